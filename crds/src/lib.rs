@@ -1,0 +1,1 @@
+//! The Pipe and SchemaPolicy resources, and the CRDs generated from them.

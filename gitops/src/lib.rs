@@ -1,0 +1,1 @@
+//! Schema policies: plan, impact on readers, apply and the catalog.

@@ -1,0 +1,1 @@
+//! Framing, and compiled decoders and encoders between wire formats and JSON.

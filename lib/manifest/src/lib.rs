@@ -1,0 +1,1 @@
+//! Loads manifests with their positions, fills defaults and validates.

@@ -1,0 +1,1 @@
+//! HTTP client, TLS, OAuth and the failure classes.

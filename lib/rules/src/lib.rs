@@ -1,0 +1,1 @@
+//! CEL filters, map steps and quality rules, and the field paths that each reads.

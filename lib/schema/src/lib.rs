@@ -1,0 +1,1 @@
+//! Parses Avro, Protobuf and JSON Schema, lowers each to a Shape, and judges compatibility.

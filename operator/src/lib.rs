@@ -1,0 +1,1 @@
+//! The Kubernetes controller and its webhooks.

@@ -1,0 +1,1 @@
+//! Runs one Pipe: source, progress, sinks, metrics and status.
