@@ -1,1 +1,21 @@
 //! The Pipe and SchemaPolicy resources, and the CRDs generated from them.
+//!
+//! Doc comments on these types are what `kubectl explain` and the reference page show.
+
+mod connection;
+mod pipe;
+pub mod report;
+mod status;
+mod units;
+
+pub use connection::*;
+pub use pipe::*;
+pub use status::*;
+pub use units::{ByteSize, Duration};
+
+/// The `apiVersion` of every Penstock resource.
+pub const API_VERSION: &str = "penstock.dev/v1alpha1";
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,26 @@
+//! The Kafka sink's settings.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{KafkaConnection, RegistryConnection};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KafkaSink {
+    /// The topic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic: Option<String>,
+    /// A CEL expression that gives the topic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic_expression: Option<String>,
+    /// One of the chart's connections. Default: the source's cluster and registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub connection: Option<String>,
+    /// Replaces the connection's `kafka` block.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kafka: Option<KafkaConnection>,
+    /// Replaces the connection's `registry` block.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub registry: Option<RegistryConnection>,
+}

@@ -1,0 +1,104 @@
+//! Where a Pipe's records go.
+
+mod elasticsearch;
+mod http;
+mod kafka;
+mod parquet;
+mod sqs;
+
+pub use elasticsearch::*;
+pub use http::*;
+pub use kafka::*;
+pub use parquet::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use sqs::*;
+
+use crate::{ByteSize, Duration, Tombstones};
+
+/// Set a `name` and one destination.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Sink {
+    /// Names the sink in status, metrics and dead letters.
+    pub name: String,
+    /// A CEL expression. The sink gets only the records for which it is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when: Option<String>,
+    /// Overrides the Pipe's `tombstones` for this sink.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tombstones: Option<Tombstones>,
+    /// A CEL expression that gives the key that the sink sees, in place of the record's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_expression: Option<String>,
+    /// The fields that the receiver reads. `penstock check` refuses a schema change that removes or retypes one.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub required_fields: Vec<String>,
+    /// How records are gathered into requests. HTTP sends one record a request unless this is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub batch: Option<Batching>,
+    /// The most requests under way at once, in one replica.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_in_flight: Option<u32>,
+    /// The most requests that one replica starts in a second.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_requests_per_second: Option<u32>,
+    /// A record that still meets an outage after this long becomes a dead letter. Without it, an outage is retried for ever.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_letter_after: Option<Duration>,
+    /// An HTTP endpoint.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub http: Option<HttpSink>,
+    /// An Amazon SQS queue, standard or FIFO.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sqs: Option<SqsSink>,
+    /// An Elasticsearch or OpenSearch index or data stream.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elasticsearch: Option<ElasticsearchSink>,
+    /// A Kafka topic.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kafka: Option<KafkaSink>,
+    /// Parquet files, on S3-compatible storage or in a mounted folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parquet: Option<ParquetSink>,
+}
+
+/// A sink's one destination.
+#[derive(Clone, Copy, Debug)]
+pub enum Destination<'a> {
+    Http(&'a HttpSink),
+    Sqs(&'a SqsSink),
+    Elasticsearch(&'a ElasticsearchSink),
+    Kafka(&'a KafkaSink),
+    Parquet(&'a ParquetSink),
+}
+
+impl Sink {
+    /// `None` unless exactly one is set.
+    pub fn destination(&self) -> Option<Destination<'_>> {
+        let all = [
+            self.http.as_ref().map(Destination::Http),
+            self.sqs.as_ref().map(Destination::Sqs),
+            self.elasticsearch.as_ref().map(Destination::Elasticsearch),
+            self.kafka.as_ref().map(Destination::Kafka),
+            self.parquet.as_ref().map(Destination::Parquet),
+        ];
+        let mut set = all.into_iter().flatten();
+        set.next().filter(|_| set.next().is_none())
+    }
+}
+
+/// Each destination has its own defaults, and its service's limits always hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Batching {
+    /// The most records in a request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_records: Option<u32>,
+    /// The most bytes of records in a request. A larger record goes alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_bytes: Option<ByteSize>,
+    /// How long a record waits for its batch to fill.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_wait: Option<Duration>,
+}

@@ -1,0 +1,81 @@
+//! What one sidecar says about itself at `GET /status`. The operator sums these into a Pipe's status.
+//!
+//! Counts run from the start of the process. Nothing here quotes a credential, key, value or response body.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Report {
+    /// `namespace/name`.
+    pub pipe: String,
+    pub group: String,
+    pub started_at: Timestamp,
+    /// Whether the sidecar has joined its group. It may still have been given no partition.
+    pub joined: bool,
+    /// Offsets not yet settled, over this sidecar's partitions.
+    pub lag: u64,
+    /// Records settled per second, lately.
+    pub rate: f64,
+    pub partitions: Vec<PartitionReport>,
+    /// What has held records up for more than a moment, the oldest first.
+    pub stuck: Vec<Stuck>,
+    /// Records read, by format.
+    pub formats: BTreeMap<String, u64>,
+    pub delivered: u64,
+    pub dropped: u64,
+    pub dead_letters: u64,
+    /// Offsets that retention removed before they were read.
+    pub missed_offsets: u64,
+    /// By the rule's name.
+    pub quality: BTreeMap<String, QualityCount>,
+    /// The requests in the sidecar's Pipe that have ended for the whole group.
+    pub requests: Vec<RequestOutcome>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PartitionReport {
+    pub topic: String,
+    pub partition: i32,
+    /// Every record below this offset is settled.
+    pub settled: i64,
+    pub lag: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stuck {
+    /// `BadRecord`, `Outage` or `Misconfiguration`.
+    pub class: String,
+    /// One CamelCase word, fit for a condition's reason.
+    pub reason: String,
+    pub message: String,
+    pub fix: String,
+    pub since: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sink: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<RecordPosition>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RecordPosition {
+    pub topic: String,
+    pub partition: i32,
+    pub offset: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct QualityCount {
+    pub passed: u64,
+    pub failed: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RequestOutcome {
+    pub id: String,
+    pub succeeded: bool,
+    pub message: String,
+}
