@@ -1,0 +1,79 @@
+//! The shape of an Avro schema's JSON.
+
+use std::sync::Arc;
+
+use super::{AvroSchema, Body, Type};
+use crate::JsonStyle;
+use crate::shape::{Builder, Field, Kind, Lower, Record, Shape};
+
+impl AvroSchema {
+    pub fn shape(self: &Arc<Self>, style: JsonStyle) -> Arc<Shape> {
+        let types = Arc::new(Types { schema: self.clone(), style });
+        Builder::build(types.clone(), |builder| types.shape(&self.root, builder))
+    }
+}
+
+struct Types {
+    schema: Arc<AvroSchema>,
+    style: JsonStyle,
+}
+
+impl Types {
+    fn shape(&self, ty: &Type, builder: &mut Builder) -> Arc<Shape> {
+        if let Some(logical) = self.schema.logical(ty).filter(|_| !self.style.raw_logical_types) {
+            return Shape::of(logical.kind());
+        }
+        Shape::of(match ty {
+            Type::Null => Kind::Null,
+            Type::Boolean => Kind::Boolean,
+            Type::Int(_) => Kind::Int32,
+            Type::Long(_) => Kind::Int64,
+            Type::Float => Kind::Float32,
+            Type::Double => Kind::Float64,
+            Type::Bytes(_) => Kind::Bytes,
+            Type::String(_) => Kind::String,
+            Type::Array(items) => Kind::List(self.shape(items, builder)),
+            Type::Map(values) => Kind::Map(self.shape(values, builder)),
+            Type::Union(branches) => return self.union(branches, builder),
+            Type::Named(id) if matches!(self.schema[*id].body, Body::Record(_)) => {
+                return builder.named(&self.schema[*id].full_name);
+            }
+            Type::Named(id) => return self.lower(&self.schema[*id].full_name, builder),
+        })
+    }
+
+    fn union(&self, branches: &[Type], builder: &mut Builder) -> Arc<Shape> {
+        builder.count(branches.len());
+        if !self.style.tagged_unions {
+            return Shape::union(branches.iter().map(|branch| self.shape(branch, builder)));
+        }
+        let tagged = branches.iter().filter(|branch| **branch != Type::Null).map(|branch| Field {
+            optional: true,
+            ..Field::new(self.schema.type_name(branch), self.shape(branch, builder))
+        });
+        Shape::record(tagged.collect()).with_nullable(branches.contains(&Type::Null))
+    }
+}
+
+impl Lower for Types {
+    fn lower(&self, name: &str, builder: &mut Builder) -> Arc<Shape> {
+        let named = &self.schema.named[name];
+        let kind = match &named.body {
+            Body::Fixed { .. } => Kind::Bytes,
+            Body::Enum { symbols, .. } => Kind::Enum(symbols.clone()),
+            Body::Record(fields) => {
+                builder.count(fields.len());
+                let fields = fields.iter().map(|field| Field {
+                    doc: field.doc.clone(),
+                    ..Field::new(&field.name, self.shape(&field.ty, builder))
+                });
+                Kind::Record(Record {
+                    name: Some(name.to_owned()),
+                    fields: fields.collect(),
+                    open: false,
+                })
+            }
+        };
+        Arc::new(Shape { kind, nullable: false, doc: named.doc.clone() })
+    }
+}

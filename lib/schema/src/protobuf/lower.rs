@@ -1,0 +1,147 @@
+//! The shape of a Protobuf message's JSON, and the messages that have a JSON form of their own.
+
+use std::sync::Arc;
+
+use prost_reflect::{FieldDescriptor, Kind as ProtoKind, MessageDescriptor};
+
+use super::ProtobufSchema;
+use crate::shape::{Builder, Field, Kind, Lower, Record, Shape};
+use crate::{JsonStyle, TimeUnit};
+
+/// A message whose JSON is not an object of its fields.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WellKnown {
+    Any,
+    Timestamp,
+    Duration,
+    FieldMask,
+    /// The wrappers, `Struct` and `ListValue`: the JSON is that of field 1.
+    Wrapper,
+    Value,
+    /// `confluent.type.Decimal`.
+    Decimal,
+}
+
+impl WellKnown {
+    pub fn of(message: &MessageDescriptor, style: JsonStyle) -> Option<Self> {
+        let logical = !style.raw_logical_types;
+        if message.full_name() == "confluent.type.Decimal" {
+            return (logical && !style.canonical_protobuf).then_some(Self::Decimal);
+        }
+        // A file of the user's own could declare these names with other fields.
+        message.parent_file().name().strip_prefix("google/protobuf/")?;
+        match message.full_name().strip_prefix("google.protobuf.")? {
+            "Any" => Some(Self::Any),
+            "Timestamp" if logical => Some(Self::Timestamp),
+            "Duration" if logical => Some(Self::Duration),
+            "FieldMask" => Some(Self::FieldMask),
+            "Value" => Some(Self::Value),
+            "Struct" | "ListValue" | "DoubleValue" | "FloatValue" | "Int64Value"
+            | "UInt64Value" | "Int32Value" | "UInt32Value" | "BoolValue" | "StringValue"
+            | "BytesValue" => message.get_field(1).map(|_| Self::Wrapper),
+            _ => None,
+        }
+    }
+}
+
+/// The name under which a field appears in the JSON.
+pub fn json_name(field: &FieldDescriptor, style: JsonStyle) -> &str {
+    if style.canonical_protobuf { field.json_name() } else { field.name() }
+}
+
+impl ProtobufSchema {
+    /// The shape of one of this schema's messages.
+    pub fn shape(self: &Arc<Self>, message: &MessageDescriptor, style: JsonStyle) -> Arc<Shape> {
+        Builder::build(Arc::new(Types { schema: self.clone(), style }), |builder| {
+            builder.named(message.full_name())
+        })
+    }
+}
+
+struct Types {
+    schema: Arc<ProtobufSchema>,
+    style: JsonStyle,
+}
+
+impl Types {
+    fn doc(&self, full_name: &str) -> Option<String> {
+        self.schema.doc(full_name).map(str::to_owned)
+    }
+
+    fn field(&self, field: &FieldDescriptor, builder: &mut Builder) -> Arc<Shape> {
+        match field.kind() {
+            ProtoKind::Message(entry) if field.is_map() => {
+                let values = entry.get_field(2).map(|value| self.single(&value, builder));
+                Shape::of(Kind::Map(values.unwrap_or_else(|| Shape::of(Kind::Any))))
+            }
+            _ if field.is_list() => Shape::of(Kind::List(self.single(field, builder))),
+            _ => self.single(field, builder),
+        }
+    }
+
+    fn single(&self, field: &FieldDescriptor, builder: &mut Builder) -> Arc<Shape> {
+        Shape::of(match field.kind() {
+            ProtoKind::Double => Kind::Float64,
+            ProtoKind::Float => Kind::Float32,
+            ProtoKind::Int32 | ProtoKind::Sint32 | ProtoKind::Sfixed32 => Kind::Int32,
+            ProtoKind::Int64 | ProtoKind::Sint64 | ProtoKind::Sfixed64 => Kind::Int64,
+            ProtoKind::Uint32 | ProtoKind::Fixed32 => Kind::Int64,
+            ProtoKind::Uint64 | ProtoKind::Fixed64 => Kind::UInt64,
+            ProtoKind::Bool => Kind::Boolean,
+            ProtoKind::String => Kind::String,
+            ProtoKind::Bytes => Kind::Bytes,
+            ProtoKind::Enum(values) if values.full_name() == "google.protobuf.NullValue" => {
+                Kind::Null
+            }
+            ProtoKind::Enum(values) => {
+                let kind =
+                    Kind::Enum(values.values().map(|value| value.name().to_owned()).collect());
+                return Arc::new(Shape {
+                    kind,
+                    nullable: false,
+                    doc: self.doc(values.full_name()),
+                });
+            }
+            ProtoKind::Message(message)
+                if WellKnown::of(&message, self.style) == Some(WellKnown::Decimal) =>
+            {
+                let param = |name| self.schema.param(field, name)?.parse().ok();
+                Kind::Decimal { precision: param("precision"), scale: param("scale") }
+            }
+            ProtoKind::Message(message) => return builder.named(message.full_name()),
+        })
+    }
+}
+
+impl Lower for Types {
+    fn lower(&self, name: &str, builder: &mut Builder) -> Arc<Shape> {
+        let Some(message) = self.schema.file.parent_pool().get_message_by_name(name) else {
+            return Shape::of(Kind::Any);
+        };
+        Shape::of(match WellKnown::of(&message, self.style) {
+            Some(WellKnown::Any | WellKnown::Value) => Kind::Any,
+            Some(WellKnown::Timestamp) => Kind::Timestamp { unit: TimeUnit::Nanos, utc: true },
+            Some(WellKnown::Duration | WellKnown::FieldMask) => Kind::String,
+            Some(WellKnown::Decimal) => Kind::Decimal { precision: None, scale: None },
+            Some(WellKnown::Wrapper) => {
+                return self.field(&message.get_field(1).expect("a wrapper has one"), builder);
+            }
+            None => {
+                builder.count(message.fields().len());
+                let fields = message.fields().map(|field| Field {
+                    name: json_name(&field, self.style).to_owned(),
+                    shape: self.field(&field, builder),
+                    optional: field.supports_presence() || self.style.canonical_protobuf,
+                    doc: self.doc(field.full_name()),
+                });
+                let open = message.extensions().len() > 0;
+                let kind = Kind::Record(Record {
+                    name: Some(name.to_owned()),
+                    fields: fields.collect(),
+                    open,
+                });
+                return Arc::new(Shape { kind, nullable: false, doc: self.doc(name) });
+            }
+        })
+    }
+}
