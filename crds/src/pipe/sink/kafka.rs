@@ -23,4 +23,21 @@ pub struct KafkaSink {
     /// Replaces the connection's `registry` block.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registry: Option<RegistryConnection>,
+    /// Encodes each value with a registered schema, in Confluent's framing. Without it, values are plain JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema: Option<TargetSchema>,
+}
+
+/// An Avro, Protobuf or JSON schema in the sink's registry. A record that does not fit it is bad.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TargetSchema {
+    /// The registry subject.
+    pub subject: String,
+    /// The version. Without it, the latest is followed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<u32>,
+    /// The full name of the Protobuf message. Default: the schema's first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_type: Option<String>,
 }
