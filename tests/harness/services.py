@@ -1,0 +1,130 @@
+"""Starts each service in a folder of its own, bound to `host`, and returns its address once it answers."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import requests
+
+from harness.brokers import Brokers
+from harness.process import QUICK_JVM, Server, free_port, installed, java
+
+# Every AWS client that a test starts inherits these, so none looks for real credentials or a real endpoint.
+AWS_ENVIRONMENT = {
+    "AWS_ACCESS_KEY_ID": "penstock-test",
+    "AWS_SECRET_ACCESS_KEY": "penstock-test-secret",
+    "AWS_REGION": "us-east-1",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
+
+
+class AwsService:
+    """`client` is boto3's. `env` points any other AWS client at the same place."""
+
+    def __init__(self, api: str, url: str) -> None:
+        import boto3  # Slow to import, and most tests do without it.
+
+        self.url = url
+        self.env = {"AWS_ENDPOINT_URL": url}
+        self.client: Any = boto3.client(api, endpoint_url=url)
+
+
+def kafka(folder: Path, host: str) -> str:
+    return Brokers(folder, host).address
+
+
+def registry(folder: Path, host: str) -> str:
+    port, jar = free_port(host), installed("registry") / "target/registry-1-runner.jar"
+    options = [f"-Dquarkus.http.host={host}", f"-Dquarkus.http.port={port}", "-Dquarkus.log.level=WARN"]
+    server = Server(folder, java("512m", *options, "-jar", jar))
+    return _answering(server, f"http://{host}:{port}/apis/ccompat/v6", "/subjects")
+
+
+def elasticmq(folder: Path, host: str) -> str:
+    port = free_port(host)
+    settings = {
+        "node-address.host": host,
+        "node-address.port": port,
+        "rest-sqs.bind-hostname": host,
+        "rest-sqs.bind-port": port,
+        "rest-stats.enabled": "false",
+    }
+    options = [f"-D{name}={value}" for name, value in settings.items()]
+    server = Server(
+        folder, java("256m", *options, "-cp", installed("elasticmq") / "lib/*", "org.elasticmq.server.Main")
+    )
+    return _answering(server, f"http://{host}:{port}", "/?Action=ListQueues")
+
+
+def moto(folder: Path, host: str) -> str:
+    port = free_port(host)
+    server = Server(folder, [sys.executable, "-m", "moto.server", "--host", host, "--port", str(port)])
+    return _answering(server, f"http://{host}:{port}", "/moto-api/data.json")
+
+
+def minio(folder: Path, host: str) -> str:
+    address = f"{host}:{free_port(host)}"
+    env = {
+        "MINIO_ROOT_USER": AWS_ENVIRONMENT["AWS_ACCESS_KEY_ID"],
+        "MINIO_ROOT_PASSWORD": AWS_ENVIRONMENT["AWS_SECRET_ACCESS_KEY"],
+        "MINIO_BROWSER": "off",
+        "MINIO_UPDATE": "off",
+    }
+    command: list[str | Path] = [installed("minio") / "bin/minio", "server", "--address", address]
+    server = Server(folder, [*command, "--certs-dir", folder / "certs", folder / "data"], env)
+    return _answering(server, f"http://{address}", "/minio/health/cluster")
+
+
+def opensearch(folder: Path, host: str) -> str:
+    prefix, port = installed("opensearch"), free_port(host)
+    # OpenSearch refuses to run as root, and another user cannot read root's cache: it gets its own tree.
+    home, jvm = folder / "home", folder / "prefix/lib/jvm"
+    shutil.copytree(prefix / "lib", jvm.parent, symlinks=True, copy_function=_link_or_copy)
+    skipped = shutil.ignore_patterns("config", "data", "logs", "plugins")
+    shutil.copytree(prefix / "libexec/opensearch", home, copy_function=_link_or_copy, ignore=skipped)
+    shutil.copytree(prefix / "libexec/opensearch/config", home / "config")
+    (home / "config/jvm.options").write_text(_without_collector((home / "config/jvm.options").read_text()))
+    writable = [home / name for name in ("config", "data", "logs", "plugins", "extensions", "tmp")]
+    for path in writable:
+        path.mkdir(exist_ok=True)
+    as_user = []
+    if os.geteuid() == 0:
+        as_user = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--clear-groups"]
+        for path in [*writable, *(home / "config").rglob("*")]:
+            shutil.chown(path, "nobody")
+    settings = {
+        "discovery.type": "single-node",
+        "network.host": host,
+        "http.port": port,
+        "transport.port": free_port(host),
+        "cluster.routing.allocation.disk.threshold_enabled": "false",
+    }
+    env = {
+        "OPENSEARCH_JAVA_HOME": str(jvm),
+        "OPENSEARCH_JAVA_OPTS": " ".join(["-Xms512m", "-Xmx512m", *QUICK_JVM]),
+        "OPENSEARCH_TMPDIR": str(home / "tmp"),
+    }
+    options = [f"-E{name}={value}" for name, value in settings.items()]
+    server = Server(folder, [*as_user, home / "bin/opensearch", *options], env)
+    return _answering(server, f"http://{host}:{port}", "/_cluster/health?wait_for_status=yellow")
+
+
+def _without_collector(jvm_options: str) -> str:
+    return jvm_options.replace("-XX:+UseG1GC", "-XX:-UseG1GC")
+
+
+def _link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
+
+
+def _answering(server: Server, url: str, path: str) -> str:
+    server.wait_until(lambda: requests.get(url + path, timeout=60).ok)
+    return url
