@@ -1,1 +1,39 @@
-fn main() {}
+//! The `penstock` binary: arguments, output and exit codes.
+
+mod commands;
+mod logging;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// It replaces `malloc` too, since librdkafka allocates for every record.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const COULD_NOT_FIND_OUT: u8 = 2;
+
+/// Sends Kafka topics anywhere as JSON, and stops a schema change before it breaks a reader.
+#[derive(Parser)]
+#[command(
+    name = "penstock",
+    version,
+    after_help = "Exit 0: fine. Exit 1: the answer is no. Exit 2: it could not find out."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+    #[command(flatten)]
+    logging: logging::Args,
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logging::start(&cli.logging);
+    // Fails only if one is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    cli.command.run().unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(COULD_NOT_FIND_OUT)
+    })
+}

@@ -1,0 +1,50 @@
+//! One spell of owning one partition.
+
+use std::collections::BTreeMap;
+
+use penstock_net::Failure;
+use tokio::sync::oneshot;
+
+use crate::inbox::{Event, Mailer};
+
+/// New with each assignment, so that what was begun under an earlier one finds nothing to settle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct AssignmentId(pub u64);
+
+/// A partition that this sidecar owns. Its methods serve sinks that make records durable long after accepting them.
+pub struct Assignment {
+    pub id: AssignmentId,
+    pub topic: String,
+    pub partition: i32,
+    /// The id of the last replay applied to the partition.
+    pub replay: Option<String>,
+    /// By sink name, the note that was in the commit when the partition was assigned.
+    pub notes: BTreeMap<String, String>,
+    pub(crate) mailer: Mailer,
+}
+
+/// The partition may now have another owner.
+#[derive(Debug)]
+pub struct Revoked;
+
+impl Assignment {
+    /// Stores a sink's note with the partition's offset, in place of its last one, and returns once the broker has it.
+    ///
+    /// The broker takes it only from a current member of the group. It is tried until the partition is lost, and after
+    /// `Revoked` the next owner may or may not find it. All notes of a partition must fit in about 2 KiB.
+    pub async fn commit_note(&self, sink: usize, note: String) -> Result<(), Revoked> {
+        let (committed, answer) = oneshot::channel();
+        self.mailer.send(Event::Note { assignment: self.id, sink, note, committed });
+        answer.await.or(Err(Revoked))
+    }
+
+    /// Every record that the sink has accepted, up to and including this `raw.offset`, is now durable.
+    pub fn durable(&self, sink: usize, through: i64) {
+        self.mailer.send(Event::Durable { assignment: self.id, sink, through });
+    }
+
+    /// Shows in status why accepted records are not becoming durable, or with `None` that they are again.
+    pub fn report(&self, sink: usize, failure: Option<Failure>) {
+        self.mailer.send(Event::SinkTrouble { assignment: self.id, sink, failure });
+    }
+}
