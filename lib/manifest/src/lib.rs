@@ -1,7 +1,21 @@
 //! Loads manifests with their positions, fills defaults and validates.
+//!
+//! [`load`] gives [`Document`]s. Checks work on typed resources and name a field by its path, such as
+//! `spec.sinks[0].http.url`, so they also serve resources from the API server; [`Document::locate`] adds the place.
 
+mod checks;
+mod connections;
+mod document;
+mod load;
 mod pipe;
+mod problem;
 mod secrets;
 
-pub use pipe::ValidatedPipe;
+pub use connections::{Addresses, Connections, same_cluster};
+pub use document::{Document, Kind};
+pub use load::{load, load_text, read_text};
+pub use pipe::{
+    Environment, ValidatedPipe, check_pipe, namespace_of, secret_refs, subscribes_to, validate_pipe,
+};
+pub use problem::{Place, Problem, Problems};
 pub use secrets::{MissingSecret, Secret, Secrets};

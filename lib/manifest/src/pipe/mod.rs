@@ -1,8 +1,22 @@
-//! A Pipe that is fit to run.
+//! Judges a Pipe offline, and yields one that is fit to run.
+
+mod requests;
+mod resolve;
+mod sink;
+mod source;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
-use penstock_crds::{KafkaConnection, PipeSpec, RegistryConnection};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use penstock_crds::{KafkaConnection, Pipe, PipeSpec, RegistryConnection, SecretKey};
+use serde_json::Value;
+pub use source::subscribes_to;
+
+use crate::{Addresses, Connections, Problems, checks};
+
+const MIN_MEMORY_BUDGET: usize = 1 << 20;
 
 /// A Pipe that has passed every check that needs no network, with its connections resolved.
 #[derive(Clone)]
@@ -13,13 +27,92 @@ pub struct ValidatedPipe {
     /// The source's cluster, which also holds the dead letters.
     pub kafka: KafkaConnection,
     pub registry: Option<RegistryConnection>,
-    /// Each Kafka sink's `kafka` block is filled in, and its `registry` block where there is one.
+    /// `source.kafka` and each Kafka sink's `kafka` block are filled in, and their `registry` blocks where there is one.
     pub spec: Arc<PipeSpec>,
+}
+
+/// What a Pipe needs from outside its manifest.
+#[derive(Clone, Debug, Default)]
+pub struct Environment {
+    pub connections: Connections,
+    pub addresses: Addresses,
+    /// The operator gives [`Connections::group`]. Without one the Pipe runs in a local group, apart from production's.
+    pub group: Option<String>,
 }
 
 impl ValidatedPipe {
     /// `namespace/name`.
     pub fn id(&self) -> String {
         format!("{}/{}", self.namespace, self.name)
+    }
+}
+
+pub fn namespace_of(metadata: &ObjectMeta) -> &str {
+    metadata.namespace.as_deref().unwrap_or("default")
+}
+
+/// Every check that needs nothing but the Pipe.
+pub fn check_pipe(pipe: &Pipe) -> Result<(), Problems> {
+    let mut problems = Problems::new();
+    let spec = &pipe.spec;
+    problems.check(
+        "metadata.name",
+        checks::object_name(pipe.metadata.name.as_deref().unwrap_or_default()),
+    );
+    problems.check("metadata.namespace", checks::namespace(namespace_of(&pipe.metadata)));
+    source::check(spec, &mut problems);
+    sink::check_all(spec, &mut problems);
+    requests::check(spec, &mut problems);
+    for (at, secret) in secret_refs(spec) {
+        problems.check(format!("{at}.name"), checks::object_name(&secret.name));
+        problems.check(format!("{at}.key"), checks::secret_key(&secret.key));
+    }
+    if spec.replicas.is_some_and(i32::is_negative) {
+        problems.add("spec.replicas", "must be 0 or more");
+    }
+    if spec.memory_budget() < MIN_MEMORY_BUDGET {
+        problems.add("spec.memoryBudget", "must be at least 1Mi");
+    }
+    problems.into_result(())
+}
+
+/// Checks a Pipe, and settles its group and connections.
+pub fn validate_pipe(pipe: &Pipe, environment: &Environment) -> Result<ValidatedPipe, Problems> {
+    let mut problems = Problems::new();
+    environment.addresses.check(&mut problems);
+    problems.absorb(check_pipe(pipe));
+    let group = resolve::group(pipe, environment, &mut problems);
+    let spec = resolve::connections(&pipe.spec, environment, &mut problems);
+    let validated = spec.source.kafka.clone().map(|kafka| ValidatedPipe {
+        name: pipe.metadata.name.clone().unwrap_or_default(),
+        namespace: namespace_of(&pipe.metadata).into(),
+        group,
+        kafka,
+        registry: spec.source.registry.clone(),
+        spec: Arc::new(spec),
+    });
+    problems.finish(validated)
+}
+
+/// Each `secretKeyRef` with its field path. A validated Pipe's spec also holds those of its connections.
+pub fn secret_refs(spec: &PipeSpec) -> Vec<(String, SecretKey)> {
+    let mut found = Vec::new();
+    collect_secret_refs(serde_json::to_value(spec).unwrap_or_default(), "spec".into(), &mut found);
+    found
+}
+
+fn collect_secret_refs(value: Value, at: String, found: &mut Vec<(String, SecretKey)>) {
+    match value {
+        Value::Object(_) if at.ends_with(".secretKeyRef") => {
+            found.extend(serde_json::from_value(value).ok().map(|secret| (at, secret)))
+        }
+        Value::Object(members) => members
+            .into_iter()
+            .for_each(|(name, value)| collect_secret_refs(value, format!("{at}.{name}"), found)),
+        Value::Array(items) => items
+            .into_iter()
+            .zip(0..)
+            .for_each(|(item, index)| collect_secret_refs(item, format!("{at}[{index}]"), found)),
+        _ => {}
     }
 }

@@ -1,0 +1,113 @@
+//! The arguments that several commands share, and the loading of one Pipe from PATHs.
+
+use std::path::PathBuf;
+
+use anyhow::{anyhow, bail};
+use penstock_crds::{Connection, Pipe};
+use penstock_manifest::{
+    Addresses, Connections, Document, Environment, Kind, Problems, Secrets, ValidatedPipe, load,
+    secret_refs, validate_pipe,
+};
+
+/// Where Kafka, the registry and Secrets are.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Connections")]
+pub struct ConnectionArgs {
+    /// Brokers as host:port. Replaces the `kafka` block, with its `tls` and `auth`.
+    #[arg(long, value_name = "ADDR")]
+    pub kafka: Option<String>,
+    /// The Schema Registry. Replaces the `registry` block, with its `tls` and `auth`.
+    #[arg(long, value_name = "URL")]
+    pub registry: Option<String>,
+    /// The chart's values file, for its `connections`.
+    #[arg(long, value_name = "FILE")]
+    pub connections: Option<PathBuf>,
+    /// A folder of Secrets laid out as <name>/<key>, read again when they change.
+    #[arg(long, value_name = "DIR")]
+    pub secrets_dir: Option<PathBuf>,
+}
+
+/// What a Pipe is loaded for.
+pub enum Purpose {
+    /// To deliver and commit, in the group that `--group` gave.
+    Deliver { group: Option<String> },
+    /// To read only: the group does not matter, and the sinks' Secrets are not needed.
+    Read,
+}
+
+impl ConnectionArgs {
+    /// The named connection, or `default`, with the address flags applied.
+    pub fn connection(&self, name: Option<&str>) -> anyhow::Result<Connection> {
+        let mut problems = Problems::new();
+        let environment = self.environment(None, &mut problems);
+        environment.addresses.check(&mut problems);
+        problems.into_result(())?;
+        Ok(environment
+            .addresses
+            .apply(environment.connections.get(name).map_err(|unknown| anyhow!(unknown))?))
+    }
+
+    /// The one Pipe in the PATHs, with the Secrets beside it.
+    pub fn load_pipe(
+        &self,
+        paths: &[PathBuf],
+        purpose: Purpose,
+    ) -> anyhow::Result<(ValidatedPipe, Secrets)> {
+        let mut problems = Problems::new();
+        let documents = load(paths, &mut problems);
+        let document = only_pipe(&documents, &problems)?;
+        let Some(pipe) = document.read::<Pipe>("", &mut problems) else { bail!(problems) };
+        let (group, needed) = match purpose {
+            Purpose::Deliver { group } => (group, "spec."),
+            Purpose::Read => (Some("penstock.local".into()), "spec.source."),
+        };
+        let environment = self.environment(group, &mut problems);
+        let validated = problems
+            .absorb(validate_pipe(&pipe, &environment).map_err(|found| document.locate(found)));
+        let namespace = penstock_manifest::namespace_of(&pipe.metadata);
+        let secrets =
+            Secrets::from_documents(&documents, namespace, self.secrets_dir.clone(), &mut problems);
+        // A mounted Secret may yet appear; one that a manifest should have given never will.
+        if let Some(validated) = validated.as_ref().filter(|_| self.secrets_dir.is_none()) {
+            for (at, secret) in secret_refs(&validated.spec) {
+                if at.starts_with(needed) && !secrets.is_given(&secret) {
+                    let message = format!(
+                        "no Secret {} with key {} in namespace {namespace}; pass its manifest beside the Pipe's, or --secrets-dir",
+                        secret.name, secret.key
+                    );
+                    problems.push(document.problem(&at, message));
+                }
+            }
+        }
+        Ok((problems.finish(validated)?, secrets))
+    }
+
+    fn environment(&self, group: Option<String>, problems: &mut Problems) -> Environment {
+        Environment {
+            connections: self
+                .connections
+                .as_ref()
+                .and_then(|file| problems.absorb(Connections::load(file)))
+                .unwrap_or_default(),
+            addresses: Addresses { kafka: self.kafka.clone(), registry: self.registry.clone() },
+            group,
+        }
+    }
+}
+
+fn only_pipe<'a>(documents: &'a [Document], problems: &Problems) -> anyhow::Result<&'a Document> {
+    let pipes: Vec<_> = documents.iter().filter(|document| document.kind() == Kind::Pipe).collect();
+    match pipes[..] {
+        [pipe] => Ok(pipe),
+        _ if !problems.is_empty() => bail!(problems.clone()),
+        [] => bail!("there is no Pipe in the given paths"),
+        _ => {
+            let places: Vec<_> = pipes.iter().map(|pipe| pipe.place("").to_string()).collect();
+            bail!(
+                "this command takes one Pipe, and the given paths hold {}: {}",
+                pipes.len(),
+                places.join(", ")
+            )
+        }
+    }
+}

@@ -1,0 +1,37 @@
+//! Checks a Pipe's one-off operations.
+
+use penstock_crds::PipeSpec;
+
+use super::subscribes_to;
+use crate::{Problems, checks};
+
+pub(super) fn check(spec: &PipeSpec, problems: &mut Problems) {
+    let request_at = |index| format!("spec.requests[{index}]");
+    checks::distinct(
+        spec.requests.iter().map(|request| &request.id),
+        |index| request_at(index) + ".id",
+        problems,
+    );
+    for (index, request) in spec.requests.iter().enumerate() {
+        let at = request_at(index);
+        problems.check(format!("{at}.id"), checks::identifier(&request.id));
+        let operations = [
+            ("skip", request.skip.is_some()),
+            ("replay", request.replay.is_some()),
+            ("redrive", request.redrive.is_some()),
+        ];
+        problems.check(&at, checks::exactly_one(&operations));
+        if request.redrive.is_some() && spec.dead_letter.is_none() {
+            problems.add(format!("{at}.redrive"), "needs `deadLetter`");
+        }
+        let Some(skip) = &request.skip else { continue };
+        if !subscribes_to(&spec.source.topics, &skip.topic) {
+            problems.add(format!("{at}.skip.topic"), "is not among `source.topics`");
+        }
+        for (field, number) in [("partition", skip.partition.into()), ("offset", skip.offset)] {
+            if number < 0 {
+                problems.add(format!("{at}.skip.{field}"), "must be 0 or more");
+            }
+        }
+    }
+}

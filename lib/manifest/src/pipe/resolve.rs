@@ -1,0 +1,116 @@
+//! Settles a Pipe's consumer group, and the clusters and registries that it talks to.
+
+use penstock_crds::{Connection, KafkaSink, Pipe, PipeSpec};
+
+use super::{Environment, sink};
+use crate::{
+    Problem, Problems, checks,
+    connections::{DEFAULT, group_under},
+    same_cluster,
+};
+
+pub(super) fn group(pipe: &Pipe, environment: &Environment, problems: &mut Problems) -> String {
+    let Some(group) = &environment.group else {
+        if let Some(named) = &pipe.spec.source.group {
+            let message = format!(
+                "running here would move the offsets of group {named}; pass --group with that name to do so, or with another to try the Pipe out"
+            );
+            problems.add("spec.source.group", message);
+        }
+        return group_under("penstock.local", pipe);
+    };
+    problems.extend(checks::group(group).err().map(|message| Problem::in_file("--group", message)));
+    if pipe.spec.source.start_from_group.as_ref() == Some(group) {
+        problems.add("spec.source.startFromGroup", "is the Pipe's own group");
+    }
+    group.clone()
+}
+
+/// The spec with its `kafka` and `registry` blocks filled in.
+pub(super) fn connections(
+    written: &PipeSpec,
+    environment: &Environment,
+    problems: &mut Problems,
+) -> PipeSpec {
+    let mut spec = written.clone();
+    let own = Connection { kafka: spec.source.kafka.take(), registry: spec.source.registry.take() };
+    let name = spec.source.connection.as_deref();
+    // With --kafka, a manifest that names a connection runs without the chart's values.
+    let named = environment.connections.get(name).or_else(|unknown| {
+        environment.addresses.kafka.as_ref().map(|_| Connection::default()).ok_or(unknown)
+    });
+    let Some(named) = problems.check("spec.source.connection", named) else { return spec };
+    let configured = replace(named, own);
+    let source = environment.addresses.apply(configured.clone());
+    if source.kafka.is_none() {
+        let name = name.unwrap_or(DEFAULT);
+        let message = format!(
+            "no Kafka cluster: set `kafka` here or under `connections.{name}` in the chart's values, or pass --kafka"
+        );
+        problems.add("spec.source", message);
+    }
+    if source.registry.is_none() && spec.source.value.reader_schema.is_some() {
+        problems.add(
+            "spec.source.value.readerSchema",
+            "needs a registry: set `source.registry` or the connection's, or pass --registry",
+        );
+    }
+    for (index, kafka_sink) in spec
+        .sinks
+        .iter_mut()
+        .enumerate()
+        .filter_map(|(index, sink)| Some((index, sink.kafka.as_mut()?)))
+    {
+        let at = format!("{}.kafka", sink::at(index));
+        let resolved = sink_connection(kafka_sink, name, &configured, environment);
+        let Some(Connection { kafka, registry }) =
+            problems.check(format!("{at}.connection"), resolved)
+        else {
+            continue;
+        };
+        match (&kafka, &source.kafka) {
+            (Some(own), Some(source)) if same_cluster(own, source) => {
+                sink::kafka::check_no_loop(kafka_sink, written, &at, problems)
+            }
+            (None, Some(_)) => {
+                problems.add(format!("{at}.connection"), "this connection has no `kafka` block")
+            }
+            _ => {}
+        }
+        (kafka_sink.kafka, kafka_sink.registry) = (kafka, registry);
+    }
+    (spec.source.kafka, spec.source.registry) = (source.kafka, source.registry);
+    spec
+}
+
+/// A flag also redirects a sink that shares the source's address, so that a trial run does not write to production.
+fn sink_connection(
+    sink: &KafkaSink,
+    source_name: Option<&str>,
+    source: &Connection,
+    environment: &Environment,
+) -> Result<Connection, String> {
+    let named = match sink.connection.as_deref() {
+        None => source.clone(),
+        Some(name) if name == source_name.unwrap_or(DEFAULT) => {
+            environment.connections.get(Some(name)).unwrap_or_default()
+        }
+        name => environment.connections.get(name)?,
+    };
+    let configured =
+        replace(named, Connection { kafka: sink.kafka.clone(), registry: sink.registry.clone() });
+    let shares_cluster = match (&configured.kafka, &source.kafka) {
+        (Some(own), Some(source)) => same_cluster(own, source),
+        (own, source) => own == source,
+    };
+    let shares_registry = configured.registry.as_ref().map(|own| &own.url)
+        == source.registry.as_ref().map(|source| &source.url);
+    let mut flags = environment.addresses.clone();
+    flags.kafka.take_if(|_| !shares_cluster);
+    flags.registry.take_if(|_| !shares_registry);
+    Ok(flags.apply(configured))
+}
+
+fn replace(base: Connection, own: Connection) -> Connection {
+    Connection { kafka: own.kafka.or(base.kafka), registry: own.registry.or(base.registry) }
+}

@@ -1,0 +1,46 @@
+//! Checks a Kafka sink.
+
+use penstock_crds::{KafkaSink, PipeSpec};
+
+use crate::{Problems, checks, same_cluster, subscribes_to};
+
+pub(super) fn check(sink: &KafkaSink, spec: &PipeSpec, at: &str, problems: &mut Problems) {
+    problems.check(
+        at,
+        checks::exactly_one(&[
+            ("topic", sink.topic.is_some()),
+            ("topicExpression", sink.topic_expression.is_some()),
+        ]),
+    );
+    problems.check(format!("{at}.topic"), sink.topic.as_deref().map_or(Ok(()), checks::topic));
+    checks::blocks(sink.kafka.as_ref(), sink.registry.as_ref(), at, problems);
+    let shares_cluster = match (&sink.kafka, &spec.source.kafka) {
+        (Some(own), Some(source)) => same_cluster(own, source),
+        (Some(_), None) => false,
+        (None, source) => {
+            sink.connection.is_none()
+                || (source.is_none() && sink.connection == spec.source.connection)
+        }
+    };
+    if shares_cluster {
+        check_no_loop(sink, spec, at, problems);
+    }
+}
+
+/// For a sink on the source's cluster.
+pub(in crate::pipe) fn check_no_loop(
+    sink: &KafkaSink,
+    spec: &PipeSpec,
+    at: &str,
+    problems: &mut Problems,
+) {
+    let Some(topic) = &sink.topic else { return };
+    if subscribes_to(&spec.source.topics, topic) {
+        problems.add(
+            format!("{at}.topic"),
+            "is among `source.topics` on the same cluster, so the Pipe would feed itself for ever",
+        );
+    } else if spec.dead_letter.as_ref().is_some_and(|dead_letter| dead_letter.topic == *topic) {
+        problems.add(format!("{at}.topic"), "is the dead-letter topic");
+    }
+}
