@@ -48,12 +48,23 @@ impl Failure {
         Self::new(Class::Outage, reason, message)
     }
 
-    pub fn misconfiguration(reason: &'static str, message: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub fn misconfiguration(
+        reason: &'static str,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
         Self::new(Class::Misconfiguration, reason, message).with_fix(fix)
     }
 
     pub fn new(class: Class, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { class, reason, message: message.into(), fix: String::new(), detail: None, retry_after: None }
+        Self {
+            class,
+            reason,
+            message: message.into(),
+            fix: String::new(),
+            detail: None,
+            retry_after: None,
+        }
     }
 
     pub fn with_fix(self, fix: impl Into<String>) -> Self {

@@ -1,0 +1,126 @@
+//! The one HTTP client: for the registry and for every sink that speaks plain HTTP.
+
+use std::time::Duration;
+
+use penstock_crds::{HttpAuth, SecretRef, Tls};
+use penstock_manifest::Secrets;
+use reqwest::{
+    Request, StatusCode, Url,
+    header::{AUTHORIZATION, HeaderName, HeaderValue},
+};
+
+use crate::{
+    Failure, Response, Rotating, Service, Token, TokenSource, auth,
+    transport::{SystemRoots, Transport},
+};
+
+/// Talks to one origin. It follows no redirect, and reads its Secrets again when they change.
+pub struct HttpClient {
+    transport: Transport,
+    url: Url,
+    secrets: Secrets,
+    secret_headers: Vec<(HeaderName, Rotating<HeaderValue>)>,
+    tokens: Option<TokenSource>,
+}
+
+impl HttpClient {
+    /// Fails only for a URL that is not one: a missing Secret is reported by `send`, until it appears.
+    /// `auth.aws` is left to the caller, who signs each request.
+    pub fn new(
+        service: Service,
+        url: &str,
+        tls: Option<&Tls>,
+        auth: Option<&HttpAuth>,
+        secrets: &Secrets,
+    ) -> Result<Self, Failure> {
+        let (service, mut url) = service.locate(url)?;
+        let login = auth::take_login(&mut url);
+        let authorization = match auth {
+            Some(auth) => auth::authorization(&service, auth, secrets),
+            None => login.map(|login| Rotating::new(secrets, [], move |_| Ok(login.clone()))),
+        };
+        let oauth = auth.and_then(|auth| auth.oauth.as_ref());
+        Ok(Self {
+            tokens: oauth
+                .map(|oauth| TokenSource::new(service.settings(), oauth, tls, secrets))
+                .transpose()?,
+            transport: Transport::new(
+                service,
+                &url,
+                tls.unwrap_or(&Tls::default()),
+                SystemRoots::Replaced,
+                secrets,
+            ),
+            url,
+            secrets: secrets.clone(),
+            secret_headers: authorization.map(|value| (AUTHORIZATION, value)).into_iter().collect(),
+        })
+    }
+
+    /// For the whole request, its reply's body included. Default: 15 seconds.
+    pub fn with_timeout(mut self, timeout: Duration) -> Self {
+        self.transport.timeout = timeout;
+        self
+    }
+
+    /// How much of a reply's body is read. Default: 64 KiB.
+    pub fn with_body_limit(mut self, bytes: usize) -> Self {
+        self.transport.body_limit = bytes;
+        self
+    }
+
+    pub fn with_secret_header(mut self, name: HeaderName, value: &SecretRef) -> Self {
+        let value = auth::secret_header(
+            self.service(),
+            &format!("headers ({name})"),
+            "",
+            value,
+            &self.secrets,
+        );
+        self.secret_headers.push((name, value));
+        self
+    }
+
+    /// What requests' URLs are made from.
+    pub fn url(&self) -> &Url {
+        &self.url
+    }
+
+    pub fn service(&self) -> &Service {
+        &self.transport.service
+    }
+
+    /// Any status is `Ok`. The only retry is with a new OAuth token, once, after a 401.
+    pub async fn send(&self, mut request: Request) -> Result<Response, Failure> {
+        for (name, value) in &self.secret_headers {
+            request.headers_mut().insert(name, HeaderValue::clone(&*value.get()?));
+        }
+        let Some(tokens) = &self.tokens else { return self.transport.send(request).await };
+        let (token, again) = (tokens.token().await?, request.try_clone());
+        let response = self.transport.send(bearing(request, &token)).await?;
+        match again {
+            Some(request)
+                if response.status == StatusCode::UNAUTHORIZED && tokens.refused(&token) =>
+            {
+                let token = tokens.token().await?;
+                self.transport.send(bearing(request, &token)).await
+            }
+            _ => Ok(response),
+        }
+    }
+
+    /// Classes a reply that is not a success, with its `Retry-After`, and the start of its body as the detail.
+    pub fn refusal(&self, response: &Response) -> Failure {
+        let detail = Some(response.excerpt()).filter(|excerpt| !excerpt.is_empty());
+        Failure {
+            detail,
+            retry_after: response.retry_after(),
+            ..self.service().refusal(response.status)
+        }
+    }
+}
+
+fn bearing(mut request: Request, token: &Token) -> Request {
+    request.headers_mut().insert(AUTHORIZATION, token.header.clone());
+    request
+}

@@ -1,0 +1,179 @@
+//! Classes what went wrong with an HTTP service, and words it. A message names the host, but never the path, query,
+//! credential or body.
+
+use std::{error::Error, io, time::Duration};
+
+use reqwest::{StatusCode, Url};
+use rustls::CertificateError;
+
+use crate::{Class, Failure};
+
+/// What a client talks to, as messages name it.
+#[derive(Clone, Debug)]
+pub struct Service {
+    role: Role,
+    name: String,
+    /// The block of settings that holds the URL, `tls` and `auth`.
+    settings: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Role {
+    Registry,
+    Sink,
+    Token,
+}
+
+macro_rules! reason {
+    ($service:expr, $cause:literal) => {
+        match $service.role {
+            Role::Registry => concat!("Registry", $cause),
+            Role::Sink => concat!("Sink", $cause),
+            Role::Token => concat!("TokenEndpoint", $cause),
+        }
+    };
+}
+
+impl Service {
+    pub fn registry() -> Self {
+        Self { role: Role::Registry, name: "the registry".into(), settings: "registry".into() }
+    }
+
+    /// `block` is the sink's field in the manifest, such as `http`.
+    pub fn sink(name: &str, block: &str) -> Self {
+        Self { role: Role::Sink, name: format!("sink {name}"), settings: block.into() }
+    }
+
+    /// `settings` is the block whose `auth.oauth` names the endpoint.
+    pub(crate) fn token_endpoint(settings: &str) -> Self {
+        Self { role: Role::Token, name: "the token endpoint".into(), settings: settings.into() }
+    }
+
+    pub(crate) fn settings(&self) -> &str {
+        &self.settings
+    }
+
+    fn url_setting(&self) -> String {
+        let field = if self.role == Role::Token { "auth.oauth.tokenUrl" } else { "url" };
+        format!("{}.{field}", self.settings)
+    }
+
+    /// Parses the service's URL, and names its host in all later messages.
+    pub(crate) fn locate(mut self, url: &str) -> Result<(Self, Url), Failure> {
+        let url =
+            Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let Some(url) = url else {
+            let message = format!("the address of {} is not a URL", self.name);
+            let fix = format!("start {} with http:// or https://", self.url_setting());
+            return Err(Failure::misconfiguration("InvalidUrl", message, fix));
+        };
+        self.name = format!("{} at {}", self.name, url.origin().ascii_serialization());
+        Ok((self, url))
+    }
+
+    pub(crate) fn unusable(&self, field: &str, wanted: &str) -> Failure {
+        let message = format!("{}.{field} cannot be used for {}", self.settings, self.name);
+        Failure::misconfiguration("SecretInvalid", message, format!("it must hold {wanted}"))
+    }
+
+    /// Only a sink can blame a record.
+    pub fn refusal(&self, status: StatusCode) -> Failure {
+        let words = status.canonical_reason().unwrap_or_default();
+        let message = format!("{} answered {} {words}", self.name, status.as_u16());
+        let (settings, url) = (&self.settings, self.url_setting());
+        let wrong = |reason, fix| (Class::Misconfiguration, reason, fix);
+        let (class, reason, fix) = match (status.as_u16(), self.role) {
+            (429, _) => (Class::Outage, reason!(self, "Throttled"), String::new()),
+            (408 | 425 | 500..=599, _) => {
+                (Class::Outage, reason!(self, "Unavailable"), String::new())
+            }
+            (400 | 413 | 415 | 422, Role::Sink) => {
+                (Class::BadRecord, "SinkRefusedRecord", String::new())
+            }
+            (400 | 401 | 403, Role::Token) => wrong(
+                "TokenRefused",
+                format!("check the client and scope in {settings}.auth.oauth"),
+            ),
+            (401, _) => wrong(
+                reason!(self, "Unauthorized"),
+                format!("check the credentials in {settings}.auth"),
+            ),
+            (403, _) => wrong(
+                reason!(self, "Forbidden"),
+                format!("grant access to the identity in {settings}.auth"),
+            ),
+            (300..=399, _) => wrong(
+                reason!(self, "Redirected"),
+                format!("redirects are never followed: set {url} to the final address"),
+            ),
+            (404 | 410, _) => wrong(reason!(self, "NotFound"), format!("check {url}")),
+            _ => wrong(reason!(self, "UnexpectedReply"), format!("check {url}")),
+        };
+        Failure::new(class, reason, message.trim_end()).with_fix(fix)
+    }
+
+    /// For a reply that is not what the service's API gives: `what` follows "answered with".
+    pub fn unexpected(&self, what: &str) -> Failure {
+        let message = format!("{} answered with {what}", self.name);
+        let fix = format!("check {}", self.url_setting());
+        Failure::misconfiguration(reason!(self, "UnexpectedReply"), message, fix)
+    }
+
+    pub(crate) fn unreachable(&self, error: &reqwest::Error, timeout: Duration) -> Failure {
+        if let Some(failure) = cause::<rustls::Error>(error).and_then(|tls| self.tls_failure(tls)) {
+            return failure;
+        }
+        let name = &self.name;
+        if error.is_timeout() && !error.is_connect() {
+            let message = format!("{name} did not answer within {timeout:?}");
+            return Failure::outage(reason!(self, "TimedOut"), message);
+        }
+        let why = match cause::<io::Error>(error) {
+            _ if error.is_dns() => "its name does not resolve".into(),
+            _ if error.is_timeout() => "connecting timed out".into(),
+            Some(error) if error.raw_os_error().is_some() => error.kind().to_string(),
+            _ => "the connection ended before a whole reply".into(),
+        };
+        Failure::outage(reason!(self, "Unreachable"), format!("cannot reach {name}: {why}"))
+    }
+
+    fn tls_failure(&self, error: &rustls::Error) -> Option<Failure> {
+        use rustls::{AlertDescription as Alert, Error::*};
+        let (settings, url) = (&self.settings, self.url_setting());
+        let (why, fix) = match error {
+            InvalidCertificate(
+                CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
+            ) => ("its certificate is for another name", format!("check {url}")),
+            InvalidCertificate(
+                CertificateError::Expired | CertificateError::ExpiredContext { .. },
+            ) => ("its certificate has expired", "renew the certificate".into()),
+            InvalidCertificate(_) => (
+                "its certificate is not trusted",
+                format!("set {settings}.tls.ca to the CA that signed it"),
+            ),
+            AlertReceived(Alert::InternalError) => return None,
+            AlertReceived(_) => (
+                "it refused the handshake",
+                format!("check {settings}.tls.certificate and {settings}.tls.key"),
+            ),
+            InvalidMessage(_) => {
+                ("it does not speak TLS", format!("check the scheme and port in {url}"))
+            }
+            PeerIncompatible(_) => {
+                ("it offers nothing that is safe to use", "turn on TLS 1.2 or 1.3 there".into())
+            }
+            _ => return None,
+        };
+        let message = format!("no TLS connection to {}: {why}", self.name);
+        Some(Failure::misconfiguration(reason!(self, "TlsFailed"), message, fix))
+    }
+}
+
+/// The first error of a type among the causes, including those that an `io::Error` wraps and hides from `source`.
+fn cause<'a, T: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a T> {
+    let inner = |error: &&'a (dyn Error + 'static)| match error.downcast_ref::<io::Error>() {
+        Some(error) => error.get_ref().map(|inner| inner as &(dyn Error + 'static)),
+        None => (*error).source(),
+    };
+    std::iter::successors(Some(error), inner).find_map(|error| error.downcast_ref())
+}
