@@ -1,0 +1,199 @@
+//! Classes Kafka's errors, and words them.
+
+use penstock_net::Failure;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
+
+/// An error that is not known to need a person, or to be a written record's fault, is an outage.
+pub fn classify(error: &KafkaError) -> Failure {
+    let invalid = |message| {
+        Failure::misconfiguration("InvalidKafkaSetting", message, "check the kafka block")
+    };
+    let code = match error {
+        // Both of the other fields can quote the value, which may be a credential.
+        KafkaError::ClientConfig(_, _, name, _) => {
+            return invalid(format!(
+                "librdkafka has no property {name}, or does not take its value"
+            ));
+        }
+        KafkaError::ClientCreation(why) => {
+            return invalid(format!("no Kafka client can be made: {why}"));
+        }
+        KafkaError::Nul(_) => return invalid("a Kafka setting holds a zero byte".into()),
+        KafkaError::AdminOp(code) => Some(*code),
+        _ => error.rdkafka_error_code(),
+    };
+    let Some(code) = code else { return Failure::outage("KafkaUnavailable", error.to_string()) };
+    let blame =
+        matches!(error, KafkaError::MessageProduction(_)).then(|| blames_record(code)).flatten();
+    blame.unwrap_or_else(|| classify_code(code))
+}
+
+fn blames_record(code: Code) -> Option<Failure> {
+    let (reason, message, fix) = match code {
+        Code::MessageSizeTooLarge | Code::MessageBatchTooLarge | Code::InvalidMessageSize => (
+            "RecordTooLarge",
+            "the record is larger than the topic takes",
+            "raise the topic's max.message.bytes",
+        ),
+        Code::InvalidTimestamp => (
+            "RecordRefused",
+            "the topic refuses the record's timestamp",
+            "widen the topic's message.timestamp limits",
+        ),
+        Code::InvalidRecord | Code::InvalidDifferentRecord => (
+            "RecordRefused",
+            "the topic refuses the record",
+            "a compacted topic takes only records with a key",
+        ),
+        _ => return None,
+    };
+    Some(Failure::bad_record(reason, message).with_fix(fix))
+}
+
+fn classify_code(code: Code) -> Failure {
+    let (reason, message, fix) = match code {
+        Code::Authentication | Code::SaslAuthenticationFailed => {
+            ("KafkaUnauthorized", "Kafka refused the credentials", "check kafka.auth")
+        }
+        Code::UnsupportedSASLMechanism | Code::IllegalSASLState => (
+            "KafkaUnauthorized",
+            "Kafka does not offer this SASL mechanism",
+            "check kafka.auth and the port",
+        ),
+        Code::SSL => (
+            "KafkaTlsFailed",
+            "the TLS handshake with Kafka failed",
+            "check kafka.tls and the port",
+        ),
+        Code::TopicAuthorizationFailed => (
+            "KafkaForbidden",
+            "Kafka denies access to the topic",
+            "grant this identity an ACL on the topic",
+        ),
+        Code::GroupAuthorizationFailed => (
+            "KafkaForbidden",
+            "Kafka denies access to the consumer group",
+            "grant this identity Read on the group",
+        ),
+        Code::ClusterAuthorizationFailed => (
+            "KafkaForbidden",
+            "Kafka denies an operation on the cluster",
+            "grant this identity IdempotentWrite",
+        ),
+        Code::UnknownTopic | Code::UnknownTopicOrPartition => {
+            ("TopicMissing", "the topic does not exist", "create it, or correct its name")
+        }
+        Code::InvalidTopic => {
+            ("TopicInvalid", "Kafka does not take the topic's name", "correct it")
+        }
+        Code::InconsistentGroupProtocol | Code::UnsupportedAssignor => (
+            "GroupProtocolMismatch",
+            "the group's other members assign partitions in another way",
+            "give the Pipe a group of its own, and use startFromGroup to take over from another",
+        ),
+        Code::InvalidSessionTimeout
+        | Code::InvalidGroupId
+        | Code::InvalidRegularExpression
+        | Code::GroupMaxSizeReached
+        | Code::UnsupportedVersion
+        | Code::UnsupportedFeature
+        | Code::UnsupportedCompressionType
+        | Code::PolicyViolation => {
+            let message = format!("Kafka refused a setting: {code}");
+            return Failure::misconfiguration(
+                "InvalidKafkaSetting",
+                message,
+                "check source and kafka.properties",
+            );
+        }
+        Code::BrokerTransportFailure | Code::AllBrokersDown | Code::Resolve => {
+            return Failure::outage("KafkaUnreachable", "cannot reach Kafka");
+        }
+        Code::MessageTimedOut
+        | Code::OperationTimedOut
+        | Code::RequestTimedOut
+        | Code::TimedOutQueue => {
+            return Failure::outage("KafkaTimedOut", "Kafka did not answer in time");
+        }
+        _ => return Failure::outage("KafkaUnavailable", format!("Kafka reports {code}")),
+    };
+    Failure::misconfiguration(reason, message, fix)
+}
+
+/// What librdkafka's account of a failed connection means. Only its words tell these causes apart, and they are never
+/// passed on, since a broker's part in them can quote a credential.
+pub(super) fn diagnose(words: &str, servers: &str) -> Option<Failure> {
+    const WRONG: [(&str, &str, &str, &str); 8] = [
+        (
+            "certificate verify failed",
+            "KafkaTlsFailed",
+            "its certificate is not trusted, or is for another name",
+            "check kafka.tls.ca and kafka.bootstrapServers",
+        ),
+        (
+            "alert certificate",
+            "KafkaTlsFailed",
+            "it refused the client certificate, or wants one",
+            "check kafka.tls.certificate and kafka.tls.key",
+        ),
+        (
+            "alert bad certificate",
+            "KafkaTlsFailed",
+            "it refused the client certificate, or wants one",
+            "check kafka.tls.certificate and kafka.tls.key",
+        ),
+        (
+            "connecting to a PLAINTEXT",
+            "KafkaTlsFailed",
+            "it hung up on TLS",
+            "check the port, or set kafka.tls.enabled to false",
+        ),
+        (
+            "connecting to a SSL",
+            "KafkaTlsFailed",
+            "it hung up, perhaps because it expects TLS",
+            "check the port, or set kafka.tls",
+        ),
+        (
+            "Invalid response size 352",
+            "KafkaTlsFailed",
+            "it expects TLS",
+            "check the port, or set kafka.tls",
+        ),
+        (
+            "might require SASL",
+            "KafkaUnauthorized",
+            "it hung up, perhaps because it expects SASL",
+            "check the port, or set kafka.auth",
+        ),
+        (
+            "mechanism handshake failed",
+            "KafkaUnauthorized",
+            "it does not offer this SASL mechanism",
+            "check kafka.auth and the port",
+        ),
+    ];
+    const DOWN: [(&str, &str); 4] = [
+        ("Connection refused", "connection refused"),
+        ("Failed to resolve", "its name does not resolve"),
+        ("Connection setup timed out", "connecting timed out"),
+        ("unreachable", "no route to it"),
+    ];
+    // A broker's advertised address is often the cause, and differs from the one that the user gave.
+    let broker = broker_named_in(words).unwrap_or(servers);
+    if let Some((_, reason, why, fix)) = WRONG.iter().find(|(sign, ..)| words.contains(sign)) {
+        return Some(Failure::misconfiguration(
+            reason,
+            format!("cannot talk to Kafka at {broker}: {why}"),
+            *fix,
+        ));
+    }
+    let (_, why) = DOWN.iter().find(|(sign, _)| words.contains(sign))?;
+    Some(Failure::outage("KafkaUnreachable", format!("cannot reach Kafka at {broker}: {why}")))
+}
+
+/// The `host:port` of the `[ssl://]host:port/id:` by which librdkafka names a broker.
+fn broker_named_in(words: &str) -> Option<&str> {
+    let address = words.split(' ').next()?.rsplit('/').nth(1)?;
+    address.rsplit_once(':')?.1.parse::<u16>().is_ok().then_some(address)
+}

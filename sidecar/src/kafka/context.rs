@@ -1,0 +1,176 @@
+//! Answers librdkafka's calls: gives it tokens, and turns its many complaints into one current trouble.
+
+use std::{
+    collections::HashMap,
+    error::Error,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    time::{Duration, Instant, SystemTime},
+};
+
+use penstock_crds::KafkaConnection;
+use penstock_manifest::Secrets;
+use penstock_net::{Class, Failure, TokenSource};
+use rdkafka::{
+    ClientContext,
+    client::OAuthToken,
+    config::RDKafkaLogLevel,
+    error::{KafkaError, RDKafkaErrorCode as Code},
+    util::millis_to_epoch,
+};
+use tokio::runtime::Handle;
+
+use super::classify::{classify, diagnose};
+use crate::aws::Aws;
+
+/// A trouble that lasts is logged again this often.
+const REMIND_EVERY: Duration = Duration::from_secs(60);
+
+/// A client gets its first token while it is polled, so poll it before any call that blocks.
+pub struct Context {
+    servers: String,
+    tokens: Option<Tokens>,
+    runtime: Handle,
+    is_troubled: AtomicBool,
+    troubles: Mutex<Troubles>,
+}
+
+#[derive(Clone)]
+enum Tokens {
+    OAuth(Arc<TokenSource>),
+    Aws(Aws),
+}
+
+#[derive(Default)]
+struct Troubles {
+    current: Option<Failure>,
+    logged_at: HashMap<&'static str, Instant>,
+}
+
+impl Context {
+    /// The client must not be polled on one of `runtime`'s workers: a poll waits for that runtime to fetch a token.
+    pub fn new(
+        connection: &KafkaConnection,
+        secrets: &Secrets,
+        runtime: Handle,
+    ) -> Result<Self, Failure> {
+        let auth = connection.auth.clone().unwrap_or_default();
+        let tokens = match &auth.oauth {
+            Some(oauth) => Some(Tokens::OAuth(Arc::new(TokenSource::new(
+                "kafka",
+                oauth,
+                connection.tls.as_ref(),
+                secrets,
+            )?))),
+            None => auth.aws.map(|aws| Tokens::Aws(Aws::new(&aws.region))),
+        };
+        let servers = connection.bootstrap_servers.clone();
+        Ok(Self {
+            servers,
+            tokens,
+            runtime,
+            is_troubled: AtomicBool::new(false),
+            troubles: Mutex::default(),
+        })
+    }
+
+    /// What last went wrong with the connection. librdkafka never says that a trouble is over: see `clear`.
+    pub fn trouble(&self) -> Option<Failure> {
+        self.troubles().current.clone()
+    }
+
+    /// For when a broker has answered. It is cheap enough to call for each record.
+    pub fn clear(&self) {
+        if self.is_troubled.load(Ordering::Relaxed) {
+            let mut troubles = self.troubles();
+            troubles.current = None;
+            self.is_troubled.store(false, Ordering::Relaxed);
+        }
+    }
+
+    fn troubles(&self) -> MutexGuard<'_, Troubles> {
+        self.troubles.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note(&self, failure: Failure) {
+        let mut troubles = self.troubles();
+        if troubles.logged_at.get(failure.reason).is_none_or(|at| at.elapsed() >= REMIND_EVERY) {
+            troubles.logged_at.insert(failure.reason, Instant::now());
+            tracing::warn!(class = failure.class.name(), reason = failure.reason, "{failure}");
+        }
+        troubles.current = Some(failure);
+        self.is_troubled.store(true, Ordering::Relaxed);
+    }
+
+    fn fetch_token(&self, tokens: Tokens) -> Result<(String, SystemTime), Failure> {
+        // Not `block_on`, which panics on a thread that has entered the runtime.
+        let (sender, receiver) = mpsc::channel();
+        self.runtime.spawn(async move {
+            sender.send(match tokens {
+                Tokens::Aws(aws) => aws.msk_token().await,
+                Tokens::OAuth(source) => source
+                    .token()
+                    .await
+                    .map(|token| (token.expose().into(), SystemTime::now() + token.time_left())),
+            })
+        });
+        receiver.recv().unwrap_or_else(|_| {
+            Err(Failure::outage("Stopping", "no token is fetched while stopping"))
+        })
+    }
+}
+
+impl ClientContext for Context {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    /// A broker that hangs up is only ever logged, never reported as an error.
+    fn log(&self, _level: RDKafkaLogLevel, facility: &str, words: &str) {
+        let words = words
+            .strip_prefix("[thrd:")
+            .and_then(|rest| rest.split_once("]: "))
+            .map_or(words, |it| it.1);
+        match facility {
+            "FAIL" => {
+                diagnose(words, &self.servers).into_iter().for_each(|failure| self.note(failure))
+            }
+            _ => tracing::debug!(facility, "librdkafka: {words}"),
+        }
+    }
+
+    fn error(&self, error: KafkaError, words: &str) {
+        let failure = diagnose(words, &self.servers).unwrap_or_else(|| classify(&error));
+        match error.rdkafka_error_code() {
+            // These concern a position, which the consumer's owner hears of from `poll`.
+            Some(Code::PartitionEOF | Code::AutoOffsetReset) => {}
+            // These follow a cause that has been noted, and say less.
+            Some(Code::AllBrokersDown) if self.trouble().is_some() => {}
+            Some(Code::Authentication)
+                if words.starts_with("Failed to acquire") && self.trouble().is_some() => {}
+            // Here librdkafka's words are its own, and name the topic.
+            Some(Code::UnknownTopicOrPartition | Code::TopicAuthorizationFailed) => {
+                self.note(Failure { message: format!("{} ({words})", failure.message), ..failure });
+            }
+            _ if failure.class == Class::Outage && !failure.message.contains(" at ") => {
+                self.note(Failure {
+                    message: format!("{} at {}", failure.message, self.servers),
+                    ..failure
+                });
+            }
+            _ => self.note(failure),
+        }
+    }
+
+    fn generate_oauth_token(&self, _config: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        let tokens = self.tokens.clone().ok_or("kafka.auth names no mechanism")?;
+        let (token, ends) =
+            self.fetch_token(tokens).inspect_err(|failure| self.note(failure.clone()))?;
+        Ok(OAuthToken {
+            token,
+            principal_name: "penstock".into(),
+            lifetime_ms: millis_to_epoch(ends),
+        })
+    }
+}
