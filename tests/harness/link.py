@@ -1,8 +1,10 @@
 """A TCP link to a real service, which a test can cut."""
 
 import contextlib
+import itertools
 import socket
 import threading
+from collections.abc import Callable, Iterator
 
 from harness.process import free_port
 
@@ -37,15 +39,48 @@ class Link:
                         _end(near, far)
                         return
                     self._sockets += [near, far]
-                for source, destination in ((near, far), (far, near)):
-                    threading.Thread(target=_forward, args=[source, destination], daemon=True).start()
+                threading.Thread(target=_forward, args=[self._requests(near), near, far], daemon=True).start()
+                threading.Thread(target=_forward, args=[self._replies(far), far, near], daemon=True).start()
+
+    def _requests(self, client: socket.socket) -> Iterator[bytes]:
+        return iter(lambda: client.recv(1 << 16), b"")
+
+    def _replies(self, server: socket.socket) -> Iterator[bytes]:
+        return iter(lambda: server.recv(1 << 16), b"")
 
 
-def _forward(source: socket.socket, destination: socket.socket) -> None:
+class KafkaLink(Link):
+    """A link to a single broker on this host, which keeps clients from learning the broker's own address.
+
+    `allow` is asked with each request's API key. If it says no, the request is lost along with its connection.
+    """
+
+    PRODUCE, OFFSET_COMMIT = 0, 8
+
+    def __init__(self, target: str, host: str = "127.0.0.1") -> None:
+        self.allow: Callable[[int], bool] = lambda _: True
+        super().__init__(target, host)
+
+    def _requests(self, client: socket.socket) -> Iterator[bytes]:
+        return itertools.takewhile(lambda frame: self.allow(int.from_bytes(frame[4:6])), _frames(client))
+
+    def _replies(self, server: socket.socket) -> Iterator[bytes]:
+        # Wherever the protocol names a broker, its port follows its host.
+        broker, link = (host.encode() + port.to_bytes(4) for host, port in (self._target, self._own))
+        return (frame.replace(broker, link) for frame in _frames(server))
+
+
+def _frames(source: socket.socket) -> Iterator[bytes]:
+    with source.makefile("rb") as stream:
+        while length := stream.read(4):
+            yield length + stream.read(int.from_bytes(length))
+
+
+def _forward(pieces: Iterator[bytes], source: socket.socket, destination: socket.socket) -> None:
     with contextlib.suppress(OSError):
         destination.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while data := source.recv(1 << 16):
-            destination.sendall(data)
+        for piece in pieces:
+            destination.sendall(piece)
     _end(source, destination)
 
 

@@ -1,0 +1,76 @@
+"""`penstock redrive` resends dead letters, to the sinks that missed them and no others."""
+
+from delivery.trial import holding, ids_of, origin, place, to_sink
+from harness import Record, pipe
+
+
+def redrive(trial, manifest):
+    return trial.penstock.call("redrive", trial.penstock.write(manifest))
+
+
+def test_letters_go_only_to_the_sinks_that_missed_them_and_keep_their_positions(new_trial):
+    trial = new_trial(partitions=2)
+    records = trial.produce(10, partition=1)
+    refused = [records[3], records[7]]
+    refusal = trial.fault(400, lambda request: to_sink("picky")(request) and holding(*refused)(request))
+    manifest = trial.pipe(trial.sink("easy"), trial.sink("picky"), deadLetter=trial.dead_letter())
+    trial.penstock.run_to_end(manifest, kafka="")
+    refusal.end()
+    before = len(trial.receiver.requests)
+
+    result = redrive(trial, manifest)
+
+    assert result.returncode == 0, result.stderr
+    names = ["Kafka-Topic", "Kafka-Partition", "Kafka-Offset", "Kafka-Key"]
+    resent = sorted((r.path, *map(r.headers.get, names)) for r in trial.receiver.requests[before:])
+    assert resent == [("/picky", trial.topic, "1", "3", "key-3"), ("/picky", trial.topic, "1", "7", "key-7")]
+    assert trial.committed(1) == 10
+
+    assert redrive(trial, manifest).returncode == 0
+    assert len(trial.receiver.requests) == before + 2, "a second redrive has nothing left to send"
+
+
+def test_a_letter_that_fails_again_is_written_once_more_and_the_redrive_ends(trial):
+    trial.produce(2)
+    bad = trial.produce_raw(headers=[("trace", b"7")])
+    dead_letter = trial.dead_letter()
+    trial.run_to_end(deadLetter=dead_letter)
+
+    redrive(trial, trial.pipe(deadLetter=dead_letter))
+
+    first, second = trial.letters()
+    assert origin(second) == place(bad)
+    assert (second.value, sorted(second.headers)) == (first.value, sorted(first.headers))
+
+    assert redrive(trial, trial.pipe(deadLetter=dead_letter, source={"value": {"fallback": "Text"}})).returncode == 0
+    assert trial.receiver.records()[2:] == [bad.value.decode()]
+
+
+def test_on_a_compacted_topic_a_letter_whose_key_has_a_later_record_is_skipped(new_trial):
+    trial = new_trial(config={"cleanup.policy": "compact"})
+    overtaken, latest = trial.produce(1, key="updated") + trial.produce(1, key="untouched")
+    update = trial.produce(1, key="updated")
+    refusal = trial.fault(400, holding(overtaken, latest))
+    manifest = trial.pipe(deadLetter=trial.dead_letter())
+    trial.penstock.run_to_end(manifest, kafka="")
+    refusal.end()
+
+    assert redrive(trial, manifest).returncode == 0
+    assert trial.ids() == ids_of([*update, latest])
+
+
+def test_only_this_pipes_letters_are_resent_from_a_shared_topic(trial):
+    records, dead_letter = trial.produce(2), trial.dead_letter()
+    refusal = trial.fault(400)
+    trial.run_to_end(deadLetter=dead_letter)
+    trial.penstock.run_to_end(pipe(trial.topic, trial.sink(), deadLetter=dead_letter))
+    trial.kafka.produce(trial.dead_topic, [Record({"id": "not a dead letter"})])
+    refusal.end()
+
+    assert redrive(trial, trial.pipe(deadLetter=dead_letter)).returncode == 0
+    assert sorted(trial.ids()) == ids_of(records)
+
+
+def test_a_pipe_without_dead_letters_cannot_be_redriven(trial):
+    result = redrive(trial, trial.pipe())
+    assert result.returncode == 2 and "deadLetter" in result.stderr

@@ -1,0 +1,141 @@
+"""A clean stop sends nothing twice, and a kill loses nothing."""
+
+import random
+import signal
+import threading
+import time
+
+import pytest
+
+from delivery.trial import holding, ids_of
+from harness import eventually, throughout
+
+
+def restart_under_load(trial, interrupt):
+    """Interrupts the sidecar three times in 100,000 records, while the receiver is slow and fails at random."""
+    trial.produce(100_000, key=lambda n: "hot" if n % 10 == 0 else f"key-{n % 5003}")
+    chance, marks, reached = random.Random(3), [20_000, 45_000, 70_000], threading.Semaphore(0)
+    lock = threading.Lock()
+
+    def slowly(_request):
+        with lock:
+            if marks and trial.receiver.count() >= marks[0]:
+                marks.pop(0)
+                reached.release()
+        time.sleep(chance.expovariate(1 / 0.01))
+        return 200
+
+    trial.fault(503, when=lambda _: chance.random() < 0.03)
+    trial.fault(slowly)
+    sink = trial.sink(batch={"maxRecords": 100})
+    for _ in range(3):
+        sidecar = trial.start(sink)
+        assert reached.acquire(timeout=180)
+        interrupt(sidecar)
+        assert len(set(trial.ids())) < 100_000, "the interruption came too late to prove anything"
+    trial.start(sink)
+    trial.wait_until_committed(timeout=180)
+
+
+def test_sigterm_under_load_leaves_no_gap_and_no_duplicate(new_trial):
+    trial = new_trial(partitions=6)
+    restart_under_load(trial, lambda sidecar: sidecar.stop())
+    trial.verify()
+
+
+def test_sigkill_under_load_leaves_no_gap(new_trial):
+    trial = new_trial(partitions=6)
+    restart_under_load(trial, lambda sidecar: sidecar.kill())
+    trial.verify(duplicates=True)
+
+
+def test_sigterm_finishes_a_hot_key_that_is_behind_the_others(trial):
+    hot = trial.produce(40, key="hot")
+    others = trial.produce(20)
+    behind = trial.delay(holding(hot[0]))
+    sidecar = trial.start()
+    trial.receiver.wait_for(len(others))
+
+    sidecar.signal(signal.SIGTERM)
+    throughout(1, lambda: sidecar.process.poll() is None)
+    behind.end()
+    sidecar.finish()
+
+    assert trial.committed() == 60
+    trial.start()
+    trial.verify()
+
+
+def test_a_stop_that_cannot_drain_ends_by_its_deadline_and_commits_only_what_is_settled(trial):
+    records = trial.produce(5)
+    outage = trial.fault(503, holding(records[2]))
+    sidecar = trial.start()
+    trial.receiver.wait_for(4)
+
+    sidecar.signal(signal.SIGTERM)
+    sidecar.wait(timeout=30)  # Kubernetes kills a pod after 30 s by default.
+
+    assert "deadline" in sidecar.log
+    assert trial.committed() == 2
+    outage.end()
+    trial.start()
+    trial.verify(duplicates=True)
+
+
+def test_sigkill_before_a_record_is_accepted_resends_from_that_record(trial):
+    records = trial.produce(6)
+    hang = trial.fault(trial.receiver.hang, holding(*records[3:]))
+    sidecar = trial.start()
+    hang.wait(3)
+    eventually(lambda: trial.committed() == 3)
+
+    sidecar.kill()
+    hang.end()
+    trial.start()
+    trial.verify()
+
+
+@pytest.mark.parametrize("commit_lands", [False, True], ids=["after-the-ack", "mid-commit"])
+def test_sigkill_around_a_commit_resends_only_what_it_did_not_cover(trial, kafka_link, commit_lands):
+    first = trial.produce(5)
+    sidecar = trial.start(address=kafka_link.address)
+    trial.wait_until_committed()
+
+    def kill_at_commit(api):
+        if api != kafka_link.OFFSET_COMMIT or trial.receiver.count() <= len(first):
+            return True
+        sidecar.kill()
+        return commit_lands
+
+    kafka_link.allow = kill_at_commit
+    last = trial.produce(1)
+    assert sidecar.wait() == -signal.SIGKILL
+
+    trial.start()
+    trial.verify(duplicates=True)
+    assert trial.ids().count(*ids_of(last)) == (1 if commit_lands else 2)
+
+
+def test_a_stop_while_the_topic_is_deleted_ends_by_the_deadline(new_trial):
+    trial = new_trial(partitions=3)
+    trial.produce(100)
+    slow = trial.delay()
+    sidecar = trial.start()
+    slow.wait()
+
+    trial.kafka.delete(trial.topic)
+    sidecar.signal(signal.SIGTERM)
+    slow.end()
+
+    assert sidecar.wait(timeout=30) >= 0, "ended by a signal"
+
+
+def test_until_end_stops_at_the_end_that_it_saw_even_with_empty_partitions(new_trial):
+    trial = new_trial(partitions=3)
+    records = trial.produce(20, partition=1)
+
+    trial.run_to_end()
+    assert trial.committed(1) == 20
+    trial.run_to_end()
+
+    assert sorted(trial.ids()) == ids_of(records)
