@@ -48,53 +48,6 @@ pub struct KafkaConnection {
     pub properties: BTreeMap<String, String>,
 }
 
-/// Why a property is refused, with the beginnings of the names that it is refused for.
-const REFUSED_PROPERTIES: [(&str, &[&str]); 7] = [
-    ("use bootstrapServers", &["bootstrap.servers", "metadata.broker.list"]),
-    ("use tls and auth", &["security.", "ssl", "sasl.", "https.", "enable.ssl.", "enable.sasl."]),
-    ("it would load a library", &["plugin.", "interceptors"]),
-    ("it could log a credential or hide an error", &["debug", "log", "enabled_events", "test.", "ut_"]),
-    (
-        "Penstock decides what is read and committed",
-        &[
-            "group.id",
-            "group.instance.id",
-            "group.protocol.type",
-            "auto.",
-            "enable.auto.",
-            "offset.store.",
-            "enable.partition.eof",
-            "isolation.level",
-            "blacklist",
-            "statistics.",
-        ],
-    ),
-    (
-        "a write could be lost or reordered",
-        &["acks", "request.required.acks", "enable.idempotence", "transaction", "delivery.report.", "queuing."],
-    ),
-    (
-        "use memoryBudget",
-        &["queued.", "fetch.max.bytes", "queue.buffering.max.kbytes", "queue.buffering.max.messages"],
-    ),
-];
-
-/// TLS settings that no field covers, and that name no file.
-const TLS_PROPERTIES: [&str; 4] =
-    ["ssl.cipher.suites", "ssl.curves.list", "ssl.sigalgs.list", "ssl.endpoint.identification.algorithm"];
-
-impl KafkaConnection {
-    /// The names in `properties` that may not be set, each with the reason.
-    pub fn refused_properties(&self) -> impl Iterator<Item = (&str, &'static str)> {
-        self.properties.keys().filter(|name| !TLS_PROPERTIES.contains(&name.as_str())).filter_map(|name| {
-            // librdkafka also takes a topic's properties with this prefix.
-            let bare = name.trim_start_matches("topic.");
-            let refusal = REFUSED_PROPERTIES.iter().find(|(_, starts)| starts.iter().any(|it| bare.starts_with(it)));
-            refusal.map(|(why, _)| (name.as_str(), *why))
-        })
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KafkaAuth {

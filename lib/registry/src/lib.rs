@@ -1,1 +1,16 @@
 //! Schema Registry client and cache.
+//!
+//! [`Registry`] makes one call at a time and remembers nothing. [`Cache`] stands between it and a stream of records.
+
+mod cache;
+mod client;
+mod model;
+mod read;
+mod resolve;
+mod write;
+
+pub use cache::{Cache, Lookup, Wake};
+pub use client::Registry;
+pub use model::{Body, Config, Reference, Registered, SchemaId, Version};
+pub use resolve::Resolved;
+pub use write::{Refusal, Verdict};

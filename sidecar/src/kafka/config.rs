@@ -10,10 +10,6 @@ pub fn client_config(
     connection: &KafkaConnection,
     secrets: &Secrets,
 ) -> Result<ClientConfig, Failure> {
-    if let Some((name, why)) = connection.refused_properties().next() {
-        let message = format!("kafka.properties cannot set {name}: {why}");
-        return Err(Failure::misconfiguration("InvalidKafkaSetting", message, "remove it"));
-    }
     let mut config = ClientConfig::new();
     config
         .set_log_level(RDKafkaLogLevel::Info)

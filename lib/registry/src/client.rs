@@ -1,0 +1,191 @@
+//! Carries a call to whichever of the registry's URLs answers.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
+use penstock_crds::RegistryConnection;
+use penstock_manifest::Secrets;
+use penstock_net::{
+    Class, Failure, HttpClient, Method, Request, Response, Service, StatusCode,
+    header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue},
+};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
+const ACCEPTED: &str = "application/vnd.schemaregistry.v1+json, application/json";
+/// Room for the largest schema with every quote escaped.
+const BODY_LIMIT: usize = 2 * penstock_schema::MAX_SCHEMA_BYTES;
+
+/// Cheap to clone. It connects on first use.
+#[derive(Clone)]
+pub struct Registry(Arc<Servers>);
+
+struct Servers {
+    clients: Vec<HttpClient>,
+    headers: HeaderMap,
+    last_to_answer: AtomicUsize,
+}
+
+pub(crate) struct Call<'a> {
+    method: Method,
+    path: Vec<&'a str>,
+    query: Vec<(&'a str, &'a str)>,
+    body: Option<Vec<u8>>,
+}
+
+/// Any reply but an outage.
+pub(crate) struct Reply<'a> {
+    client: &'a HttpClient,
+    response: Response,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(crate) struct ErrorBody {
+    pub error_code: u32,
+    pub message: Option<String>,
+}
+
+impl Registry {
+    pub fn new(connection: &RegistryConnection, secrets: &Secrets) -> Result<Self, Failure> {
+        let (tls, auth) = (connection.tls.as_ref(), connection.auth.as_ref());
+        let client = |url| {
+            Ok(HttpClient::new(Service::registry(), url, tls, auth, secrets)?
+                .with_body_limit(BODY_LIMIT))
+        };
+        let clients = connection.url.split(',').map(client).collect::<Result<_, Failure>>()?;
+        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(ACCEPTED))]);
+        for (name, value) in &connection.headers {
+            let (Ok(name), Ok(value)) =
+                (name.parse::<penstock_net::header::HeaderName>(), value.parse())
+            else {
+                let message = format!("{name:?} in registry.headers is not a valid header");
+                return Err(Failure::misconfiguration(
+                    "InvalidHeader",
+                    message,
+                    "correct its name or value",
+                ));
+            };
+            headers.insert(name, value);
+        }
+        Ok(Self(Arc::new(Servers { clients, headers, last_to_answer: AtomicUsize::new(0) })))
+    }
+
+    /// Tries each URL once. Every call of the API is safe to repeat.
+    pub(crate) async fn call(&self, call: Call<'_>) -> Result<Reply<'_>, Failure> {
+        let Servers { clients, headers, last_to_answer } = &*self.0;
+        let first = last_to_answer.load(Ordering::Relaxed);
+        let mut index = first;
+        loop {
+            let client = &clients[index];
+            let failure = match client.send(call.request(client, headers)).await {
+                Err(failure) => failure,
+                Ok(response) => match outage(client, &response) {
+                    Some(failure) => failure,
+                    None => {
+                        last_to_answer.store(index, Ordering::Relaxed);
+                        return Ok(Reply { client, response });
+                    }
+                },
+            };
+            index = (index + 1) % clients.len();
+            if index == first {
+                return Err(failure);
+            }
+        }
+    }
+}
+
+fn outage(client: &HttpClient, response: &Response) -> Option<Failure> {
+    let refusal = (!response.status.is_success()).then(|| client.refusal(response));
+    refusal.into_iter().chain(response.body().err()).find(|failure| failure.class == Class::Outage)
+}
+
+impl<'a> Call<'a> {
+    pub fn new(method: Method, path: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { method, path: path.into_iter().collect(), query: Vec::new(), body: None }
+    }
+
+    pub fn get(path: impl IntoIterator<Item = &'a str>) -> Self {
+        Self::new(Method::GET, path)
+    }
+
+    pub fn query(mut self, name: &'a str, value: Option<&'a str>) -> Self {
+        self.query.extend(value.map(|value| (name, value)));
+        self
+    }
+
+    pub fn flag(self, name: &'a str, on: bool) -> Self {
+        self.query(name, on.then_some("true"))
+    }
+
+    pub fn json(self, body: &impl Serialize) -> Self {
+        Self {
+            body: Some(serde_json::to_vec(body).expect("request bodies have only string keys")),
+            ..self
+        }
+    }
+
+    fn request(&self, client: &HttpClient, headers: &HeaderMap) -> Request {
+        use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+        // Stricter than a URL asks, since registries read `+` as a space and `;` as the start of a parameter.
+        const ESCAPED: &AsciiSet =
+            &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
+        let mut url = client.url().clone();
+        let mut path = url.path().trim_end_matches('/').to_owned();
+        for segment in &self.path {
+            path.push('/');
+            // A URL drops these two, which would turn a call on a subject into one on the whole registry.
+            let segment =
+                if matches!(*segment, "." | "..") { &format!(":.:{segment}") } else { *segment };
+            path.extend(utf8_percent_encode(segment, ESCAPED));
+        }
+        url.set_path(&path);
+        if !self.query.is_empty() {
+            url.query_pairs_mut().extend_pairs(&self.query);
+        }
+        let mut request = Request::new(self.method.clone(), url);
+        *request.headers_mut() = headers.clone();
+        if let Some(body) = &self.body {
+            request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
+            *request.body_mut() = Some(body.clone().into());
+        }
+        request
+    }
+}
+
+impl Reply<'_> {
+    pub fn status(&self) -> StatusCode {
+        self.response.status
+    }
+
+    pub fn error(&self) -> ErrorBody {
+        self.response
+            .body()
+            .ok()
+            .and_then(|body| serde_json::from_slice(body).ok())
+            .unwrap_or_default()
+    }
+
+    /// Whether the registry itself says that it has no such thing. Any other 404 may be a proxy's, or a wrong path's.
+    pub fn lacks(&self, error_codes: &[u32]) -> bool {
+        self.status() == StatusCode::NOT_FOUND && error_codes.contains(&self.error().error_code)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        if !self.status().is_success() {
+            return Err(self.client.refusal(&self.response));
+        }
+        let unexpected = |_| self.client.service().unexpected("what no schema registry sends");
+        serde_json::from_slice(self.response.body()?).map_err(unexpected)
+    }
+
+    pub fn json_unless_lacking<T: DeserializeOwned>(
+        &self,
+        error_codes: &[u32],
+    ) -> Result<Option<T>, Failure> {
+        if self.lacks(error_codes) { Ok(None) } else { self.json().map(Some) }
+    }
+}

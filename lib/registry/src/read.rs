@@ -1,0 +1,59 @@
+//! The calls that change nothing. `None` always means that the registry itself said that it has no such thing.
+
+use penstock_net::{Failure, Method};
+
+use crate::{Body, Config, Registered, Registry, Version, client::Call};
+
+pub(crate) const NO_SUBJECT: u32 = 40401;
+pub(crate) const NO_VERSION: u32 = 40402;
+pub(crate) const NO_SCHEMA: u32 = 40403;
+const NO_CONFIG: u32 = 40408;
+
+impl Registry {
+    pub async fn subjects(&self) -> Result<Vec<String>, Failure> {
+        self.call(Call::get(["subjects"])).await?.json()
+    }
+
+    /// In rising order, less those that are soft-deleted. Empty if there is no such subject.
+    pub async fn versions(&self, subject: &str) -> Result<Vec<u32>, Failure> {
+        let reply = self.call(Call::get(["subjects", subject, "versions"])).await?;
+        let mut versions: Vec<u32> = reply.json_unless_lacking(&[NO_SUBJECT])?.unwrap_or_default();
+        versions.sort_unstable();
+        Ok(versions)
+    }
+
+    /// With `deleted`, a soft-deleted version is found too.
+    pub async fn version(
+        &self,
+        subject: &str,
+        version: Version,
+        deleted: bool,
+    ) -> Result<Option<Registered>, Failure> {
+        let version = version.to_string();
+        let call = Call::get(["subjects", subject, "versions", &version]).flag("deleted", deleted);
+        self.call(call).await?.json_unless_lacking(&[NO_SUBJECT, NO_VERSION, NO_SCHEMA])
+    }
+
+    /// The version that holds this schema. It need not be the latest.
+    pub async fn lookup(
+        &self,
+        subject: &str,
+        body: &Body,
+        normalize: bool,
+    ) -> Result<Option<Registered>, Failure> {
+        let call =
+            Call::new(Method::POST, ["subjects", subject]).flag("normalize", normalize).json(body);
+        let reply = self.call(call).await?;
+        // A schema that the registry cannot parse is not one that it holds.
+        if reply.status().as_u16() == 422 {
+            return Ok(None);
+        }
+        reply.json_unless_lacking(&[NO_SUBJECT, NO_VERSION, NO_SCHEMA])
+    }
+
+    /// A subject's own settings, or with no subject the global ones. Some registries answer for a subject with those.
+    pub async fn config(&self, subject: Option<&str>) -> Result<Config, Failure> {
+        let reply = self.call(Call::get(["config"].into_iter().chain(subject))).await?;
+        Ok(reply.json_unless_lacking(&[NO_SUBJECT, NO_CONFIG])?.unwrap_or_default())
+    }
+}

@@ -1,0 +1,185 @@
+//! Fetches a schema together with everything that it refers to.
+
+use std::{collections::HashMap, sync::Arc};
+
+use penstock_net::Failure;
+use penstock_schema::{
+    MAX_REFERENCE_DEPTH, MAX_REFERENCES, MAX_SCHEMA_BYTES, Reference, SchemaSource,
+};
+use serde::Deserialize;
+
+use crate::{Body, Registry, SchemaId, Version, client::Call, read::NO_SCHEMA};
+
+/// A schema that is ready to parse, and where the registry keeps it, as far as it says.
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    pub source: SchemaSource,
+    /// The length of all its texts.
+    pub bytes: usize,
+    pub id: Option<u32>,
+    pub subject: Option<String>,
+    pub version: Option<u32>,
+}
+
+#[derive(Deserialize)]
+struct Found {
+    id: Option<u32>,
+    subject: Option<String>,
+    version: Option<u32>,
+    #[serde(flatten)]
+    body: Body,
+}
+
+#[derive(Deserialize)]
+struct Use {
+    subject: String,
+    version: u32,
+}
+
+impl Registry {
+    /// `subject` is the one that the record's topic suggests: ids are unique only within a context, which the registry
+    /// finds from it. The failure is a bad record only if the registry lacks the schema or a reference, or a limit is passed.
+    pub async fn resolve_id(&self, id: SchemaId, subject: &str) -> Result<Resolved, Failure> {
+        let mut found = self.find(id, subject).await?.ok_or_else(|| {
+            Failure::bad_record("UnknownSchema", format!("the registry has no schema {id}"))
+                .with_fix("check that registry.url is the one that the producer uses")
+        })?;
+        if let SchemaId::Id(id) = id {
+            found.id = Some(id);
+        }
+        if let (Some(id), None) = (found.id, found.version) {
+            let home = self.home(id, subject).await?;
+            (found.subject, found.version) = home.map(|home| (home.subject, home.version)).unzip();
+        }
+        self.resolve(found).await
+    }
+
+    /// `None` if there is no such version. A pinned one is found even after a soft delete.
+    pub async fn resolve_version(
+        &self,
+        subject: &str,
+        version: Version,
+    ) -> Result<Option<Resolved>, Failure> {
+        let Some(held) = self.version(subject, version, version != Version::Latest).await? else {
+            return Ok(None);
+        };
+        let found = Found {
+            id: Some(held.id),
+            subject: Some(subject.into()),
+            version: Some(held.version),
+            body: held.body,
+        };
+        self.resolve(found).await.map(Some)
+    }
+
+    async fn resolve(&self, found: Found) -> Result<Resolved, Failure> {
+        let Found { id, subject, version, body } = found;
+        let mut walk = Walk { registry: self, fetched: HashMap::new(), bytes: 0 };
+        let source = walk.source(body, subject.as_deref().unwrap_or_default(), 0).await?;
+        Ok(Resolved { source, bytes: walk.bytes, id, subject, version })
+    }
+
+    async fn find(&self, id: SchemaId, subject: &str) -> Result<Option<Found>, Failure> {
+        let text = id.to_string();
+        let ask = async |kind, subject| {
+            let reply =
+                self.call(Call::get(["schemas", kind, &text]).query("subject", subject)).await?;
+            reply.json_unless_lacking(&[NO_SCHEMA])
+        };
+        match id {
+            SchemaId::Guid(_) => ask("guids", None).await,
+            // Ids are signed. A registry answers a larger number as it would a wrong path, which holds the partition.
+            SchemaId::Id(id) if i32::try_from(id).is_err() => Ok(None),
+            // Some registries take the subject as a filter, and a producer may have named its subjects otherwise.
+            SchemaId::Id(_) => match ask("ids", Some(subject)).await {
+                Err(failure) if failure.reason != "RegistryForbidden" => Err(failure),
+                Ok(Some(found)) => Ok(Some(found)),
+                _ => ask("ids", None).await,
+            },
+        }
+    }
+
+    /// The subject and version that hold an id. Not every registry tells, and not to everyone.
+    async fn home(&self, id: u32, subject: &str) -> Result<Option<Use>, Failure> {
+        let id = id.to_string();
+        let reply = self
+            .call(Call::get(["schemas", "ids", &id, "versions"]).query("subject", Some(subject)))
+            .await?;
+        let uses: Vec<Use> = reply.json().unwrap_or_default();
+        let rank =
+            |it: &Use| (split_context(&it.subject).1 != subject, it.subject.clone(), it.version);
+        Ok(uses.into_iter().min_by_key(rank))
+    }
+}
+
+/// `:.staging:orders` is `(":.staging:", "orders")`.
+fn split_context(subject: &str) -> (&str, &str) {
+    let end = subject.strip_prefix(":.").and_then(|rest| rest.find(':'));
+    subject.split_at(end.map_or(0, |end| end + ":.:".len()))
+}
+
+struct Walk<'a> {
+    registry: &'a Registry,
+    /// `None` while a reference's own references are being fetched.
+    fetched: HashMap<(String, Version), Option<Arc<SchemaSource>>>,
+    bytes: usize,
+}
+
+impl Walk<'_> {
+    async fn source(
+        &mut self,
+        body: Body,
+        subject: &str,
+        depth: usize,
+    ) -> Result<SchemaSource, Failure> {
+        self.bytes += body.schema.len();
+        if self.bytes > MAX_SCHEMA_BYTES {
+            return Err(unusable(format!("are larger than {} MiB", MAX_SCHEMA_BYTES >> 20)));
+        }
+        let mut references = Vec::new();
+        for reference in body.references {
+            let target = match split_context(&reference.subject) {
+                ("", bare) => format!("{}{bare}", split_context(subject).0),
+                _ => reference.subject,
+            };
+            let version = u32::try_from(reference.version).map_or(Version::Latest, Version::Number);
+            references.push(Reference {
+                name: reference.name,
+                source: self.reference(target, version, depth).await?,
+            });
+        }
+        Ok(SchemaSource { schema_type: body.schema_type, text: body.schema, references })
+    }
+
+    async fn reference(
+        &mut self,
+        subject: String,
+        version: Version,
+        depth: usize,
+    ) -> Result<Arc<SchemaSource>, Failure> {
+        let key = (subject.clone(), version);
+        if let Some(fetched) = self.fetched.get(&key) {
+            return fetched
+                .clone()
+                .ok_or_else(|| unusable(format!("form a cycle through {subject}")));
+        }
+        if depth == MAX_REFERENCE_DEPTH || self.fetched.len() == MAX_REFERENCES {
+            return Err(unusable(format!(
+                "are more than {MAX_REFERENCE_DEPTH} deep or {MAX_REFERENCES} in all"
+            )));
+        }
+        self.fetched.insert(key.clone(), None);
+        // A soft-deleted version still backs the records that were written with it.
+        let held = self.registry.version(&subject, version, version != Version::Latest).await?;
+        let held = held.ok_or_else(|| {
+            unusable(format!("need version {version} of {subject}, which the registry lacks"))
+        })?;
+        let source = Arc::new(Box::pin(self.source(held.body, &subject, depth + 1)).await?);
+        self.fetched.insert(key, Some(source.clone()));
+        Ok(source)
+    }
+}
+
+fn unusable(why: String) -> Failure {
+    Failure::bad_record("UnusableSchema", format!("the schema and its references {why}"))
+}
