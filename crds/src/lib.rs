@@ -4,12 +4,14 @@
 
 mod connection;
 mod pipe;
+mod policy;
 pub mod report;
 mod status;
 mod units;
 
 pub use connection::*;
 pub use pipe::*;
+pub use policy::*;
 pub use status::*;
 pub use units::{ByteSize, Duration};
 

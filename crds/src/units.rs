@@ -44,7 +44,8 @@ impl FromStr for Duration {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let milliseconds = parse(text, MILLISECONDS).ok_or("write a whole number and ms, s, m or h, such as 30s")?;
+        let milliseconds = parse(text, MILLISECONDS)
+            .ok_or("write a whole number and ms, s, m or h, such as 30s")?;
         Ok(Self(std::time::Duration::from_millis(milliseconds)))
     }
 }
@@ -107,7 +108,8 @@ mod tests {
 
     #[test]
     fn quantities_are_written_back_in_their_largest_whole_unit() {
-        for (typed, written) in [("250ms", "250ms"), ("120s", "2m"), ("90m", "90m"), ("0s", "0ms")] {
+        for (typed, written) in [("250ms", "250ms"), ("120s", "2m"), ("90m", "90m"), ("0s", "0ms")]
+        {
             assert_eq!(typed.parse::<Duration>().unwrap().to_string(), written);
         }
         assert_eq!("2048Ki".parse(), Ok(ByteSize(2 << 20)));

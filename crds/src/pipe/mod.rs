@@ -19,7 +19,13 @@ use crate::{ByteSize, PipeStatus};
 
 /// Delivers Kafka topics to one or more sinks, at least once and in order by key.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "penstock.dev", version = "v1alpha1", kind = "Pipe", namespaced, status = "PipeStatus")]
+#[kube(
+    group = "penstock.dev",
+    version = "v1alpha1",
+    kind = "Pipe",
+    namespaced,
+    status = "PipeStatus"
+)]
 #[kube(doc = "Delivers Kafka topics to one or more sinks, at least once and in order by key.")]
 #[serde(rename_all = "camelCase")]
 pub struct PipeSpec {

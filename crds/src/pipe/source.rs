@@ -57,7 +57,10 @@ impl std::str::FromStr for StartAt {
         match text {
             "Earliest" => Ok(Self::Earliest),
             "Latest" => Ok(Self::Latest),
-            _ => text.parse().map(Self::Time).or(Err("write Earliest, Latest, or a time such as 2026-01-31T09:00:00Z")),
+            _ => text
+                .parse()
+                .map(Self::Time)
+                .or(Err("write Earliest, Latest, or a time such as 2026-01-31T09:00:00Z")),
         }
     }
 }
