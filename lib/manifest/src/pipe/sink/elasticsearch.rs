@@ -1,10 +1,10 @@
 //! Checks an Elasticsearch sink.
 
-use penstock_crds::ElasticsearchSink;
+use penstock_crds::{DocumentId, ElasticsearchSink, Sink, Tombstones};
 
 use crate::{Problems, checks};
 
-pub(super) fn check(sink: &ElasticsearchSink, at: &str, problems: &mut Problems) {
+pub(super) fn check(sink: &ElasticsearchSink, shared: &Sink, at: &str, problems: &mut Problems) {
     problems.check(format!("{at}.url"), checks::base_url(&sink.url));
     checks::http_security(&sink.url, sink.tls.as_ref(), sink.auth.as_ref(), at, problems);
     problems.check(
@@ -14,15 +14,33 @@ pub(super) fn check(sink: &ElasticsearchSink, at: &str, problems: &mut Problems)
             ("indexExpression", sink.index_expression.is_some()),
         ]),
     );
-    if sink.index.as_deref().is_some_and(|index| !is_index_name(index)) {
-        let rule = r#"an index's name is 1 to 255 lowercase bytes, with no space, none of \ / * ? " < > | , # : and no leading - _ +"#;
-        problems.add(format!("{at}.index"), rule);
+    if let Some(fault) = sink.index.as_deref().and_then(ElasticsearchSink::index_name_fault) {
+        problems.add(format!("{at}.index"), format!("an index's name {fault}"));
     }
-}
-
-fn is_index_name(name: &str) -> bool {
-    (1..=255).contains(&name.len())
-        && !name.contains(|c: char| c.is_uppercase() || r#"\/*?"<>|,#: "#.contains(c))
-        && !name.starts_with(['-', '_', '+'])
-        && !matches!(name, "." | "..")
+    problems
+        .check(format!("{at}.timeout"), checks::not_zero(sink.timeout.map(|timeout| timeout.0)));
+    if sink.data_stream && sink.versioning.is_some() {
+        problems.add(format!("{at}.versioning"), "a data stream has no versions");
+    }
+    if sink.data_stream && sink.document_id == Some(DocumentId::Key) {
+        problems.add(
+            format!("{at}.documentId"),
+            "a data stream would drop every record of a key but the first",
+        );
+    }
+    if sink.data_stream || sink.document_id == Some(DocumentId::Position) {
+        let field = format!("{at}.{}", if sink.data_stream { "dataStream" } else { "documentId" });
+        if shared.key_expression.is_some() {
+            problems.add(
+                &field,
+                "ids come from the position, so the sink's `keyExpression` would do nothing",
+            );
+        }
+        if shared.tombstones == Some(Tombstones::Send) {
+            problems.add(
+                &field,
+                "a tombstone has nothing to delete here: set the sink's `tombstones` to Skip",
+            );
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Checks an HTTP sink.
 
 use http::{HeaderName, HeaderValue};
-use penstock_crds::{HttpHeader, HttpSink, StatusCodes};
+use penstock_crds::{HttpHeader, HttpSink, Sink, StatusCodes};
 
 use crate::{Problems, checks};
 
@@ -19,7 +19,7 @@ const RESERVED_HEADERS: &[&str] = &[
     "kafka-tombstone",
 ];
 
-pub(super) fn check(sink: &HttpSink, at: &str, problems: &mut Problems) {
+pub(super) fn check(sink: &HttpSink, shared: &Sink, at: &str, problems: &mut Problems) {
     problems.check(format!("{at}.url"), checks::http_url(&sink.url));
     checks::http_security(&sink.url, sink.tls.as_ref(), sink.auth.as_ref(), at, problems);
     checks::no_elasticsearch_auth(sink.auth.as_ref(), at, problems);
@@ -34,6 +34,24 @@ pub(super) fn check(sink: &HttpSink, at: &str, problems: &mut Problems) {
     for (index, header) in sink.headers.iter().enumerate() {
         check_header(header, sink, &header_at(index), problems);
     }
+    if sink.batch_format.is_some() && shared.batch.is_none() {
+        problems.add(format!("{at}.batchFormat"), "needs the sink's `batch`");
+    }
+    if let Some(events) = &sink.cloud_events {
+        if shared.batch.is_some() {
+            problems.add(
+                format!("{at}.cloudEvents"),
+                "sends one event a request: remove the sink's `batch`",
+            );
+        }
+        for (field, text) in
+            [("type", Some(&events.event_type)), ("source", events.source.as_ref())]
+        {
+            if text.is_some_and(|text| !(1..=1024).contains(&text.len())) {
+                problems.add(format!("{at}.cloudEvents.{field}"), "must have 1 to 1024 bytes");
+            }
+        }
+    }
     check_status_codes(&sink.status_codes, &format!("{at}.statusCodes"), problems);
 }
 
@@ -45,6 +63,9 @@ fn check_header(header: &HttpHeader, sink: &HttpSink, at: &str, problems: &mut P
         }
         Ok(name) if name == "authorization" && sink.auth.is_some() => {
             Err("`auth` sets this header")
+        }
+        Ok(name) if name.as_str().starts_with("webhook-") && !sink.signing_secrets.is_empty() => {
+            Err("`signingSecrets` sets this header")
         }
         Ok(name) if name == "host" && header.expression.is_some() => {
             Err("a record cannot choose the host")
@@ -65,12 +86,19 @@ fn check_header(header: &HttpHeader, sink: &HttpSink, at: &str, problems: &mut P
 }
 
 fn check_status_codes(codes: &StatusCodes, at: &str, problems: &mut Problems) {
-    for (field, list) in [("success", &codes.success), ("badRecord", &codes.bad_record)] {
+    let lists =
+        [("success", &codes.success), ("badRecord", &codes.bad_record), ("outage", &codes.outage)];
+    for (place, (field, list)) in lists.iter().enumerate() {
         for (index, code) in list.iter().enumerate() {
             if !(200..=599).contains(code) {
                 problems.add(format!("{at}.{field}[{index}]"), "must be a status from 200 to 599");
-            } else if field == "badRecord" && codes.success.contains(code) {
-                problems.add(format!("{at}.{field}[{index}]"), "is also listed under `success`");
+            } else if let Some((other, _)) =
+                lists[..place].iter().find(|(_, earlier)| earlier.contains(code))
+            {
+                problems.add(
+                    format!("{at}.{field}[{index}]"),
+                    format!("is also listed under `{other}`"),
+                );
             }
         }
     }

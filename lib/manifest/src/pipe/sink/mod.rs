@@ -5,6 +5,8 @@ mod http;
 pub(super) mod kafka;
 mod parquet;
 mod sqs;
+#[cfg(test)]
+mod tests;
 
 use penstock_crds::{Destination, MAX_SINKS, PipeSpec, Sink};
 
@@ -27,10 +29,12 @@ pub(super) fn check_all(spec: &PipeSpec, problems: &mut Problems) {
         let at = at(index);
         check_shared(sink, spec, &at, problems);
         match sink.destination() {
-            Some(Destination::Http(http)) => http::check(http, &format!("{at}.http"), problems),
-            Some(Destination::Sqs(sqs)) => sqs::check(sqs, &format!("{at}.sqs"), problems),
+            Some(Destination::Http(http)) => {
+                http::check(http, sink, &format!("{at}.http"), problems)
+            }
+            Some(Destination::Sqs(sqs)) => sqs::check(sqs, sink, &format!("{at}.sqs"), problems),
             Some(Destination::Elasticsearch(search)) => {
-                elasticsearch::check(search, &format!("{at}.elasticsearch"), problems)
+                elasticsearch::check(search, sink, &format!("{at}.elasticsearch"), problems)
             }
             Some(Destination::Kafka(kafka)) => {
                 kafka::check(kafka, spec, &format!("{at}.kafka"), problems)
