@@ -1,6 +1,16 @@
 //! The one shape that all sinks share. A sink encodes, sends and classifies; batching, retry, order and commit are
 //! in `progress`.
 
+mod body;
+mod elasticsearch;
+mod error_code;
+mod http;
+mod id;
+mod key;
+#[cfg(test)]
+mod samples;
+mod sqs;
+
 use std::{
     sync::Arc,
     time::{Duration, SystemTime},
@@ -108,6 +118,8 @@ pub struct SinkContext {
     pub secrets: Secrets,
     /// The part of the memory budget that this sink may fill with buffers of its own.
     pub memory: usize,
+    /// Counts updates that were settled unapplied, since the service held a higher version.
+    pub version_conflicts: prometheus::IntCounter,
 }
 
 impl SinkContext {
@@ -126,11 +138,13 @@ pub fn build(context: SinkContext) -> Result<Arc<dyn Sink>, Failure> {
         )
     };
     match context.spec().destination().ok_or_else(unusable)? {
-        Destination::Http(_) => Err(unusable()),
+        Destination::Http(settings) => Ok(Arc::new(http::Http::new(&context, settings)?)),
 
-        Destination::Sqs(_) => Err(unusable()),
+        Destination::Sqs(settings) => Ok(Arc::new(sqs::Sqs::new(&context, settings))),
 
-        Destination::Elasticsearch(_) => Err(unusable()),
+        Destination::Elasticsearch(settings) => {
+            Ok(Arc::new(elasticsearch::Elasticsearch::new(&context, settings)?))
+        }
 
         Destination::Kafka(_) => Err(unusable()),
 

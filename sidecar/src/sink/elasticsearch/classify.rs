@@ -1,0 +1,275 @@
+//! What a bulk reply means, as a whole and item by item.
+
+use penstock_crds::Versioning;
+use penstock_net::{Class, Failure, Service, StatusCode};
+use serde::Deserialize;
+
+use super::encode::Mode;
+use crate::sink::error_code;
+
+const MAX_DETAIL_CHARACTERS: usize = 1024;
+const CHECK_INDEX: &str = "create the index, or check elasticsearch.index";
+
+/// Errors that come as an item's 400 although no document would do better: their type, the start of their reason, the fix.
+const NOT_THE_DOCUMENTS_FAULT: [(&str, &str, &str); 7] = [
+    ("index_closed_exception", "", "open the index, or check elasticsearch.index"),
+    ("invalid_index_name_exception", "", CHECK_INDEX),
+    (
+        "validation_exception",
+        "",
+        "the index cannot be created: check the cluster's limit of shards",
+    ),
+    (
+        "illegal_argument_exception",
+        "only write ops with an op_type of create",
+        "set elasticsearch.dataStream",
+    ),
+    (
+        "illegal_argument_exception",
+        "no write index is defined",
+        "give the alias in elasticsearch.index a write index",
+    ),
+    (
+        "illegal_argument_exception",
+        "pipeline with id",
+        "create the ingest pipeline that the index or elasticsearch.url names",
+    ),
+    (
+        "illegal_argument_exception",
+        "Validation Failed",
+        "the index cannot be created: check the cluster's limit of shards",
+    ),
+];
+
+#[derive(Debug)]
+pub enum Outcome {
+    Applied,
+    /// Offsets are the versions, and a higher one is stored.
+    Superseded,
+    Failed(Failure),
+}
+
+#[derive(Deserialize)]
+struct BulkReply {
+    items: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Item {
+    Index(Answer),
+    Create(Answer),
+    Delete(Answer),
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    status: u16,
+    error: Option<ItemError>,
+    failure_store: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ItemError {
+    r#type: String,
+    reason: Option<String>,
+    caused_by: Option<Box<ItemError>>,
+}
+
+/// Corrects the usual class of a status, for a request that was refused whole.
+pub fn request(status: StatusCode, usual: Failure) -> Failure {
+    // Documents are judged item by item, so only a request's size or an invalid action can be a record's fault.
+    let names_an_action = usual
+        .detail
+        .as_ref()
+        .is_some_and(|body| body.contains("action_request_validation_exception"));
+    if usual.class != Class::BadRecord || status == StatusCode::PAYLOAD_TOO_LARGE || names_an_action
+    {
+        return usual;
+    }
+    Failure::misconfiguration("SinkUnexpectedReply", usual.message, "check elasticsearch.url")
+}
+
+/// One outcome for each of the `sent` items, in order.
+pub fn items(
+    service: &Service,
+    mode: Mode,
+    body: &[u8],
+    sent: usize,
+) -> Result<Vec<Outcome>, Failure> {
+    let reply =
+        serde_json::from_slice::<BulkReply>(body).ok().filter(|reply| reply.items.len() == sent);
+    let reply = reply
+        .ok_or_else(|| service.unexpected("a body that is not the reply to a bulk request"))?;
+    Ok(reply.items.into_iter().map(|it| item(service, mode, it)).collect())
+}
+
+fn item(service: &Service, mode: Mode, item: Item) -> Outcome {
+    let is_delete = matches!(item, Item::Delete(_));
+    let (Item::Index(answer) | Item::Create(answer) | Item::Delete(answer)) = item;
+    match (answer.status, mode) {
+        _ if answer.failure_store.as_deref() == Some("used") => {
+            let message = "the data stream put the document in its failure store";
+            Outcome::Failed(Failure::bad_record("SinkRefusedRecord", message))
+        }
+        (200..300, _) if answer.error.is_none() => Outcome::Applied,
+        (404, _) if is_delete && answer.error.is_none() => Outcome::Applied,
+        // The id is the record's position, so this very record is there already.
+        (409, Mode::DataStream) => Outcome::Applied,
+        (409, Mode::Versioned(Versioning::Offset)) => Outcome::Superseded,
+        (409, Mode::Versioned(Versioning::SendTime)) => {
+            let failure = Failure::outage(
+                "VersionConflict",
+                "a document has a version later than this sidecar's clock",
+            );
+            Outcome::Failed(
+                failure.with_fix(
+                    "if it lasts, check the nodes' clocks and what else writes to the index",
+                ),
+            )
+        }
+        (status, _) => Outcome::Failed(refusal(service, status, answer.error.unwrap_or_default())),
+    }
+}
+
+fn refusal(service: &Service, status: u16, error: ItemError) -> Failure {
+    let mut failure =
+        service.refusal(StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY));
+    failure.message = format!("{} ({})", failure.message, error_code::shown(&error.r#type));
+    let reason = error.reason.as_deref().unwrap_or_default();
+    let known = NOT_THE_DOCUMENTS_FAULT
+        .iter()
+        .find(|(kind, start, _)| error.r#type == *kind && reason.starts_with(start));
+    match (status, known) {
+        (400, Some((.., fix))) => Failure::misconfiguration("IndexUnusable", failure.message, *fix),
+        (403, _) if error.r#type == "cluster_block_exception" => Failure::misconfiguration(
+            "IndexUnusable",
+            failure.message,
+            "lift the write block on the index",
+        ),
+        (404, _) => failure.with_fix(CHECK_INDEX),
+        _ => {
+            let causes = std::iter::successors(Some(&error), |error| error.caused_by.as_deref());
+            let reasons =
+                causes.filter_map(|error| error.reason.as_deref()).collect::<Vec<_>>().join(": ");
+            failure.with_detail(reasons.chars().take(MAX_DETAIL_CHARACTERS).collect::<String>())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const SEND_TIME: Mode = Mode::Versioned(Versioning::SendTime);
+
+    fn service() -> Service {
+        Service::sink("out", "elasticsearch")
+    }
+
+    fn outcome(mode: Mode, item: Value) -> Outcome {
+        items(&service(), mode, json!({"items": [item]}).to_string().as_bytes(), 1)
+            .unwrap()
+            .remove(0)
+    }
+
+    fn failure(status: u16, kind: &str, reason: &str) -> Failure {
+        match outcome(
+            SEND_TIME,
+            json!({"index": {"status": status, "error": {"type": kind, "reason": reason}}}),
+        ) {
+            Outcome::Failed(failure) => failure,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_write_and_a_delete_of_nothing_are_applied() {
+        assert!(matches!(outcome(SEND_TIME, json!({"index": {"status": 201}})), Outcome::Applied));
+        assert!(matches!(outcome(SEND_TIME, json!({"delete": {"status": 404}})), Outcome::Applied));
+        let no_index =
+            json!({"delete": {"status": 404, "error": {"type": "index_not_found_exception"}}});
+        assert!(matches!(outcome(SEND_TIME, no_index), Outcome::Failed(_)));
+    }
+
+    #[test]
+    fn a_conflict_is_retried_counted_or_a_duplicate_by_mode() {
+        let conflict = || json!({"index": {"status": 409, "error": {"type": "version_conflict_engine_exception"}}});
+        assert!(matches!(
+            outcome(SEND_TIME, conflict()),
+            Outcome::Failed(Failure { class: Class::Outage, .. })
+        ));
+        assert!(matches!(
+            outcome(Mode::Versioned(Versioning::Offset), conflict()),
+            Outcome::Superseded
+        ));
+        assert!(matches!(outcome(Mode::DataStream, conflict()), Outcome::Applied));
+    }
+
+    #[test]
+    fn a_document_in_the_failure_store_is_a_bad_record() {
+        let diverted =
+            outcome(Mode::DataStream, json!({"create": {"status": 201, "failure_store": "used"}}));
+        assert!(matches!(diverted, Outcome::Failed(Failure { class: Class::BadRecord, .. })));
+    }
+
+    #[test]
+    fn an_items_400_blames_the_record_unless_it_is_about_the_index() {
+        for (status, kind, reason, class) in [
+            (400, "mapper_parsing_exception", "failed to parse", Class::BadRecord),
+            (400, "illegal_argument_exception", "Limit of total fields", Class::BadRecord),
+            (
+                400,
+                "illegal_argument_exception",
+                "no write index is defined for alias [a]",
+                Class::Misconfiguration,
+            ),
+            (400, "index_closed_exception", "closed", Class::Misconfiguration),
+            (403, "security_exception", "", Class::Misconfiguration),
+            (404, "index_not_found_exception", "", Class::Misconfiguration),
+            (429, "es_rejected_execution_exception", "", Class::Outage),
+            (503, "unavailable_shards_exception", "", Class::Outage),
+        ] {
+            assert_eq!(failure(status, kind, reason).class, class, "{kind}: {reason}");
+        }
+    }
+
+    #[test]
+    fn a_reason_reaches_only_the_detail() {
+        let failure = failure(400, "mapper_parsing_exception", "value: '4111'");
+        assert!(
+            failure.message.contains("mapper_parsing_exception")
+                && !failure.to_string().contains("4111")
+        );
+        assert_eq!(failure.detail.unwrap(), "value: '4111'");
+    }
+
+    #[test]
+    fn a_200_without_an_answer_for_each_item_accepts_nothing() {
+        for body in ["", "<html>", "{}", r#"{"items":[]}"#, r#"{"items":[{"index":{}}]}"#] {
+            assert_eq!(
+                items(&service(), SEND_TIME, body.as_bytes(), 1).unwrap_err().class,
+                Class::Misconfiguration
+            );
+        }
+    }
+
+    #[test]
+    fn a_whole_request_blames_a_record_only_for_its_size_or_an_invalid_action() {
+        let class =
+            |status, body: &str| request(status, service().refusal(status).with_detail(body)).class;
+        assert_eq!(class(StatusCode::PAYLOAD_TOO_LARGE, ""), Class::BadRecord);
+        assert_eq!(
+            class(StatusCode::BAD_REQUEST, r#""type":"action_request_validation_exception""#),
+            Class::BadRecord
+        );
+        assert_eq!(
+            class(StatusCode::BAD_REQUEST, "no handler found for uri"),
+            Class::Misconfiguration
+        );
+        assert_eq!(class(StatusCode::TOO_MANY_REQUESTS, ""), Class::Outage);
+    }
+}

@@ -1,0 +1,177 @@
+//! The Elasticsearch and OpenSearch sink: `_bulk`, with each item judged alone.
+
+mod classify;
+mod encode;
+mod version;
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::future::BoxFuture;
+use http::{HeaderValue, header::CONTENT_TYPE};
+use penstock_crds::{BodyCompression, ElasticsearchSink};
+use penstock_net::{Failure, HttpClient, Method, Request, Service, Url};
+use prometheus::IntCounter;
+
+use self::{classify::Outcome, encode::Encoder, version::Versions};
+use super::{Batch, Limits, Reply, Sink, SinkContext, Verdict, body};
+use crate::{aws::Aws, record::Record};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// An item's error may quote its document, so a reply can outgrow its request.
+const MAX_REPLY_BYTES: usize = 64 << 20;
+/// Leaves out nine tenths of a reply.
+const WANTED_OF_REPLY: &str =
+    "filter_path=error,items.*.status,items.*.error,items.*.failure_store";
+
+const DEFAULT_LIMITS: Limits = Limits {
+    max_records: 1000,
+    max_bytes: 2 << 20,
+    max_wait: Duration::from_millis(50),
+    max_in_flight: 4,
+    repeats_keys: true,
+    durable_later: false,
+};
+
+pub struct Elasticsearch {
+    client: HttpClient,
+    bulk_url: Url,
+    /// With the service to sign for.
+    aws: Option<(Aws, &'static str)>,
+    compression: BodyCompression,
+    encoder: Encoder,
+    versions: Versions,
+    conflicts: IntCounter,
+    limits: Limits,
+}
+
+impl Elasticsearch {
+    pub fn new(context: &SinkContext, settings: &ElasticsearchSink) -> Result<Self, Failure> {
+        let sink = context.spec();
+        let (tls, auth) = (settings.tls.as_ref(), settings.auth.as_ref());
+        let client = HttpClient::new(
+            Service::sink(&sink.name, "elasticsearch"),
+            &settings.url,
+            tls,
+            auth,
+            &context.secrets,
+        )?
+        .with_timeout(settings.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0))
+        .with_body_limit(MAX_REPLY_BYTES);
+        let aws = auth.and_then(|auth| auth.aws.as_ref());
+        Ok(Self {
+            bulk_url: bulk_url(client.url()),
+            aws: aws.map(|aws| (Aws::new(&aws.region), aws_service(client.url()))),
+            client,
+            compression: settings.compression,
+            encoder: Encoder::new(settings, context.index),
+            versions: Versions::default(),
+            conflicts: context.version_conflicts.clone(),
+            limits: DEFAULT_LIMITS.with_settings(sink),
+        })
+    }
+
+    async fn attempt(
+        &self,
+        records: &[Arc<Record>],
+        version: u64,
+    ) -> Result<Vec<Verdict>, Failure> {
+        let mut lines = Vec::with_capacity(records.iter().map(|record| self.size(record)).sum());
+        let encoded: Vec<_> =
+            records.iter().map(|record| self.encoder.push(&mut lines, record, version)).collect();
+        let mut outcomes = match encoded.iter().flatten().count() {
+            0 => Vec::new(),
+            items => self.post(lines, items).await?,
+        }
+        .into_iter();
+        let judged = |encoded: Result<(), Failure>| match encoded.map(|()| outcomes.next()) {
+            Ok(Some(Outcome::Applied)) => Verdict::Accepted,
+            Ok(Some(Outcome::Superseded)) => {
+                self.conflicts.inc();
+                Verdict::Accepted
+            }
+            Ok(Some(Outcome::Failed(failure))) | Err(failure) => Verdict::Failed(failure),
+            Ok(None) => unreachable!("a reply is read only if it has an outcome for each item"),
+        };
+        Ok(encoded.into_iter().map(judged).collect())
+    }
+
+    async fn post(&self, lines: Vec<u8>, items: usize) -> Result<Vec<Outcome>, Failure> {
+        let mut request = Request::new(Method::POST, self.bulk_url.clone());
+        request
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static("application/x-ndjson"));
+        let body = body::compress(lines.into(), self.compression, request.headers_mut());
+        *request.body_mut() = Some(body.into());
+        if let Some((aws, service)) = &self.aws {
+            aws.sign(&mut request, service).await?;
+        }
+        let response = self.client.send(request).await?;
+        if !response.status.is_success() {
+            return Err(classify::request(response.status, self.client.refusal(&response)));
+        }
+        classify::items(self.client.service(), self.encoder.mode, response.body()?, items)
+    }
+}
+
+impl Sink for Elasticsearch {
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
+        // Taken before the task is queued, so that versions rise in the order in which ownership was seen.
+        let version = self.versions.next(batch.owned_at);
+        Box::pin(async move {
+            self.attempt(&batch.records, version).await.map_or_else(Reply::Failed, Reply::Each)
+        })
+    }
+
+    fn reads_key(&self) -> bool {
+        self.encoder.reads_key()
+    }
+
+    fn size(&self, record: &Record) -> usize {
+        self.encoder.likely_size(record)
+    }
+}
+
+fn bulk_url(base: &Url) -> Url {
+    let mut url = base.clone();
+    url.set_path(&format!("{}/_bulk", base.path().trim_end_matches('/')));
+    let own_query = base.query().map(|query| format!("{query}&")).unwrap_or_default();
+    url.set_query(Some(&(own_query + WANTED_OF_REPLY)));
+    url
+}
+
+fn aws_service(url: &Url) -> &'static str {
+    let is_serverless =
+        url.host_str().is_some_and(|host| host.split('.').any(|label| label == "aoss"));
+    if is_serverless { "aoss" } else { "es" }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bulk_url_keeps_the_path_and_query_that_the_user_gave() {
+        let url = |base: &str| bulk_url(&base.parse().unwrap()).to_string();
+        assert_eq!(url("http://h:9200"), format!("http://h:9200/_bulk?{WANTED_OF_REPLY}"));
+        assert_eq!(
+            url("http://h/es/?pipeline=p"),
+            format!("http://h/es/_bulk?pipeline=p&{WANTED_OF_REPLY}")
+        );
+    }
+
+    #[test]
+    fn a_serverless_collection_is_signed_for_its_own_service() {
+        assert_eq!(
+            aws_service(&"https://c1.eu-west-1.aoss.amazonaws.com".parse().unwrap()),
+            "aoss"
+        );
+        assert_eq!(
+            aws_service(&"https://search-aoss.eu-west-1.es.amazonaws.com".parse().unwrap()),
+            "es"
+        );
+    }
+}

@@ -1,0 +1,230 @@
+//! Turns records into a request.
+
+use std::{
+    borrow::Cow,
+    sync::Arc,
+    time::{SystemTime, UNIX_EPOCH},
+};
+
+use http::{HeaderMap, HeaderName, HeaderValue, header::CONTENT_TYPE};
+use jiff::Timestamp;
+use penstock_crds::{BatchFormat, BodyCompression, HttpMethod, HttpSink};
+use penstock_net::{Failure, Method, Request, Url};
+
+use super::{
+    escape,
+    sign::{self, SigningKey},
+};
+use crate::{
+    record::Record,
+    sink::{body, id::DeliveryIds, key},
+};
+
+const KAFKA_TOPIC: HeaderName = HeaderName::from_static("kafka-topic");
+const KAFKA_PARTITION: HeaderName = HeaderName::from_static("kafka-partition");
+const KAFKA_OFFSET: HeaderName = HeaderName::from_static("kafka-offset");
+const KAFKA_KEY: HeaderName = HeaderName::from_static("kafka-key");
+const KAFKA_TOMBSTONE: HeaderName = HeaderName::from_static("kafka-tombstone");
+const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
+const WEBHOOK_ID: HeaderName = HeaderName::from_static("webhook-id");
+const WEBHOOK_TIMESTAMP: HeaderName = HeaderName::from_static("webhook-timestamp");
+const WEBHOOK_SIGNATURE: HeaderName = HeaderName::from_static("webhook-signature");
+const CE_SPECVERSION: HeaderName = HeaderName::from_static("ce-specversion");
+const CE_TYPE: HeaderName = HeaderName::from_static("ce-type");
+const CE_SOURCE: HeaderName = HeaderName::from_static("ce-source");
+const CE_ID: HeaderName = HeaderName::from_static("ce-id");
+const CE_TIME: HeaderName = HeaderName::from_static("ce-time");
+
+/// Room for the headers of a usual request, the client's own included, so that the map need not grow.
+const USUAL_HEADERS: usize = 12;
+
+pub struct Encoder {
+    url: Url,
+    method: Method,
+    sink: usize,
+    ids: DeliveryIds,
+    /// `None` is one record a request.
+    batch_format: Option<BatchFormat>,
+    compression: BodyCompression,
+    is_cloud_event: bool,
+    fixed_headers: Vec<(HeaderName, HeaderValue)>,
+    /// In the order of `Placement::headers`.
+    computed_headers: Vec<HeaderName>,
+}
+
+impl Encoder {
+    pub fn new(
+        settings: &HttpSink,
+        url: Url,
+        pipe: &str,
+        sink: usize,
+        ids: DeliveryIds,
+        batched: bool,
+    ) -> Result<Self, Failure> {
+        let (mut fixed_headers, mut computed_headers) = (Vec::new(), Vec::new());
+        if let Some(events) = &settings.cloud_events {
+            let source = events.source.clone().unwrap_or_else(|| format!("/penstock/{pipe}"));
+            for (name, text) in
+                [(CE_SPECVERSION, "1.0"), (CE_TYPE, &events.event_type), (CE_SOURCE, &source)]
+            {
+                let value = escape::header(&name, text)?;
+                fixed_headers.push((name, value));
+            }
+        }
+        for header in &settings.headers {
+            if let Some(value) = &header.value {
+                let value =
+                    HeaderValue::try_from(value).map_err(|_| invalid_header(&header.name))?;
+                fixed_headers.push((header_name(&header.name)?, value));
+            } else if header.expression.is_some() {
+                computed_headers.push(header_name(&header.name)?);
+            }
+        }
+        Ok(Self {
+            url,
+            method: match settings.method {
+                HttpMethod::Post => Method::POST,
+                HttpMethod::Put => Method::PUT,
+            },
+            sink,
+            ids,
+            batch_format: batched.then(|| settings.batch_format.unwrap_or_default()),
+            compression: settings.compression,
+            is_cloud_event: settings.cloud_events.is_some(),
+            fixed_headers,
+            computed_headers,
+        })
+    }
+
+    pub fn is_batched(&self) -> bool {
+        self.batch_format.is_some()
+    }
+
+    /// A batch has one path and one set of headers. A tombstone means nothing without its key, which only a header can
+    /// carry, so it shares a request with no other record.
+    pub fn destination(&self, record: &Record) -> Option<Arc<str>> {
+        self.batch_format?;
+        if record.json.is_none() {
+            return Some(format!("{} {}", record.assignment.id.0, record.raw.offset).into());
+        }
+        let placement = record.placement(self.sink);
+        let is_placed = !placement.target.is_empty() || !placement.headers.is_empty();
+        is_placed.then(|| format!("{:?}{:?}", placement.target, placement.headers).into())
+    }
+
+    /// The records have one `destination`.
+    pub fn request(
+        &self,
+        records: &[Arc<Record>],
+        keys: &[SigningKey],
+        now: SystemTime,
+    ) -> Result<Request, Failure> {
+        let first = &*records[0];
+        let placement = first.placement(self.sink);
+        let mut request =
+            Request::new(self.method.clone(), escape::url(&self.url, &placement.target)?);
+        let headers = request.headers_mut();
+        headers.reserve(USUAL_HEADERS);
+
+        let (content_type, body) = match self.batch_format.filter(|_| first.json.is_some()) {
+            Some(BatchFormat::JsonArray) => ("application/json", Cow::from(array(records))),
+            Some(BatchFormat::Ndjson) => ("application/x-ndjson", Cow::from(lines(records))),
+            None => {
+                self.describe(first, headers)?;
+                ("application/json", Cow::from(json(first)))
+            }
+        };
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+
+        let id = self.ids.of(records.iter().map(Arc::as_ref));
+        insert(headers, IDEMPOTENCY_KEY, ["\"", &id, "\""].concat())?;
+        if !keys.is_empty() {
+            let seconds = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+            insert(headers, WEBHOOK_SIGNATURE, sign::signatures(keys, &id, seconds, &body))?;
+            insert(headers, WEBHOOK_ID, id.clone())?;
+            headers.insert(WEBHOOK_TIMESTAMP, seconds.into());
+        }
+        if self.is_cloud_event {
+            insert(headers, CE_ID, id)?;
+            if let Some(time) =
+                first.raw.timestamp.and_then(|time| Timestamp::from_millisecond(time).ok())
+            {
+                insert(headers, CE_TIME, time.to_string())?;
+            }
+        }
+
+        // The user's headers come last, and so replace the sink's own.
+        for (name, value) in &self.fixed_headers {
+            headers.insert(name, value.clone());
+        }
+        for (name, text) in self.computed_headers.iter().zip(&placement.headers) {
+            if let Some(text) = text {
+                headers.insert(name, escape::header(name, text)?);
+            }
+        }
+        let body = body::compress(body, self.compression, headers);
+        *request.body_mut() = Some(body.into());
+        Ok(request)
+    }
+
+    fn describe(&self, record: &Record, headers: &mut HeaderMap) -> Result<(), Failure> {
+        let position = record.position();
+        headers.insert(KAFKA_TOPIC, escape::header(&KAFKA_TOPIC, position.topic)?);
+        headers.insert(KAFKA_PARTITION, position.partition.into());
+        headers.insert(KAFKA_OFFSET, position.offset.into());
+        if let Some(key) = key::percent_encoded(record, self.sink) {
+            insert(headers, KAFKA_KEY, key)?;
+        }
+        if record.json.is_none() {
+            headers.insert(KAFKA_TOMBSTONE, HeaderValue::from_static("true"));
+        }
+        Ok(())
+    }
+}
+
+pub fn json(record: &Record) -> &[u8] {
+    record.json.as_deref().unwrap_or(b"null")
+}
+
+pub fn header_name(name: &str) -> Result<HeaderName, Failure> {
+    name.parse().map_err(|_| invalid_header(name))
+}
+
+fn invalid_header(name: &str) -> Failure {
+    Failure::misconfiguration(
+        "InvalidSink",
+        format!("{name:?} is not a valid header"),
+        "check http.headers",
+    )
+}
+
+fn insert(headers: &mut HeaderMap, name: HeaderName, printable: String) -> Result<(), Failure> {
+    let value = escape::printable_header(&name, printable)?;
+    headers.insert(name, value);
+    Ok(())
+}
+
+fn room_for(records: &[Arc<Record>]) -> Vec<u8> {
+    Vec::with_capacity(records.iter().map(|record| json(record).len() + 1).sum::<usize>() + 1)
+}
+
+fn array(records: &[Arc<Record>]) -> Vec<u8> {
+    let mut out = room_for(records);
+    for record in records {
+        out.push(if out.is_empty() { b'[' } else { b',' });
+        out.extend_from_slice(json(record));
+    }
+    out.push(b']');
+    out
+}
+
+fn lines(records: &[Arc<Record>]) -> Vec<u8> {
+    let mut out = room_for(records);
+    for record in records {
+        body::push_line(&mut out, json(record));
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests;

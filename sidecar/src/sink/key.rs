@@ -1,0 +1,80 @@
+//! The key that a sink sees, as text.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::value::RawValue;
+
+use crate::record::Record;
+
+/// Leaves only RFC 3986's unreserved characters, which every decoder reads alike.
+pub const ALL_BUT_UNRESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// A string without its quotes, and anything else as its JSON.
+pub fn text(record: &Record, sink: usize) -> Option<Cow<'_, str>> {
+    bare(str::from_utf8(record.key_for(sink)?).ok()?)
+}
+
+/// The value of `Kafka-Key`.
+pub fn percent_encoded(record: &Record, sink: usize) -> Option<String> {
+    Some(utf8_percent_encode(&text(record, sink)?, ALL_BUT_UNRESERVED).collect())
+}
+
+/// The key as a document id or a message group: a record of one field stands for that field, and an empty key for none.
+pub fn identifier(record: &Record, sink: usize) -> Option<Cow<'_, str>> {
+    let json = str::from_utf8(record.key_for(sink)?).ok()?;
+    bare(only_field(json).unwrap_or(json)).filter(|id| !id.is_empty())
+}
+
+fn only_field(json: &str) -> Option<&str> {
+    if !json.trim_start().starts_with('{') {
+        return None;
+    }
+    let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
+    let (_, value) = fields.pop_first()?;
+    fields.is_empty().then(|| value.get())
+}
+
+fn bare(json: &str) -> Option<Cow<'_, str>> {
+    let json = json.trim();
+    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(plain) if !plain.contains('\\') => Some(plain.into()),
+        // Half a surrogate pair has no text, so it keeps its JSON.
+        Some(_) => Some(serde_json::from_str::<String>(json).map_or(json.into(), Cow::from)),
+        None => (json != "null").then(|| json.into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sink::samples::keyed;
+
+    #[test]
+    fn an_identifier_is_the_bare_key_or_its_only_field() {
+        for (key, expected) in [
+            (r#""order-1""#, Some("order-1")),
+            (r#""a\"b\u00e9""#, Some("a\"bé")),
+            (r#""null""#, Some("null")),
+            ("12345678901234567890.10", Some("12345678901234567890.10")),
+            (r#"{"id":7}"#, Some("7")),
+            (r#" { "id" : "x" } "#, Some("x")),
+            (r#"{"id":"\ud800"}"#, Some(r#""\ud800""#)),
+            (r#"{"a":1,"b":2}"#, Some(r#"{"a":1,"b":2}"#)),
+            ("{}", Some("{}")),
+            (r#""""#, None),
+            ("null", None),
+            (r#"{"id":null}"#, None),
+        ] {
+            assert_eq!(identifier(&keyed(key, Some("1")), 0).as_deref(), expected, "{key}");
+        }
+    }
+
+    #[test]
+    fn the_header_form_keeps_a_record_whole() {
+        let encoded = |key| percent_encoded(&keyed(key, None), 0).unwrap();
+        assert_eq!(encoded(r#"{"id":7}"#), "%7B%22id%22%3A7%7D");
+        assert_eq!(encoded(r#""a b+c\r\né""#), "a%20b%2Bc%0D%0A%C3%A9");
+    }
+}
