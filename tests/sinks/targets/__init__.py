@@ -1,0 +1,18 @@
+"""Each sink's service, as the contract suite sees it."""
+
+from targets.base import Delivery, Target
+from targets.elasticsearch import OpenSearch
+from targets.http import Http, HttpBatches
+from targets.sqs import ElasticMqFifo, ElasticMqStandard, MotoFifo, MotoStandard
+
+ALL: list[type[Target]] = [
+    Http,
+    HttpBatches,
+    ElasticMqFifo,
+    ElasticMqStandard,
+    MotoFifo,
+    MotoStandard,
+    OpenSearch,
+]
+
+__all__ = ["ALL", "Delivery", "Target"]
