@@ -1,1 +1,26 @@
 //! Framing, and compiled decoders and encoders between wire formats and JSON.
+//!
+//! A [`Codec`] finds a record's [`Frame`]. The caller looks the frame's schema up and has it compiled, once, into a
+//! [`Decoder`], which appends JSON to a buffer with no value tree in between. Errors never quote a record's contents.
+
+mod avro;
+mod decoder;
+mod error;
+mod frame;
+mod input;
+mod json;
+mod options;
+mod protobuf;
+mod unwrap;
+mod write;
+
+pub use decoder::{Codec, Decoded, Decoder};
+pub use error::DecodeError;
+pub use frame::{Frame, SchemaId};
+pub use options::{Fallback, Format, Options, Part, Unwrap};
+pub use penstock_schema::JsonStyle;
+
+/// How deep a record's objects and arrays may nest.
+pub const MAX_DEPTH: usize = 200;
+/// The most bytes that a key or value may take, as written and as JSON.
+pub const MAX_DECODED_BYTES: usize = 32 << 20;

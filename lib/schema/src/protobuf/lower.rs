@@ -25,11 +25,15 @@ pub enum WellKnown {
 impl WellKnown {
     pub fn of(message: &MessageDescriptor, style: JsonStyle) -> Option<Self> {
         let logical = !style.raw_logical_types;
-        if message.full_name() == "confluent.type.Decimal" {
-            return (logical && !style.canonical_protobuf).then_some(Self::Decimal);
-        }
         // A file of the user's own could declare these names with other fields.
-        message.parent_file().name().strip_prefix("google/protobuf/")?;
+        if message.full_name() == "confluent.type.Decimal" {
+            let fields = message.fields().map(|field| (field.number(), field.kind(), field.is_list()));
+            let usual = fields.eq([(1, ProtoKind::Bytes, false), (2, ProtoKind::Uint32, false), (3, ProtoKind::Int32, false)]);
+            return (usual && logical && !style.canonical_protobuf).then_some(Self::Decimal);
+        }
+        let file = message.parent_file();
+        let file = file.name().strip_prefix("google/protobuf/")?.strip_suffix(".proto")?;
+        ["any", "duration", "field_mask", "struct", "timestamp", "wrappers"].contains(&file).then_some(())?;
         match message.full_name().strip_prefix("google.protobuf.")? {
             "Any" => Some(Self::Any),
             "Timestamp" if logical => Some(Self::Timestamp),
@@ -38,7 +42,7 @@ impl WellKnown {
             "Value" => Some(Self::Value),
             "Struct" | "ListValue" | "DoubleValue" | "FloatValue" | "Int64Value"
             | "UInt64Value" | "Int32Value" | "UInt32Value" | "BoolValue" | "StringValue"
-            | "BytesValue" => message.get_field(1).map(|_| Self::Wrapper),
+            | "BytesValue" => Some(Self::Wrapper),
             _ => None,
         }
     }

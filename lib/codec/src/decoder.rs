@@ -1,0 +1,207 @@
+//! From a key's or value's bytes to JSON: chooses the format, decodes, unwraps, and falls back.
+
+use std::sync::Arc;
+
+use penstock_schema::{Schema, Shape};
+
+use crate::error::Result;
+use crate::json::Validator;
+use crate::unwrap::Unwrapper;
+use crate::{
+    DecodeError, Fallback, Format, Frame, MAX_DECODED_BYTES, Options, Part, avro, frame, json,
+    protobuf, write,
+};
+
+/// What was appended to the caller's buffer.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Decoded {
+    /// Never `Auto`.
+    pub format: Format,
+    /// `None` without a schema. One decoder gives the same `Arc` for every record of a type.
+    pub shape: Option<Arc<Shape>>,
+    /// Unwrapping found a delete, and nothing was appended.
+    pub tombstone: bool,
+}
+
+impl Decoded {
+    pub(crate) fn new(format: Format, shape: Option<Arc<Shape>>) -> Self {
+        Self { format, shape, tombstone: false }
+    }
+}
+
+/// Decodes the keys, or the values, of one source.
+///
+/// Every method that takes a buffer appends one JSON value to it, or leaves it as it was and fails.
+#[derive(Debug, Clone)]
+pub struct Codec {
+    part: Part,
+    options: Options,
+    unwrapper: Unwrapper,
+}
+
+impl Codec {
+    pub fn new(part: Part, options: Options) -> Self {
+        Self { part, unwrapper: Unwrapper::new(part, &options), options }
+    }
+
+    /// The schema that `bytes` name, if any. `header` is the record's last [`Part::header_name`] header, unless null.
+    pub fn detect<'a>(
+        &self,
+        header: Option<&'a [u8]>,
+        bytes: &'a [u8],
+    ) -> Result<Option<Frame<'a>>> {
+        frame::detect(self.options.format, header, bytes)
+    }
+
+    /// Decodes bytes in which [`Self::detect`] found no frame.
+    pub fn decode_plain(&self, bytes: &[u8], out: &mut Vec<u8>) -> Result<Decoded> {
+        append(bytes, out, |out| match self.options.format {
+            Format::Auto if self.part == Part::Key => self.plain_key(bytes, out),
+            Format::Auto | Format::Json => {
+                let text =
+                    json::check(bytes).map_err(|error| frame::explain(bytes).unwrap_or(error))?;
+                self.unwrapper.json(text, None, out)
+            }
+            Format::Text => text(bytes, out),
+            Format::Binary => Ok(binary(bytes, out)),
+            format @ (Format::Avro | Format::Protobuf) => Err(frame::explain(bytes)
+                .unwrap_or_else(|| {
+                    DecodeError::new(format!(
+                        "the format is set to {format:?}, but the record has no schema id"
+                    ))
+                })),
+        })
+    }
+
+    /// Compiles the decoder for records written with `writer`, which come out as `reader` describes them.
+    pub fn compile(&self, writer: &Schema, reader: Option<&Schema>) -> Result<Decoder> {
+        let Options { format, style, validate, .. } = self.options;
+        let written = Format::from(writer.schema_type());
+        if format != Format::Auto && format != written {
+            let problem =
+                format!("the format is set to {format:?}, but the record's schema is {written:?}");
+            return Err(DecodeError::new(problem));
+        }
+        let plan = match (writer, reader.unwrap_or(writer)) {
+            (Schema::Avro(writer), Schema::Avro(reader)) => Plan::Avro {
+                plan: avro::Plan::compile(writer, reader, style),
+                shape: self.unwrapper.shape(reader.shape(style), written),
+            },
+            (Schema::Protobuf(writer), Schema::Protobuf(reader)) => {
+                Plan::Protobuf(protobuf::Plan::compile(writer, reader, &self.options))
+            }
+            // JSON is never projected: a JSON Schema reader only stands in for the writer's.
+            (Schema::Json(_), Schema::Json(schema)) | (Schema::Json(schema), _) => Plan::Json {
+                validator: validate.then(|| Validator::compile(schema)).transpose()?,
+                shape: self.unwrapper.shape(schema.shape(), written),
+            },
+            (_, reader) => {
+                let reader = Format::from(reader.schema_type());
+                return Err(DecodeError::new(format!(
+                    "the record is {written:?}, but the reader schema is {reader:?}"
+                )));
+            }
+        };
+        Ok(Decoder { plan, unwrapper: self.unwrapper.clone() })
+    }
+
+    /// The last word on a failure at any step. Under `Auto`, a key is read as if it had no frame, and `fallback` takes
+    /// a value whose format could not be named. A damaged record of a known schema stays bad.
+    pub fn recover(&self, error: DecodeError, bytes: &[u8], out: &mut Vec<u8>) -> Result<Decoded> {
+        if self.options.format != Format::Auto {
+            return Err(error);
+        }
+        match (self.part, self.options.fallback.filter(|_| error.is_unrecognised())) {
+            (Part::Key, _) => append(bytes, out, |out| Ok(opaque_key(bytes, out))),
+            (Part::Value, Some(Fallback::Text)) => append(bytes, out, |out| text(bytes, out)),
+            (Part::Value, Some(Fallback::Binary)) => {
+                append(bytes, out, |out| Ok(binary(bytes, out)))
+            }
+            (Part::Value, None) => Err(error),
+        }
+    }
+
+    /// Only an object or array counts as JSON, or the keys `12` and `12a` would differ in type.
+    fn plain_key(&self, bytes: &[u8], out: &mut Vec<u8>) -> Result<Decoded> {
+        let is_container = matches!(json::without_bom(bytes).trim_ascii_start(), [b'{' | b'[', ..]);
+        match is_container.then(|| json::check(bytes)) {
+            Some(Ok(text)) => self.unwrapper.json(text, None, out),
+            _ => Ok(opaque_key(bytes, out)),
+        }
+    }
+}
+
+/// Decodes the records of one schema. Costly to make, so keep it.
+#[derive(Debug)]
+pub struct Decoder {
+    plan: Plan,
+    unwrapper: Unwrapper,
+}
+
+#[derive(Debug)]
+enum Plan {
+    Avro { plan: avro::Plan, shape: Option<Arc<Shape>> },
+    Protobuf(protobuf::Plan),
+    Json { validator: Option<Validator>, shape: Option<Arc<Shape>> },
+}
+
+impl Decoder {
+    /// Appends the record's JSON to `out`, or leaves `out` as it was and fails.
+    pub fn decode(&self, frame: &Frame<'_>, out: &mut Vec<u8>) -> Result<Decoded> {
+        let start = out.len();
+        append(frame.payload, out, |out| match &self.plan {
+            Plan::Avro { plan, shape } => {
+                plan.decode(frame.payload, out)?;
+                self.unwrapper.in_place(Decoded::new(Format::Avro, shape.clone()), out, start)
+            }
+            Plan::Protobuf(plan) => {
+                let shape = plan
+                    .decode(frame, out)?
+                    .shape(|shape| self.unwrapper.shape(shape, Format::Protobuf));
+                self.unwrapper.in_place(Decoded::new(Format::Protobuf, shape), out, start)
+            }
+            Plan::Json { validator, shape } => {
+                // Not `unrecognised`: the schema has named the format.
+                let text = json::check(frame.payload)
+                    .map_err(|error| DecodeError::new(error.to_string()))?;
+                validator.iter().try_for_each(|validator| validator.check(text))?;
+                self.unwrapper.json(text, shape.clone(), out)
+            }
+        })
+    }
+}
+
+/// Runs `decode` within the size limit, and takes back what it appended if it fails.
+fn append(
+    input: &[u8],
+    out: &mut Vec<u8>,
+    decode: impl FnOnce(&mut Vec<u8>) -> Result<Decoded>,
+) -> Result<Decoded> {
+    if input.len() > MAX_DECODED_BYTES {
+        return Err(DecodeError::too_large());
+    }
+    let start = out.len();
+    let decoded = decode(out)
+        .and_then(|decoded| write::check_size(out, start + MAX_DECODED_BYTES).map(|()| decoded));
+    if decoded.is_err() {
+        out.truncate(start);
+    }
+    decoded
+}
+
+fn text(bytes: &[u8], out: &mut Vec<u8>) -> Result<Decoded> {
+    write::string(out, bytes)?;
+    Ok(Decoded::new(Format::Text, None))
+}
+
+fn binary(bytes: &[u8], out: &mut Vec<u8>) -> Decoded {
+    write::base64(out, bytes);
+    Decoded::new(Format::Binary, None)
+}
+
+/// Text, else base64. Control characters mean binary: a small big-endian number is valid UTF-8 too.
+fn opaque_key(bytes: &[u8], out: &mut Vec<u8>) -> Decoded {
+    let printable =
+        bytes.iter().all(|byte| !byte.is_ascii_control() || matches!(byte, b'\t' | b'\n' | b'\r'));
+    printable.then(|| text(bytes, out).ok()).flatten().unwrap_or_else(|| binary(bytes, out))
+}

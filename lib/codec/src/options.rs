@@ -1,0 +1,82 @@
+//! How keys or values are to be decoded.
+
+use penstock_schema::{JsonStyle, SchemaType};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Options {
+    pub format: Format,
+    /// Takes the values whose format `Auto` cannot name.
+    pub fallback: Option<Fallback>,
+    pub unwrap: Option<Unwrap>,
+    /// The Protobuf message of records that carry no message indexes.
+    pub message_type: Option<String>,
+    /// Whether JSON that is framed with a JSON Schema must satisfy it.
+    pub validate: bool,
+    pub style: JsonStyle,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub enum Format {
+    #[default]
+    Auto,
+    Avro,
+    Protobuf,
+    /// Plain, or framed with a JSON Schema.
+    Json,
+    Text,
+    Binary,
+}
+
+impl Format {
+    /// In lower case, for labels and output.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::Avro => "avro",
+            Self::Protobuf => "protobuf",
+            Self::Json => "json",
+            Self::Text => "text",
+            Self::Binary => "binary",
+        }
+    }
+}
+
+impl From<SchemaType> for Format {
+    fn from(schema_type: SchemaType) -> Self {
+        match schema_type {
+            SchemaType::Avro => Self::Avro,
+            SchemaType::Protobuf => Self::Protobuf,
+            SchemaType::Json => Self::Json,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Fallback {
+    Text,
+    Binary,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Unwrap {
+    /// As `ConnectJson`; then a value is its change event's row, or a tombstone for a delete.
+    Debezium,
+    /// Strips Kafka Connect's `{schema, payload}`.
+    ConnectJson,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Key,
+    Value,
+}
+
+impl Part {
+    /// The record header that may carry this part's schema id.
+    pub fn header_name(self) -> &'static str {
+        match self {
+            Self::Key => "__key_schema_id",
+            Self::Value => "__value_schema_id",
+        }
+    }
+}

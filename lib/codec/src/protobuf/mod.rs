@@ -1,0 +1,198 @@
+//! Protobuf to JSON, through a plan that is compiled once for a writer's and a reader's schema.
+//!
+//! A message's fields may come in any order and more than once, so each message is first scanned into a list of
+//! occurrences (`wire`), which is then written out by field number (`run`).
+
+mod compile;
+mod run;
+mod well_known;
+mod wire;
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use penstock_schema::protobuf::{ProtobufSchema, WellKnown};
+use penstock_schema::{JsonStyle, Shape};
+use prost_reflect::MessageDescriptor;
+use smallvec::SmallVec;
+
+use crate::error::Result;
+use crate::input::Input;
+use crate::write::Literal;
+use crate::{DecodeError, Frame};
+
+/// More than messages can nest in a schema.
+const MAX_INDEXES: i64 = 100;
+
+type Indexes = SmallVec<[usize; 4]>;
+
+#[derive(Debug)]
+pub(crate) struct Plan {
+    messages: Vec<Message>,
+    /// The writer's messages, sorted by their indexes.
+    roots: Vec<(Indexes, Result<Root>)>,
+    /// The message that the `messageType` setting names.
+    named_root: Option<Result<Root>>,
+    /// The messages that an `Any` may hold, by full name.
+    by_name: HashMap<Box<[u8]>, usize>,
+    style: JsonStyle,
+}
+
+/// A message that a whole record can be.
+#[derive(Debug)]
+pub(crate) struct Root {
+    message: usize,
+    reader: (Arc<ProtobufSchema>, MessageDescriptor, JsonStyle),
+    /// Made on first use, since a file may declare hundreds of messages that no record is.
+    shape: OnceLock<Option<Arc<Shape>>>,
+}
+
+#[derive(Debug)]
+struct Message {
+    /// Sorted by number. A field's place here is its *slot*.
+    fields: Vec<Field>,
+    oneofs: usize,
+    well_known: Option<WellKnown>,
+}
+
+#[derive(Debug)]
+struct Field {
+    number: u32,
+    name: String,
+    /// `"name":`
+    key: Literal,
+    value: Value,
+    wire_type: WireType,
+    label: Label,
+    oneof: Option<usize>,
+    /// The JSON of its zero value; `None` for a field with presence.
+    zero: Option<Literal>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Label {
+    Single,
+    List,
+    /// Its value is the entry message.
+    Map,
+}
+
+#[derive(Debug)]
+enum Value {
+    Integer {
+        encoding: Integer,
+        quoted: bool,
+    },
+    Bool,
+    Float,
+    Double,
+    String,
+    Bytes,
+    /// Sorted by number.
+    Enum(Arc<[(i32, Literal)]>),
+    Null,
+    /// An index into [`Plan::messages`].
+    Message(usize),
+    /// An integer that the reader's type reads in another way, and which must come out the same.
+    Retyped {
+        written: Integer,
+        read: Integer,
+        value: Box<Value>,
+    },
+    Fail(DecodeError),
+}
+
+/// How an integer is recovered from the 64 bits that the wire gives.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Integer {
+    I32,
+    U32,
+    I64,
+    U64,
+    Zigzag32,
+    Zigzag64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum WireType {
+    Varint,
+    Fixed64,
+    Delimited,
+    StartGroup,
+    EndGroup,
+    Fixed32,
+}
+
+impl Plan {
+    /// Appends the record's JSON, and returns which message it was.
+    pub(crate) fn decode(&self, frame: &Frame<'_>, out: &mut Vec<u8>) -> Result<&Root> {
+        let mut input = Input { rest: frame.header_rest.unwrap_or(frame.payload) };
+        // A message starts with a field's tag, which is 8 or more. So does a count of four indexes, but seldom a valid one.
+        let surely_indexes = matches!(input.rest, [..8, ..]);
+        let (root, payload) = match (self.indexed_root(&mut input), &self.named_root) {
+            (Some(root), _) if frame.header_rest.is_some() => (root, frame.payload),
+            (Some(root), _) => (root, input.rest),
+            (None, _) if surely_indexes => {
+                return Err(DecodeError::new("the message indexes name no message of the schema"));
+            }
+            (None, Some(root)) => (root, frame.payload),
+            (None, None) => {
+                return Err(DecodeError::new(
+                    "the producer left the Protobuf message indexes out: set messageType to the message's name",
+                ));
+            }
+        };
+        let root = root.as_ref().map_err(Clone::clone)?;
+        run::record(self, root.message, payload, out)?;
+        Ok(root)
+    }
+
+    fn indexed_root(&self, input: &mut Input<'_>) -> Option<&Result<Root>> {
+        let indexes = match input.long().ok()? {
+            0 => Indexes::from_slice(&[0]),
+            count @ 1..=MAX_INDEXES => {
+                (0..count).map(|_| input.long().ok()?.try_into().ok()).collect::<Option<_>>()?
+            }
+            _ => return None,
+        };
+        let found = self.roots.binary_search_by(|(candidate, _)| candidate.cmp(&indexes)).ok()?;
+        Some(&self.roots[found].1)
+    }
+}
+
+impl Root {
+    /// The shape of this message's records, after `finish` has had its say the first time.
+    pub(crate) fn shape(
+        &self,
+        finish: impl FnOnce(Arc<Shape>) -> Option<Arc<Shape>>,
+    ) -> Option<Arc<Shape>> {
+        let (schema, message, style) = &self.reader;
+        self.shape.get_or_init(|| finish(schema.shape(message, *style))).clone()
+    }
+}
+
+impl Message {
+    #[inline]
+    fn slot(&self, number: u32) -> Option<usize> {
+        // Most messages number their fields 1, 2, 3...
+        let guess = number.wrapping_sub(1) as usize;
+        match self.fields.get(guess) {
+            Some(field) if field.number == number => Some(guess),
+            _ => self.fields.binary_search_by_key(&number, |field| field.number).ok(),
+        }
+    }
+}
+
+impl Integer {
+    #[inline]
+    fn read(self, bits: u64) -> i128 {
+        match self {
+            Self::I32 => (bits as i32).into(),
+            Self::U32 => (bits as u32).into(),
+            Self::I64 => bits.cast_signed().into(),
+            Self::U64 => bits.into(),
+            Self::Zigzag32 => crate::input::unzigzag((bits as u32).into()).into(),
+            Self::Zigzag64 => crate::input::unzigzag(bits).into(),
+        }
+    }
+}

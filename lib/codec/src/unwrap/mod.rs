@@ -1,0 +1,90 @@
+//! Takes a record out of the envelopes of Kafka Connect and Debezium.
+
+mod connect;
+mod debezium;
+
+use std::sync::Arc;
+
+use penstock_schema::{JsonStyle, Shape};
+
+use crate::error::Result;
+use crate::{Decoded, Format, Options, Part, Unwrap};
+
+/// Does nothing but pass records on where `unwrap` is not set.
+#[derive(Debug, Clone)]
+pub(crate) struct Unwrapper {
+    connect: Option<Arc<connect::Schemas>>,
+    /// Whether records are change events. A Debezium key is not one.
+    debezium: bool,
+    part: Part,
+    style: JsonStyle,
+}
+
+impl Unwrapper {
+    pub(crate) fn new(part: Part, options: &Options) -> Self {
+        let debezium = part == Part::Value && options.unwrap == Some(Unwrap::Debezium);
+        Self {
+            connect: options.unwrap.map(|_| Arc::default()),
+            debezium,
+            part,
+            style: options.style,
+        }
+    }
+
+    /// The shape that records of `shape` have once they are unwrapped.
+    pub(crate) fn shape(&self, shape: Arc<Shape>, format: Format) -> Option<Arc<Shape>> {
+        if self.debezium {
+            debezium::row_shape(&shape, self.is_tagged(format))
+        } else {
+            Some(shape)
+        }
+    }
+
+    /// Appends valid JSON, unwrapped. `shape` has been through [`Self::shape`].
+    pub(crate) fn json(
+        &self,
+        json: &[u8],
+        mut shape: Option<Arc<Shape>>,
+        out: &mut Vec<u8>,
+    ) -> Result<Decoded> {
+        let start = out.len();
+        match self.connect.as_ref().and_then(|schemas| Some((schemas, connect::split(json)?))) {
+            Some((_, (_, b"null"))) if self.part == Part::Value => {
+                return Ok(Decoded { tombstone: true, ..Decoded::new(Format::Json, None) });
+            }
+            Some((schemas, (schema, payload))) => {
+                let plan =
+                    schemas.plan(schema, self.style, |shape| self.shape(shape, Format::Json))?;
+                plan.convert(payload, out)?;
+                shape = plan.shape.clone();
+            }
+            None => out.extend_from_slice(json),
+        }
+        self.in_place(Decoded::new(Format::Json, shape), out, start)
+    }
+
+    /// Unwraps the JSON that has been decoded to `out[start..]`.
+    #[inline]
+    pub(crate) fn in_place(
+        &self,
+        decoded: Decoded,
+        out: &mut Vec<u8>,
+        start: usize,
+    ) -> Result<Decoded> {
+        if !self.debezium {
+            return Ok(decoded);
+        }
+        let Some(row) = debezium::row(&out[start..], self.is_tagged(decoded.format))? else {
+            out.truncate(start);
+            return Ok(Decoded { tombstone: true, ..decoded });
+        };
+        let (offset, length) = (row.as_ptr().addr() - out.as_ptr().addr(), row.len());
+        out.copy_within(offset..offset + length, start);
+        out.truncate(start + length);
+        Ok(decoded)
+    }
+
+    fn is_tagged(&self, format: Format) -> bool {
+        self.style.tagged_unions && format == Format::Avro
+    }
+}
