@@ -16,3 +16,6 @@ pub use reqwest::{Method, Request, StatusCode, Url, header};
 pub use response::Response;
 pub use rotation::{Rotating, SecretWatch, read_secret};
 pub use service::Service;
+
+#[cfg(test)]
+mod tests;

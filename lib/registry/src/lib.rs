@@ -14,3 +14,6 @@ pub use client::Registry;
 pub use model::{Body, Config, Reference, Registered, SchemaId, Version};
 pub use resolve::Resolved;
 pub use write::{Refusal, Verdict};
+
+#[cfg(test)]
+mod tests;

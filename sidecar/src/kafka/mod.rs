@@ -13,3 +13,6 @@ pub use context::Context;
 pub use message::raw_record;
 pub use native::{cached_low_watermark, group_has_members};
 pub use producer::{Message, Producer};
+
+#[cfg(test)]
+mod tests;

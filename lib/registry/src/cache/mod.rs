@@ -178,3 +178,6 @@ fn drop_older_half<K, V, Age: Ord>(entries: &mut HashMap<K, V>, touched: impl Fn
     let (_, median, _) = times.select_nth_unstable(entries.len() / 2);
     entries.retain(|_, entry| touched(entry) >= *median);
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,122 @@
+//! Settings and wording, and the producer against librdkafka's mock broker.
+
+use std::time::Duration;
+
+use penstock_crds::KafkaConnection;
+use penstock_manifest::Secrets;
+use penstock_net::Class;
+use rdkafka::{
+    ClientContext, Offset, TopicPartitionList,
+    consumer::{BaseConsumer, Consumer},
+    error::{KafkaError, RDKafkaErrorCode as Code},
+    mocking::MockCluster,
+    producer::DefaultProducerContext,
+    types::{RDKafkaApiKey, RDKafkaRespErr::*},
+};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::record::RawRecord;
+
+fn connection(mut block: Value) -> KafkaConnection {
+    block["bootstrapServers"] = "seed:9092".into();
+    serde_json::from_value(block).unwrap()
+}
+
+fn broker() -> (MockCluster<'static, DefaultProducerContext>, KafkaConnection) {
+    let cluster = MockCluster::new(1).unwrap();
+    cluster.create_topic("t", 1, 1).unwrap();
+    let connection = KafkaConnection { bootstrap_servers: cluster.bootstrap_servers(), ..Default::default() };
+    (cluster, connection)
+}
+
+fn message<'a>(key: &'a str, value: &'a str) -> Message<'a> {
+    Message { topic: "t", key: Some(key.as_bytes()), value: Some(value.as_bytes()), ..Default::default() }
+}
+
+fn read_all(connection: &KafkaConnection) -> Vec<RawRecord> {
+    let mut config = client_config(connection, &Secrets::default()).unwrap();
+    config.set("group.id", "g").set("enable.partition.eof", "true").set("fetch.wait.max.ms", "10");
+    let consumer: BaseConsumer = config.create().unwrap();
+    let mut start = TopicPartitionList::new();
+    start.add_partition_offset("t", 0, Offset::Beginning).unwrap();
+    consumer.assign(&start).unwrap();
+    std::iter::from_fn(|| consumer.poll(Duration::from_secs(30))?.ok().map(|it| raw_record(&it))).collect()
+}
+
+#[test]
+fn sasl_turns_tls_on_unless_it_is_turned_off() {
+    let aws = json!({"aws": {"region": "eu-west-1"}});
+    for (block, protocol) in [
+        (json!({}), "plaintext"),
+        (json!({"tls": {}}), "ssl"),
+        (json!({"auth": aws}), "sasl_ssl"),
+        (json!({"auth": aws, "tls": {"enabled": false}}), "sasl_plaintext"),
+    ] {
+        let config = client_config(&connection(block), &Secrets::default()).unwrap();
+        assert_eq!(config.get("security.protocol"), Some(protocol));
+    }
+}
+
+#[test]
+fn a_refused_property_is_named_without_its_value() {
+    let config = client_config(&connection(json!({"properties": {"linger.ms": "hunter2"}})), &Secrets::default());
+    let failure = classify(&config.unwrap().create_native_config().err().unwrap());
+    assert!(failure.message.contains("linger.ms") && !failure.to_string().contains("hunter2"), "{failure}");
+}
+
+#[test]
+fn only_a_write_can_blame_a_record() {
+    assert_eq!(classify(&KafkaError::MessageProduction(Code::MessageSizeTooLarge)).class, Class::BadRecord);
+    assert_eq!(classify(&KafkaError::MessageConsumption(Code::MessageSizeTooLarge)).class, Class::Outage);
+    assert_eq!(classify(&KafkaError::MessageProduction(Code::NotEnoughReplicas)).class, Class::Outage);
+    assert_eq!(classify(&KafkaError::MessageProduction(Code::TopicAuthorizationFailed)).class, Class::Misconfiguration);
+}
+
+#[tokio::test]
+async fn the_trouble_is_the_cause_and_not_its_echo() {
+    let runtime = tokio::runtime::Handle::current();
+    let context = Context::new(&connection(json!({})), &Secrets::default(), runtime).unwrap();
+    let words = "ssl://b1:9093/1: Connect to ipv4#10.0.0.1:9093 failed: Connection refused (after 0ms in state CONNECT)";
+    context.error(KafkaError::Global(Code::BrokerTransportFailure), words);
+    context.error(KafkaError::Global(Code::AllBrokersDown), "1/1 brokers are down");
+    assert_eq!(context.trouble().unwrap().message, "cannot reach Kafka at b1:9093: connection refused");
+    context.clear();
+    context.error(KafkaError::Global(Code::PartitionEOF), "reached the end");
+    assert_eq!(context.trouble(), None);
+}
+
+#[tokio::test]
+async fn a_batch_larger_than_the_allowance_is_written_whole_and_read_back_alike() {
+    let (_cluster, connection) = broker();
+    let headers = vec![("twice", Some(&b"\xff"[..])), ("twice", None), ("", Some(&[][..]))];
+    let tombstone = Message { value: None, timestamp: Some(7), headers: headers.clone(), ..message("k", "") };
+    let results = Producer::new(&connection, &Secrets::default(), 1).send([message("", ""), tombstone]).await;
+    assert_eq!(results, [Ok(()), Ok(())]);
+    let [empty, tombstone] = &read_all(&connection)[..] else { panic!("two records were written") };
+    assert_eq!((&empty.key, &empty.value), (&Some(Vec::new()), &Some(Vec::new())));
+    assert_eq!((&tombstone.value, tombstone.timestamp), (&None, Some(7)));
+    assert!(tombstone.headers.iter().map(|it| (it.name.as_str(), it.value.as_deref())).eq(headers));
+}
+
+#[tokio::test]
+async fn a_message_is_blamed_only_when_it_is_refused_alone() {
+    let (cluster, mut connection) = broker();
+    // Long enough that each send is one batch on a loaded machine.
+    connection.properties.insert("linger.ms".into(), "200".into());
+    cluster.request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE; 3]);
+    let producer = Producer::new(&connection, &Secrets::default(), 1 << 20);
+    let results = producer.send([message("a", "1"), message("b", "2"), message("a", "3")]).await;
+    let reasons: Vec<_> = results.iter().map(|result| result.as_ref().err().map(|it| it.reason)).collect();
+    assert_eq!(reasons, [Some("RecordTooLarge"), None, None]);
+    assert!(read_all(&connection).iter().map(|it| it.value.as_deref().unwrap()).eq([b"2", b"3"]));
+}
+
+#[tokio::test]
+async fn a_fatal_error_blames_no_record_and_the_next_send_has_a_new_client() {
+    let (cluster, connection) = broker();
+    cluster.request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED]);
+    let producer = Producer::new(&connection, &Secrets::default(), 1 << 20);
+    assert_eq!(producer.send([message("a", "1")]).await[0].as_ref().unwrap_err().class, Class::Misconfiguration);
+    assert_eq!(producer.send([message("a", "1")]).await, [Ok(())]);
+}
