@@ -213,23 +213,39 @@ mod tests {
 
     fn signer() -> Signer<'static> {
         let credentials = Credentials::new("id", "secret", Some("a+b".into()), None, "test");
-        Signer { credentials, region: "eu-west-1", now: SystemTime::UNIX_EPOCH + Duration::from_secs(1_767_225_600) }
+        Signer {
+            credentials,
+            region: "eu-west-1",
+            now: SystemTime::UNIX_EPOCH + Duration::from_secs(1_767_225_600),
+        }
     }
 
     #[test]
     fn an_msk_token_is_a_presigned_connect_url() {
-        let url = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(signer().msk_token().unwrap()).unwrap()).unwrap();
-        assert!(url.starts_with("https://kafka.eu-west-1.amazonaws.com/?Action=kafka-cluster%3AConnect&"));
+        let url = String::from_utf8(
+            BASE64_URL_SAFE_NO_PAD.decode(signer().msk_token().unwrap()).unwrap(),
+        )
+        .unwrap();
+        assert!(
+            url.starts_with(
+                "https://kafka.eu-west-1.amazonaws.com/?Action=kafka-cluster%3AConnect&"
+            )
+        );
         assert!(url.contains("&X-Amz-Security-Token=a%2Bb&"));
-        assert!(url.contains("&X-Amz-Signature=3d97e5637d23a0cbef6dbba25729fe77feff2330c10c8054cbb4460f267edead&"));
+        assert!(url.contains(
+            "&X-Amz-Signature=3d97e5637d23a0cbef6dbba25729fe77feff2330c10c8054cbb4460f267edead&"
+        ));
     }
 
     #[test]
     fn a_signature_covers_the_port_the_body_and_the_session() {
-        let mut request = Request::new(Method::POST, "https://search.example:9200/_bulk".parse().unwrap());
+        let mut request =
+            Request::new(Method::POST, "https://search.example:9200/_bulk".parse().unwrap());
         *request.body_mut() = Some("{}\n".into());
         signer().add_headers(&mut request, "es").unwrap();
         let authorization = request.headers()["authorization"].to_str().unwrap();
-        assert!(authorization.ends_with("Signature=8dd901521335175275c9f655059195e203d8331b1b33f95627d1e5c76302d5fb"));
+        assert!(authorization.ends_with(
+            "Signature=8dd901521335175275c9f655059195e203d8331b1b33f95627d1e5c76302d5fb"
+        ));
     }
 }

@@ -2,6 +2,7 @@
 
 pub mod assignment;
 pub mod aws;
+pub mod decode;
 pub mod inbox;
 pub mod kafka;
 pub mod record;

@@ -14,7 +14,7 @@ pub use failure::{Class, Failure};
 pub use oauth::{Token, TokenSource};
 pub use reqwest::{Method, Request, StatusCode, Url, header};
 pub use response::Response;
-pub use rotation::{Rotating, SecretWatch, read_secret};
+pub use rotation::{Rotating, SECRET_MISSING, SecretWatch, read_secret};
 pub use service::Service;
 
 #[cfg(test)]

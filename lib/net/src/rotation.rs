@@ -12,10 +12,13 @@ use crate::Failure;
 
 const CHECK_EVERY: Duration = Duration::from_secs(2);
 
+/// The reason of the failure for a Secret that is not there, or not yet.
+pub const SECRET_MISSING: &str = "SecretMissing";
+
 pub fn read_secret(secrets: &Secrets, reference: &SecretRef) -> Result<Secret, Failure> {
     secrets.read(reference).map_err(|missing| {
         let fix = "create it in the same namespace or, outside a cluster, pass its manifest too";
-        Failure::misconfiguration("SecretMissing", missing.to_string(), fix)
+        Failure::misconfiguration(SECRET_MISSING, missing.to_string(), fix)
     })
 }
 

@@ -32,9 +32,17 @@ fn secret(key: &str) -> Value {
 
 fn client(url: &str, auth: Value) -> HttpClient {
     let values = [("user", "ann"), ("password", "p:ss w\n"), ("broken", "two\nlines")];
-    let given = values.map(|(key, value)| (SecretKey { name: "login".into(), key: key.into() }, value.into()));
+    let given = values
+        .map(|(key, value)| (SecretKey { name: "login".into(), key: key.into() }, value.into()));
     let auth: Option<HttpAuth> = serde_json::from_value(auth).unwrap();
-    HttpClient::new(Service::sink("out", "http"), url, None, auth.as_ref(), &Secrets::new(given, None)).unwrap()
+    HttpClient::new(
+        Service::sink("out", "http"),
+        url,
+        None,
+        auth.as_ref(),
+        &Secrets::new(given, None),
+    )
+    .unwrap()
 }
 
 async fn get(client: &HttpClient) -> Result<Response, Failure> {
@@ -70,7 +78,8 @@ async fn issuer(expires_in: Value, most: usize) -> (Value, Arc<AtomicUsize>) {
 
 #[test]
 fn statuses_are_classed_and_only_a_sink_blames_a_record() {
-    let class = |service: &Service, status| service.refusal(StatusCode::from_u16(status).unwrap()).class;
+    let class =
+        |service: &Service, status| service.refusal(StatusCode::from_u16(status).unwrap()).class;
     let (sink, registry) = (Service::sink("out", "http"), Service::registry());
     for (statuses, expected) in [
         (&[400, 413, 415, 422][..], Class::BadRecord),
@@ -88,7 +97,11 @@ fn statuses_are_classed_and_only_a_sink_blames_a_record() {
 async fn each_way_to_authenticate_sends_its_header() {
     let url = echo().await;
     for (url, auth, expected) in [
-        (url.clone(), json!({"basic": {"username": secret("user"), "password": secret("password")}}), "Basic YW5uOnA6c3Mgdw=="),
+        (
+            url.clone(),
+            json!({"basic": {"username": secret("user"), "password": secret("password")}}),
+            "Basic YW5uOnA6c3Mgdw==",
+        ),
         (url.replace("//", "//ann:p%3Ass%20w@"), Value::Null, "Basic YW5uOnA6c3Mgdw=="),
         (url.clone(), json!({"bearer": {"token": secret("user")}}), "Bearer ann"),
         (url.clone(), json!({"apiKey": secret("user")}), "ApiKey ann"),
@@ -101,7 +114,8 @@ async fn each_way_to_authenticate_sends_its_header() {
 async fn a_secret_that_is_missing_or_unfit_is_a_misconfiguration() {
     let url = echo().await;
     for (key, reason) in [("absent", "SecretMissing"), ("broken", "SecretInvalid")] {
-        let failure = get(&client(&url, json!({"bearer": {"token": secret(key)}}))).await.err().unwrap();
+        let failure =
+            get(&client(&url, json!({"bearer": {"token": secret(key)}}))).await.err().unwrap();
         assert_eq!((failure.class, failure.reason), (Class::Misconfiguration, reason));
         assert!(!failure.to_string().contains("lines"));
     }
@@ -109,8 +123,13 @@ async fn a_secret_that_is_missing_or_unfit_is_a_misconfiguration() {
 
 #[tokio::test]
 async fn a_redirect_is_not_followed_and_the_message_quotes_only_the_origin() {
-    let origin = serve(Router::new().fallback(async || (StatusCode::SEE_OTHER, [("location", "/elsewhere")], "private body"))).await;
-    let client = client(&format!("{}/hook/key?token=key", origin.replace("//", "//ann:key@")), Value::Null);
+    let origin =
+        serve(Router::new().fallback(async || {
+            (StatusCode::SEE_OTHER, [("location", "/elsewhere")], "private body")
+        }))
+        .await;
+    let client =
+        client(&format!("{}/hook/key?token=key", origin.replace("//", "//ann:key@")), Value::Null);
     let failure = client.refusal(&get(&client).await.unwrap());
     assert_eq!(failure.message, format!("sink out at {origin} answered 303 See Other"));
     assert_eq!(failure.detail.as_deref(), Some("private body"));
@@ -128,7 +147,10 @@ async fn a_body_past_the_limit_is_refused_but_its_status_stands() {
 #[tokio::test]
 async fn silence_and_a_closed_port_are_outages() {
     let silent = serve(Router::new().fallback(any(std::future::pending::<()>))).await;
-    let failure = get(&client(&silent, Value::Null).with_timeout(Duration::from_millis(50))).await.err().unwrap();
+    let failure = get(&client(&silent, Value::Null).with_timeout(Duration::from_millis(50)))
+        .await
+        .err()
+        .unwrap();
     assert_eq!((failure.class, failure.reason), (Class::Outage, "SinkTimedOut"));
 
     let unheard = tokio::net::TcpSocket::new_v4().unwrap();
@@ -141,12 +163,17 @@ async fn silence_and_a_closed_port_are_outages() {
 
 #[tokio::test]
 async fn requests_side_by_side_share_one_token_or_one_failure() {
-    for (most, expected) in [(1, Ok("Bearer t1".to_owned())), (0, Err("TokenEndpointUnavailable"))] {
+    for (most, expected) in [(1, Ok("Bearer t1".to_owned())), (0, Err("TokenEndpointUnavailable"))]
+    {
         let (auth, asked) = issuer(json!("3600"), most).await;
         let client = Arc::new(client(&echo().await, auth));
-        let requests = (0..20).map(|_| client.clone()).map(|client| async move { get(&client).await });
+        let requests =
+            (0..20).map(|_| client.clone()).map(|client| async move { get(&client).await });
         for reply in tokio::task::JoinSet::from_iter(requests).join_all().await {
-            assert_eq!(reply.map(|response| response.excerpt()).map_err(|failure| failure.reason), expected);
+            assert_eq!(
+                reply.map(|response| response.excerpt()).map_err(|failure| failure.reason),
+                expected
+            );
         }
         assert_eq!(asked.load(SeqCst), 1);
     }

@@ -9,10 +9,10 @@ mod read;
 mod resolve;
 mod write;
 
-pub use cache::{Cache, Lookup, Wake};
+pub use cache::{Cache, Lookup, Patience, Wake};
 pub use client::Registry;
 pub use model::{Body, Config, Reference, Registered, SchemaId, Version};
-pub use resolve::Resolved;
+pub use resolve::{Resolved, UNKNOWN_SCHEMA};
 pub use write::{Refusal, Verdict};
 
 #[cfg(test)]

@@ -10,6 +10,9 @@ use serde::Deserialize;
 
 use crate::{Body, Registry, SchemaId, Version, client::Call, read::NO_SCHEMA};
 
+/// The reason of the failure for an id that the registry lacks.
+pub const UNKNOWN_SCHEMA: &str = "UnknownSchema";
+
 /// A schema that is ready to parse, and where the registry keeps it, as far as it says.
 #[derive(Clone, Debug)]
 pub struct Resolved {
@@ -41,7 +44,7 @@ impl Registry {
     /// finds from it. The failure is a bad record only if the registry lacks the schema or a reference, or a limit is passed.
     pub async fn resolve_id(&self, id: SchemaId, subject: &str) -> Result<Resolved, Failure> {
         let mut found = self.find(id, subject).await?.ok_or_else(|| {
-            Failure::bad_record("UnknownSchema", format!("the registry has no schema {id}"))
+            Failure::bad_record(UNKNOWN_SCHEMA, format!("the registry has no schema {id}"))
                 .with_fix("check that registry.url is the one that the producer uses")
         })?;
         if let SchemaId::Id(id) = id {

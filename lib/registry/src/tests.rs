@@ -16,7 +16,9 @@ use super::*;
 type Asked = Arc<Mutex<Vec<String>>>;
 
 /// Answers by `METHOD /path?query`, under a base path.
-async fn serve(answer: impl Fn(&str) -> (u16, Value) + Clone + Send + Sync + 'static) -> (String, Asked) {
+async fn serve(
+    answer: impl Fn(&str) -> (u16, Value) + Clone + Send + Sync + 'static,
+) -> (String, Asked) {
     let asked = Asked::default();
     let log = asked.clone();
     let reply = async move |method: Method, uri: Uri| {
@@ -40,8 +42,12 @@ async fn answering(status: u16, body: Value) -> Registry {
 }
 
 fn version(subject: &str, references: &[&str]) -> (u16, Value) {
-    let references: Vec<_> = references.iter().map(|it| json!({"name": it, "subject": it, "version": 1})).collect();
-    (200, json!({"subject": subject, "version": 1, "id": 1, "schema": subject, "references": references}))
+    let references: Vec<_> =
+        references.iter().map(|it| json!({"name": it, "subject": it, "version": 1})).collect();
+    (
+        200,
+        json!({"subject": subject, "version": 1, "id": 1, "schema": subject, "references": references}),
+    )
 }
 
 #[tokio::test]
@@ -50,7 +56,10 @@ async fn a_subject_stays_one_path_segment() {
     for subject in ["a/b +%;?#.proto", ".."] {
         registry(url.clone()).delete_subject(subject).await.unwrap().unwrap();
     }
-    assert_eq!(*asked.lock().unwrap(), ["DELETE /subjects/a%2Fb%20%2B%25%3B%3F%23.proto", "DELETE /subjects/:.:.."]);
+    assert_eq!(
+        *asked.lock().unwrap(),
+        ["DELETE /subjects/a%2Fb%20%2B%25%3B%3F%23.proto", "DELETE /subjects/:.:.."]
+    );
 }
 
 #[tokio::test]
@@ -66,21 +75,28 @@ async fn only_the_registrys_own_word_makes_an_id_unknown() {
         (429, json!({}), Class::Outage),
         (500, json!({"error_code": 50001}), Class::Outage),
     ] {
-        let failure = answering(status, body).await.resolve_id(SchemaId::Id(7), "t-value").await.unwrap_err();
+        let failure =
+            answering(status, body).await.resolve_id(SchemaId::Id(7), "t-value").await.unwrap_err();
         assert_eq!(failure.class, class, "{status}");
     }
 }
 
 #[tokio::test]
 async fn a_negative_id_is_unknown_without_asking() {
-    let failure = answering(500, json!({})).await.resolve_id(SchemaId::Id(1 << 31), "t-value").await.unwrap_err();
+    let failure = answering(500, json!({}))
+        .await
+        .resolve_id(SchemaId::Id(1 << 31), "t-value")
+        .await
+        .unwrap_err();
     assert_eq!(failure.reason, "UnknownSchema");
 }
 
 #[tokio::test]
 async fn an_id_is_found_where_the_subject_acts_as_a_filter() {
     let (url, _) = serve(|call| match call {
-        "GET /schemas/ids/7" => (200, json!({"schema": "\"int\"", "schemaType": null, "references": null})),
+        "GET /schemas/ids/7" => {
+            (200, json!({"schema": "\"int\"", "schemaType": null, "references": null}))
+        }
         _ => (404, json!({"error_code": 40403})),
     })
     .await;
@@ -91,10 +107,13 @@ async fn an_id_is_found_where_the_subject_acts_as_a_filter() {
 #[tokio::test]
 async fn references_inherit_the_context_and_are_fetched_once() {
     let (url, asked) = serve(|call| match call {
-        "GET /schemas/ids/7?subject=t" => (200, json!({"schema": "t", "references": version("", &["a", "b"]).1["references"]})),
-        "GET /schemas/ids/7/versions?subject=t" => {
-            (200, json!([{"subject": ":.x:other", "version": 1}, {"subject": ":.x:t", "version": 4}]))
+        "GET /schemas/ids/7?subject=t" => {
+            (200, json!({"schema": "t", "references": version("", &["a", "b"]).1["references"]}))
         }
+        "GET /schemas/ids/7/versions?subject=t" => (
+            200,
+            json!([{"subject": ":.x:other", "version": 1}, {"subject": ":.x:t", "version": 4}]),
+        ),
         "GET /subjects/:.x:a/versions/1?deleted=true" => version("a", &[":.y:c"]),
         "GET /subjects/:.x:b/versions/1?deleted=true" => version("b", &[":.y:c"]),
         "GET /subjects/:.y:c/versions/1?deleted=true" => version("c", &[]),
@@ -131,7 +150,9 @@ async fn the_url_that_answered_is_tried_first_next_time() {
 #[tokio::test]
 async fn a_refused_change_is_an_answer_and_a_missing_call_is_none() {
     let body = Body::default();
-    for (status, error_code, incompatible) in [(409, 409, true), (409, 40901, true), (422, 42205, false)] {
+    for (status, error_code, incompatible) in
+        [(409, 409, true), (409, 40901, true), (422, 42205, false)]
+    {
         let registry = answering(status, json!({"error_code": error_code, "message": "no"})).await;
         let refusal = Refusal { incompatible, error_code, message: "no".into() };
         assert_eq!(registry.register("s", &body, false).await, Ok(Err(refusal)));

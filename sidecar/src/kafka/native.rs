@@ -1,7 +1,10 @@
-//! Two questions that librdkafka answers and rdkafka has no call for.
+//! Questions that librdkafka answers and rdkafka has no call for, or only on a client of another kind.
 #![allow(unsafe_code)]
 
-use std::{ffi::CString, time::Duration};
+use std::{
+    ffi::{CStr, CString},
+    time::Duration,
+};
 
 use penstock_net::Failure;
 use rdkafka::{
@@ -41,15 +44,84 @@ pub fn group_has_members<C: ClientContext>(
     timeout: Duration,
 ) -> Result<bool, Failure> {
     let group = CString::new(group).map_err(|error| classify(&error.into()))?;
-    let milliseconds = timeout.as_millis().try_into().unwrap_or(i32::MAX);
-    // SAFETY: the request copies the name and the options. The queue and the event are made here and destroyed once,
-    // and librdkafka drops a result that comes after its queue is gone.
-    let members = unsafe {
-        let queue = rd_kafka_queue_new(client.native_ptr());
-        let options = rd_kafka_AdminOptions_new(
-            client.native_ptr(),
-            rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS,
+    // SAFETY: the request copies the name. All that is read belongs to the event.
+    let answer = unsafe {
+        ask(
+            client,
+            timeout,
+            |native, options, queue| {
+                rd_kafka_DescribeConsumerGroups(native, &mut group.as_ptr(), 1, options, queue)
+            },
+            |event| {
+                let result = rd_kafka_event_DescribeConsumerGroups_result(event);
+                let group =
+                    first(|count| rd_kafka_DescribeConsumerGroups_result_groups(result, count))?;
+                // The code of a null error is "no error".
+                check(rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(group)))?;
+                Ok(rd_kafka_ConsumerGroupDescription_member_count(group) > 0)
+            },
+        )
+    };
+    false_if_absent(answer, Code::GroupIdNotFound)
+}
+
+/// A topic that does not exist is not. It blocks for up to `timeout`.
+pub fn is_compacted<C: ClientContext>(
+    client: &Client<C>,
+    topic: &str,
+    timeout: Duration,
+) -> Result<bool, Failure> {
+    let topic = CString::new(topic).map_err(|error| classify(&error.into()))?;
+    // SAFETY: the request copies the resource, which is destroyed once. All that is read belongs to the event.
+    let answer = unsafe {
+        let mut resource = rd_kafka_ConfigResource_new(
+            rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC,
+            topic.as_ptr(),
         );
+        if resource.is_null() {
+            return Ok(false);
+        }
+        let answer = ask(
+            client,
+            timeout,
+            |native, options, queue| {
+                rd_kafka_DescribeConfigs(native, &mut resource, 1, options, queue)
+            },
+            |event| {
+                let result = rd_kafka_event_DescribeConfigs_result(event);
+                let described =
+                    first(|count| rd_kafka_DescribeConfigs_result_resources(result, count))?;
+                check(rd_kafka_ConfigResource_error(described))?;
+                let mut count = 0;
+                let entries = rd_kafka_ConfigResource_configs(described, &mut count);
+                Ok((0..count).map(|index| *entries.add(index)).any(|entry| {
+                    let value = rd_kafka_ConfigEntry_value(entry);
+                    CStr::from_ptr(rd_kafka_ConfigEntry_name(entry)) == c"cleanup.policy"
+                        && !value.is_null()
+                        && CStr::from_ptr(value).to_string_lossy().contains("compact")
+                }))
+            },
+        );
+        rd_kafka_ConfigResource_destroy(resource);
+        answer
+    };
+    false_if_absent(answer, Code::UnknownTopicOrPartition)
+}
+
+/// Makes one admin request. `read` gets its result, a live event without an error, and must keep no pointer into it.
+fn ask<C: ClientContext>(
+    client: &Client<C>,
+    timeout: Duration,
+    send: impl FnOnce(*mut rd_kafka_t, *const rd_kafka_AdminOptions_t, *mut rd_kafka_queue_t),
+    read: impl FnOnce(*mut rd_kafka_event_t) -> Result<bool, Code>,
+) -> Result<bool, Code> {
+    let (native, milliseconds) =
+        (client.native_ptr(), timeout.as_millis().try_into().unwrap_or(i32::MAX));
+    // SAFETY: the options, the queue and the event are made here and destroyed once. A request copies its options, and
+    // librdkafka drops a result that comes after its queue is gone.
+    unsafe {
+        let queue = rd_kafka_queue_new(native);
+        let options = rd_kafka_AdminOptions_new(native, rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_ANY);
         let mut complaint = [0; 256];
         rd_kafka_AdminOptions_set_request_timeout(
             options,
@@ -57,44 +129,36 @@ pub fn group_has_members<C: ClientContext>(
             complaint.as_mut_ptr(),
             complaint.len(),
         );
-        rd_kafka_DescribeConsumerGroups(
-            client.native_ptr(),
-            &mut group.as_ptr(),
-            1,
-            options,
-            queue,
-        );
+        send(native, options, queue);
         rd_kafka_AdminOptions_destroy(options);
         let event = rd_kafka_queue_poll(queue, milliseconds);
-        let members =
-            event.as_mut().map_or(Err(Code::OperationTimedOut), |event| count_members(event));
+        let answer = match event.is_null() {
+            true => Err(Code::OperationTimedOut),
+            false => check(rd_kafka_event_error(event)).and_then(|()| read(event)),
+        };
         rd_kafka_event_destroy(event);
         rd_kafka_queue_destroy(queue);
-        members
-    };
-    match members {
-        Ok(count) => Ok(count > 0),
-        Err(Code::GroupIdNotFound) => Ok(false),
-        Err(code) => Err(classify(&KafkaError::AdminOp(code))),
+        answer
     }
 }
 
 /// # Safety
-/// `event` is alive. All that is read here belongs to it.
-unsafe fn count_members(event: *mut rd_kafka_event_t) -> Result<usize, Code> {
-    let check =
-        |code| Some(Code::from(code)).filter(|&code| code != Code::NoError).map_or(Ok(()), Err);
-    unsafe {
-        check(rd_kafka_event_error(event))?;
-        let result =
-            rd_kafka_event_DescribeConsumerGroups_result(event).as_ref().ok_or(Code::BadMessage)?;
-        let mut count = 0;
-        let groups = rd_kafka_DescribeConsumerGroups_result_groups(result, &mut count);
-        if count == 0 {
-            return Err(Code::BadMessage);
-        }
-        // The code of a null error is "no error".
-        check(rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(*groups)))?;
-        Ok(rd_kafka_ConsumerGroupDescription_member_count(*groups))
+/// `list` returns an array, and writes its length.
+unsafe fn first<T>(list: impl FnOnce(&mut usize) -> *mut *const T) -> Result<*const T, Code> {
+    let mut count = 0;
+    let items = list(&mut count);
+    (count > 0).then(|| unsafe { *items }).ok_or(Code::BadMessage)
+}
+
+fn check(code: rd_kafka_resp_err_t) -> Result<(), Code> {
+    match code.into() {
+        Code::NoError => Ok(()),
+        code => Err(code),
     }
+}
+
+fn false_if_absent(answer: Result<bool, Code>, absent: Code) -> Result<bool, Failure> {
+    answer.or_else(|code| {
+        if code == absent { Ok(false) } else { Err(classify(&KafkaError::AdminOp(code))) }
+    })
 }

@@ -26,12 +26,18 @@ fn connection(mut block: Value) -> KafkaConnection {
 fn broker() -> (MockCluster<'static, DefaultProducerContext>, KafkaConnection) {
     let cluster = MockCluster::new(1).unwrap();
     cluster.create_topic("t", 1, 1).unwrap();
-    let connection = KafkaConnection { bootstrap_servers: cluster.bootstrap_servers(), ..Default::default() };
+    let connection =
+        KafkaConnection { bootstrap_servers: cluster.bootstrap_servers(), ..Default::default() };
     (cluster, connection)
 }
 
 fn message<'a>(key: &'a str, value: &'a str) -> Message<'a> {
-    Message { topic: "t", key: Some(key.as_bytes()), value: Some(value.as_bytes()), ..Default::default() }
+    Message {
+        topic: "t",
+        key: Some(key.as_bytes()),
+        value: Some(value.as_bytes()),
+        ..Default::default()
+    }
 }
 
 fn read_all(connection: &KafkaConnection) -> Vec<RawRecord> {
@@ -41,7 +47,8 @@ fn read_all(connection: &KafkaConnection) -> Vec<RawRecord> {
     let mut start = TopicPartitionList::new();
     start.add_partition_offset("t", 0, Offset::Beginning).unwrap();
     consumer.assign(&start).unwrap();
-    std::iter::from_fn(|| consumer.poll(Duration::from_secs(30))?.ok().map(|it| raw_record(&it))).collect()
+    std::iter::from_fn(|| consumer.poll(Duration::from_secs(30))?.ok().map(|it| raw_record(&it)))
+        .collect()
 }
 
 #[test]
@@ -60,17 +67,35 @@ fn sasl_turns_tls_on_unless_it_is_turned_off() {
 
 #[test]
 fn a_refused_property_is_named_without_its_value() {
-    let config = client_config(&connection(json!({"properties": {"linger.ms": "hunter2"}})), &Secrets::default());
+    let config = client_config(
+        &connection(json!({"properties": {"linger.ms": "hunter2"}})),
+        &Secrets::default(),
+    );
     let failure = classify(&config.unwrap().create_native_config().err().unwrap());
-    assert!(failure.message.contains("linger.ms") && !failure.to_string().contains("hunter2"), "{failure}");
+    assert!(
+        failure.message.contains("linger.ms") && !failure.to_string().contains("hunter2"),
+        "{failure}"
+    );
 }
 
 #[test]
 fn only_a_write_can_blame_a_record() {
-    assert_eq!(classify(&KafkaError::MessageProduction(Code::MessageSizeTooLarge)).class, Class::BadRecord);
-    assert_eq!(classify(&KafkaError::MessageConsumption(Code::MessageSizeTooLarge)).class, Class::Outage);
-    assert_eq!(classify(&KafkaError::MessageProduction(Code::NotEnoughReplicas)).class, Class::Outage);
-    assert_eq!(classify(&KafkaError::MessageProduction(Code::TopicAuthorizationFailed)).class, Class::Misconfiguration);
+    assert_eq!(
+        classify(&KafkaError::MessageProduction(Code::MessageSizeTooLarge)).class,
+        Class::BadRecord
+    );
+    assert_eq!(
+        classify(&KafkaError::MessageConsumption(Code::MessageSizeTooLarge)).class,
+        Class::Outage
+    );
+    assert_eq!(
+        classify(&KafkaError::MessageProduction(Code::NotEnoughReplicas)).class,
+        Class::Outage
+    );
+    assert_eq!(
+        classify(&KafkaError::MessageProduction(Code::TopicAuthorizationFailed)).class,
+        Class::Misconfiguration
+    );
 }
 
 #[tokio::test]
@@ -80,7 +105,10 @@ async fn the_trouble_is_the_cause_and_not_its_echo() {
     let words = "ssl://b1:9093/1: Connect to ipv4#10.0.0.1:9093 failed: Connection refused (after 0ms in state CONNECT)";
     context.error(KafkaError::Global(Code::BrokerTransportFailure), words);
     context.error(KafkaError::Global(Code::AllBrokersDown), "1/1 brokers are down");
-    assert_eq!(context.trouble().unwrap().message, "cannot reach Kafka at b1:9093: connection refused");
+    assert_eq!(
+        context.trouble().unwrap().message,
+        "cannot reach Kafka at b1:9093: connection refused"
+    );
     context.clear();
     context.error(KafkaError::Global(Code::PartitionEOF), "reached the end");
     assert_eq!(context.trouble(), None);
@@ -90,8 +118,10 @@ async fn the_trouble_is_the_cause_and_not_its_echo() {
 async fn a_batch_larger_than_the_allowance_is_written_whole_and_read_back_alike() {
     let (_cluster, connection) = broker();
     let headers = vec![("twice", Some(&b"\xff"[..])), ("twice", None), ("", Some(&[][..]))];
-    let tombstone = Message { value: None, timestamp: Some(7), headers: headers.clone(), ..message("k", "") };
-    let results = Producer::new(&connection, &Secrets::default(), 1).send([message("", ""), tombstone]).await;
+    let tombstone =
+        Message { value: None, timestamp: Some(7), headers: headers.clone(), ..message("k", "") };
+    let results =
+        Producer::new(&connection, &Secrets::default(), 1).send([message("", ""), tombstone]).await;
     assert_eq!(results, [Ok(()), Ok(())]);
     let [empty, tombstone] = &read_all(&connection)[..] else { panic!("two records were written") };
     assert_eq!((&empty.key, &empty.value), (&Some(Vec::new()), &Some(Vec::new())));
@@ -107,7 +137,8 @@ async fn a_message_is_blamed_only_when_it_is_refused_alone() {
     cluster.request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE; 3]);
     let producer = Producer::new(&connection, &Secrets::default(), 1 << 20);
     let results = producer.send([message("a", "1"), message("b", "2"), message("a", "3")]).await;
-    let reasons: Vec<_> = results.iter().map(|result| result.as_ref().err().map(|it| it.reason)).collect();
+    let reasons: Vec<_> =
+        results.iter().map(|result| result.as_ref().err().map(|it| it.reason)).collect();
     assert_eq!(reasons, [Some("RecordTooLarge"), None, None]);
     assert!(read_all(&connection).iter().map(|it| it.value.as_deref().unwrap()).eq([b"2", b"3"]));
 }
@@ -115,8 +146,12 @@ async fn a_message_is_blamed_only_when_it_is_refused_alone() {
 #[tokio::test]
 async fn a_fatal_error_blames_no_record_and_the_next_send_has_a_new_client() {
     let (cluster, connection) = broker();
-    cluster.request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED]);
+    cluster
+        .request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED]);
     let producer = Producer::new(&connection, &Secrets::default(), 1 << 20);
-    assert_eq!(producer.send([message("a", "1")]).await[0].as_ref().unwrap_err().class, Class::Misconfiguration);
+    assert_eq!(
+        producer.send([message("a", "1")]).await[0].as_ref().unwrap_err().class,
+        Class::Misconfiguration
+    );
     assert_eq!(producer.send([message("a", "1")]).await, [Ok(())]);
 }

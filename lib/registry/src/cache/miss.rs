@@ -4,6 +4,8 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use penstock_net::{Class, Failure};
 
+use super::Patience;
+
 /// How far a registry replica may lag behind the one that the producer registered with.
 const REPLICA_LAG: Duration = Duration::from_secs(5);
 /// How long "not there" is believed.
@@ -48,6 +50,7 @@ impl Miss {
     /// The failure to report, unless the record should just wait, and whether to fetch again.
     pub fn advise(
         &self,
+        patience: Patience,
         timestamp: Option<i64>,
         now: Instant,
         time: SystemTime,
@@ -59,8 +62,10 @@ impl Miss {
             UNIX_EPOCH.checked_add(Duration::from_millis(millis.try_into().ok()?))
         });
         // A record with no time, or one from the future, is as old as the first question about it.
+        let latest = if patience == Patience::OncePerId { self.first_asked_at } else { time };
         let conclusive_from =
-            written.filter(|&written| written <= time).unwrap_or(self.first_asked_at) + REPLICA_LAG;
+            written.filter(|&written| written <= latest).unwrap_or(self.first_asked_at)
+                + REPLICA_LAG;
         let age = now - self.answered_at;
         if self.asked_at < conclusive_from {
             return (None, age >= ASK_WHILE_YOUNG_EVERY);

@@ -37,10 +37,21 @@ pub enum Lookup<T> {
     Failed(Failure),
 }
 
+/// How long a schema that the registry lacks is waited for, in case the replica that was asked is behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Patience {
+    /// Until the record is five seconds old.
+    ForEachRecord,
+    /// The same, but no longer than five seconds from the first question. For bytes that may only look like an id,
+    /// where waiting for each record would delay a whole topic.
+    OncePerId,
+}
+
 /// A fetch gives a value and the length of the text behind it. A bad record from it means "not there, so far".
 type Fetched<T> = Result<(T, usize), Failure>;
 
 pub struct Cache<K, T> {
+    patience: Patience,
     ready: HashMap<K, Ready<T>>,
     /// Counts uses, to tell which entries were used last.
     clock: u64,
@@ -62,10 +73,11 @@ struct Ready<T> {
 }
 
 impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + 'static> Cache<K, T> {
-    pub fn new(runtime: Handle, wake: Wake) -> Self {
+    pub fn new(patience: Patience, runtime: Handle, wake: Wake) -> Self {
         let (sender, finished) = mpsc::channel();
         let (ready, misses, fetching, pace) = Default::default();
         Self {
+            patience,
             ready,
             clock: 0,
             misses,
@@ -95,7 +107,7 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + 'static> Cache<K, 
         let advice = self
             .misses
             .get(key)
-            .map(|miss| miss.advise(timestamp, Instant::now(), SystemTime::now()));
+            .map(|miss| miss.advise(self.patience, timestamp, Instant::now(), SystemTime::now()));
         let (failure, ask_again) = advice.unwrap_or((None, true));
         if ask_again && !self.fetching.contains_key(key) {
             self.start(key.clone(), fetch());
@@ -103,20 +115,17 @@ impl<K: Clone + Eq + Hash + Send + 'static, T: Clone + Send + 'static> Cache<K, 
         failure.map_or(Lookup::Pending, Lookup::Failed)
     }
 
-    /// Fetches ahead of need, if the registry is well and there is room.
-    pub fn prefetch<F>(&mut self, key: &K, timestamp: Option<i64>, fetch: impl FnOnce() -> F)
-    where
-        F: Future<Output = Fetched<T>> + Send + 'static,
-    {
-        if self.fetching.len() < MAX_PREFETCHES && !self.is_failing {
-            self.get(key, timestamp, fetch);
-        }
+    /// Whether `get` may be called for a record whose turn has not come.
+    pub fn has_room_to_prefetch(&self) -> bool {
+        self.fetching.len() < MAX_PREFETCHES && !self.is_failing
     }
 
     /// Forgets every value, for when what they were built with has changed. Fetches under way are ignored.
     pub fn clear(&mut self) {
-        *self =
-            Self { pace: self.pace.clone(), ..Self::new(self.runtime.clone(), self.wake.clone()) };
+        *self = Self {
+            pace: self.pace.clone(),
+            ..Self::new(self.patience, self.runtime.clone(), self.wake.clone())
+        };
     }
 
     fn hit(&mut self, key: &K) -> Option<T> {

@@ -10,7 +10,14 @@ use super::*;
 fn cache() -> (Cache<u32, u32>, Arc<Notify>) {
     let woken = Arc::new(Notify::new());
     let waker = woken.clone();
-    (Cache::new(Handle::current(), Arc::new(move || waker.notify_one())), woken)
+    (
+        Cache::new(
+            Patience::ForEachRecord,
+            Handle::current(),
+            Arc::new(move || waker.notify_one()),
+        ),
+        woken,
+    )
 }
 
 fn unknown() -> Failure {
@@ -58,7 +65,11 @@ async fn schemas_are_bounded_and_the_one_in_use_stays() {
 #[tokio::test]
 async fn prefetching_is_bounded_and_leaves_room_for_a_record_that_is_due() {
     let (mut cache, _) = cache();
-    (0..100).for_each(|key| cache.prefetch(&key, None, pending));
+    for key in 0..100 {
+        if cache.has_room_to_prefetch() {
+            cache.get(&key, None, pending);
+        }
+    }
     cache.get(&100, None, pending);
     assert_eq!(cache.fetching.len(), MAX_PREFETCHES + 1);
 }
@@ -68,12 +79,21 @@ fn an_unknown_id_is_bad_only_by_an_answer_from_when_the_record_was_five_seconds_
     let (now, at) = (Instant::now(), |seconds| UNIX_EPOCH + Duration::from_secs(seconds));
     let miss = Miss::new(unknown(), at(100), None, now);
     let advice = |miss: &Miss, written: Option<i64>, later| {
-        let (failure, ask) = miss.advise(written.map(|it| it * 1000), now + Duration::from_secs(later), at(105 + later));
+        let (failure, ask) = miss.advise(
+            Patience::ForEachRecord,
+            written.map(|it| it * 1000),
+            now + Duration::from_secs(later),
+            at(105 + later),
+        );
         (failure.is_some(), ask)
     };
     assert_eq!(advice(&miss, Some(95), 0), (true, false));
     assert_eq!(advice(&miss, Some(96), 0), (false, false));
-    assert_eq!(advice(&miss, Some(96), 4), (false, true), "the answer is from when the record was young");
+    assert_eq!(
+        advice(&miss, Some(96), 4),
+        (false, true),
+        "the answer is from when the record was young"
+    );
     assert_eq!(advice(&miss, Some(0), 6), (true, true));
     assert_eq!(advice(&miss, Some(0), 11), (false, true), "the answer has lapsed");
 
@@ -81,15 +101,24 @@ fn an_unknown_id_is_bad_only_by_an_answer_from_when_the_record_was_five_seconds_
     assert_eq!(timeless.map(|written| advice(&miss, written, 0).0), [false; 3]);
     let again = Miss::new(unknown(), at(105), Some(miss), now);
     assert_eq!(timeless.map(|written| advice(&again, written, 0).0), [true; 3]);
+
+    let bad_when_fresh = |patience| again.advise(patience, Some(105_000), now, at(105)).0.is_some();
+    assert!(bad_when_fresh(Patience::OncePerId) && !bad_when_fresh(Patience::ForEachRecord));
 }
 
 #[test]
 fn an_outage_is_reported_throughout_and_retried_after_the_time_it_names() {
-    let outage = Failure { retry_after: Some(Duration::from_secs(30)), ..Failure::outage("RegistryThrottled", "busy") };
+    let outage = Failure {
+        retry_after: Some(Duration::from_secs(30)),
+        ..Failure::outage("RegistryThrottled", "busy")
+    };
     let (now, time) = (Instant::now(), SystemTime::now());
     let miss = Miss::new(outage.clone(), time, None, now);
     for (seconds, retries) in [(29, false), (30, true)] {
-        assert_eq!(miss.advise(Some(0), now + Duration::from_secs(seconds), time), (Some(outage.clone()), retries));
+        assert_eq!(
+            miss.advise(Patience::ForEachRecord, Some(0), now + Duration::from_secs(seconds), time),
+            (Some(outage.clone()), retries)
+        );
     }
 }
 

@@ -1,0 +1,92 @@
+//! Turns a fetched record into JSON without ever waiting: schemas are fetched and compiled in the background.
+
+mod options;
+mod part;
+mod plan;
+
+use std::sync::Arc;
+
+use part::{Output, PartDecoder};
+use penstock_codec::Part;
+use penstock_crds::{RegistryConnection, Source};
+use penstock_manifest::Secrets;
+use penstock_net::Failure;
+use penstock_registry::{Registry, Wake};
+use penstock_schema::Shape;
+pub use plan::WriterSchema;
+use tokio::runtime::Handle;
+
+use crate::record::RawRecord;
+
+/// Every value that [`Decoded::format`] takes.
+pub const FORMATS: [&str; 6] = ["avro", "protobuf", "json", "text", "binary", TOMBSTONE];
+const TOMBSTONE: &str = "tombstone";
+
+pub struct Decoder {
+    key: PartDecoder,
+    value: PartDecoder,
+}
+
+/// It borrows the decoder's buffers, which the next record reuses.
+pub struct Decoded<'a> {
+    /// `None` for a tombstone, and for a delete that `unwrap` found.
+    pub json: Option<&'a [u8]>,
+    pub shape: Option<&'a Arc<Shape>>,
+    /// `None` if the record has no key, or it was not wanted.
+    pub key: Option<&'a [u8]>,
+    pub key_shape: Option<&'a Arc<Shape>>,
+    pub format: &'static str,
+    /// The schema that the value was written with.
+    pub schema: Option<&'a WriterSchema>,
+}
+
+impl Decoder {
+    /// `wake` is called, from another thread, when a record that had to wait is worth asking about again.
+    pub fn new(
+        source: &Source,
+        registry: Option<&RegistryConnection>,
+        secrets: &Secrets,
+        runtime: Handle,
+        wake: Wake,
+    ) -> Result<Self, Failure> {
+        let registry = registry.map(|connection| Registry::new(connection, secrets)).transpose()?;
+        let decoder = |part| PartDecoder::new(part, source, registry.clone(), &runtime, &wake);
+        Ok(Self { key: decoder(Part::Key), value: decoder(Part::Value) })
+    }
+
+    /// `None` means that the record must wait for a schema. Ask again on each wake and every so often, after a failure
+    /// too: asking is what retries. A tombstone's key is decoded even if it is not wanted, since it is all there is.
+    pub fn decode(
+        &mut self,
+        topic: &str,
+        record: &RawRecord,
+        want_key: bool,
+    ) -> Result<Option<Decoded<'_>>, Failure> {
+        let Some(value) = self.value.decode(topic, record)? else {
+            if want_key {
+                self.key.prefetch(topic, record);
+            }
+            return Ok(None);
+        };
+        let key = match want_key || value.json.is_none() {
+            true => self.key.decode(topic, record)?,
+            false => Some(Output::default()),
+        };
+        Ok(key.map(|key| Decoded {
+            json: value.json,
+            shape: value.shape,
+            key: key.json,
+            key_shape: key.shape,
+            format: value.format.map_or(TOMBSTONE, |format| format.as_str()),
+            schema: value.schema,
+        }))
+    }
+
+    /// Starts the lookups of a record that is queued behind a waiting one.
+    pub fn prefetch(&mut self, topic: &str, record: &RawRecord, want_key: bool) {
+        self.value.prefetch(topic, record);
+        if want_key {
+            self.key.prefetch(topic, record);
+        }
+    }
+}

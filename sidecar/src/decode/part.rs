@@ -1,0 +1,186 @@
+//! Decodes one part of each record: its key, or its value.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use penstock_codec::{Codec, DecodeError, Decoded, Format, Frame, Part, SchemaId};
+use penstock_crds::Source;
+use penstock_net::{Class, Failure};
+use penstock_registry::{Cache, Lookup, Patience, Registry, UNKNOWN_SCHEMA, Wake};
+use penstock_schema::Shape;
+use tokio::runtime::Handle;
+
+use super::{
+    options,
+    plan::{Plan, Planner, WriterSchema},
+};
+use crate::record::RawRecord;
+
+/// One large record must not hold its memory for ever.
+const KEPT_BUFFER_BYTES: usize = 1 << 20;
+
+pub(super) struct PartDecoder {
+    part: Part,
+    codec: Codec,
+    /// A key under `Auto`: it may be any bytes, so what looks like a frame need not be one.
+    is_guessed: bool,
+    planner: Option<Arc<Planner>>,
+    reader_changes: u64,
+    /// By topic too, since an id is unique only within a registry context, which the topic's subject selects.
+    plans: Cache<(SchemaId, usize), Arc<Plan>>,
+    topic_numbers: HashMap<String, usize>,
+    // What the last `Output` borrows.
+    json: Vec<u8>,
+    shape: Option<Arc<Shape>>,
+    plan: Option<Arc<Plan>>,
+}
+
+/// All `None` if the record lacks this part.
+#[derive(Default)]
+pub(super) struct Output<'a> {
+    pub json: Option<&'a [u8]>,
+    pub shape: Option<&'a Arc<Shape>>,
+    pub format: Option<Format>,
+    pub schema: Option<&'a WriterSchema>,
+}
+
+impl PartDecoder {
+    pub fn new(
+        part: Part,
+        source: &Source,
+        registry: Option<Registry>,
+        runtime: &Handle,
+        wake: &Wake,
+    ) -> Self {
+        let options = options::of(part, source);
+        let is_guessed = part == Part::Key && options.format == Format::Auto;
+        let codec = Codec::new(part, options);
+        let reader = source.value.reader_schema.as_ref().filter(|_| part == Part::Value);
+        let patience = if is_guessed { Patience::OncePerId } else { Patience::ForEachRecord };
+        Self {
+            part,
+            is_guessed,
+            planner: registry
+                .map(|registry| Planner::new(registry, codec.clone(), reader, runtime)),
+            codec,
+            reader_changes: 0,
+            plans: Cache::new(patience, runtime.clone(), wake.clone()),
+            topic_numbers: HashMap::default(),
+            json: Vec::new(),
+            shape: None,
+            plan: None,
+        }
+    }
+
+    /// `None` while the record waits for its schema.
+    pub fn decode(
+        &mut self,
+        topic: &str,
+        record: &RawRecord,
+    ) -> Result<Option<Output<'_>>, Failure> {
+        let Some(bytes) = self.bytes(record) else { return Ok(Some(Output::default())) };
+        self.json.clear();
+        self.json.shrink_to(KEPT_BUFFER_BYTES);
+        self.plan = None;
+        let decoded = match self.frame(record, bytes) {
+            Ok(None) => self.codec.decode_plain(bytes, &mut self.json),
+            Ok(Some(frame)) => match self.look_up(topic, frame.id, record.timestamp) {
+                Lookup::Pending => return Ok(None),
+                Lookup::Ready(plan) => match &self.plan.insert(plan).decoder {
+                    Ok(decoder) => decoder.decode(&frame, &mut self.json),
+                    Err(error) => Err(error.clone()),
+                },
+                Lookup::Failed(failure) => Ok(self.without_schema(frame.id, bytes, failure)?),
+            },
+            Err(error) => Err(error),
+        };
+        let decoded = decoded.or_else(|error| self.codec.recover(error, bytes, &mut self.json));
+        let Decoded { format, shape, tombstone } =
+            decoded.map_err(|error| self.undecodable(&error))?;
+        self.shape = shape;
+        Ok(Some(Output {
+            json: (!tombstone).then_some(&self.json),
+            shape: self.shape.as_ref(),
+            format: Some(format),
+            schema: self.plan.as_ref().map(|plan| &plan.writer),
+        }))
+    }
+
+    pub fn prefetch(&mut self, topic: &str, record: &RawRecord) {
+        if self.plans.has_room_to_prefetch()
+            && let Some(bytes) = self.bytes(record)
+            && let Ok(Some(frame)) = self.frame(record, bytes)
+        {
+            self.look_up(topic, frame.id, record.timestamp);
+        }
+    }
+
+    fn bytes<'a>(&self, record: &'a RawRecord) -> Option<&'a [u8]> {
+        match self.part {
+            Part::Key => record.key.as_deref(),
+            Part::Value => record.value.as_deref(),
+        }
+    }
+
+    fn frame<'a>(
+        &self,
+        record: &'a RawRecord,
+        bytes: &'a [u8],
+    ) -> Result<Option<Frame<'a>>, DecodeError> {
+        self.codec.detect(record.header(self.part.header_name()), bytes)
+    }
+
+    fn look_up(&mut self, topic: &str, id: SchemaId, timestamp: Option<i64>) -> Lookup<Arc<Plan>> {
+        let name = self.name();
+        // A small 64-bit number reads as id 0, which registries do not hand out.
+        if self.is_guessed && (self.planner.is_none() || id == SchemaId::Id(0)) {
+            return Lookup::Failed(Failure::bad_record(UNKNOWN_SCHEMA, ""));
+        }
+        let Some(planner) = &self.planner else {
+            let message = format!("the {name} names schema {id}, but no registry is set");
+            let fix = "set registry.url in the Pipe's source or its connection, or pass --registry";
+            return Lookup::Failed(Failure::misconfiguration("RegistryMissing", message, fix));
+        };
+        let reader_changes = planner.reader_changes();
+        if std::mem::replace(&mut self.reader_changes, reader_changes) != reader_changes {
+            self.plans.clear();
+        }
+        let next = self.topic_numbers.len();
+        let number = self.topic_numbers.get(topic).copied();
+        let number =
+            number.unwrap_or_else(|| *self.topic_numbers.entry(topic.into()).or_insert(next));
+        self.plans
+            .get(&(id, number), timestamp, || planner.clone().plan(id, format!("{topic}-{name}")))
+    }
+
+    /// `fallback`, or a guessed key, may yet take bytes whose schema the registry lacks.
+    fn without_schema(
+        &mut self,
+        id: SchemaId,
+        bytes: &[u8],
+        failure: Failure,
+    ) -> Result<Decoded, Failure> {
+        let error = match (failure.class, failure.reason) {
+            (Class::BadRecord, UNKNOWN_SCHEMA) => DecodeError::unknown_schema(id),
+            (Class::BadRecord, _) => DecodeError::invalid_schema(&failure),
+            _ => return Err(failure),
+        };
+        self.codec.recover(error, bytes, &mut self.json).or(Err(failure))
+    }
+
+    fn undecodable(&self, error: &DecodeError) -> Failure {
+        let id = self.plan.as_ref().and_then(|plan| plan.writer.id);
+        let with = id.map(|id| format!(" with schema {id}")).unwrap_or_default();
+        Failure::bad_record(
+            "Undecodable",
+            format!("the {} cannot be decoded{with}: {error}", self.name()),
+        )
+    }
+
+    fn name(&self) -> &'static str {
+        match self.part {
+            Part::Key => "key",
+            Part::Value => "value",
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! Fetches a writer's schema, and the reader's if there is one, and compiles the two into a plan.
+
+use std::{
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
+
+use penstock_codec::{Codec, DecodeError, SchemaId};
+use penstock_crds::ReaderSchema;
+use penstock_net::{Class, Failure};
+use penstock_registry::{Registry, Resolved, Version};
+use penstock_schema::Schema;
+use tokio::{runtime::Handle, sync::Mutex};
+
+const FOLLOW_EVERY: Duration = Duration::from_secs(30);
+
+/// What the registry says of a record's schema. Not every registry says it all.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WriterSchema {
+    pub id: Option<u32>,
+    /// Only if the record named its schema by it.
+    pub guid: Option<String>,
+    pub subject: Option<String>,
+    pub version: Option<u32>,
+}
+
+pub(super) struct Plan {
+    pub writer: WriterSchema,
+    /// The error is kept too, since the same schemas would fail in the same way.
+    pub decoder: Result<penstock_codec::Decoder, DecodeError>,
+}
+
+pub(super) struct Planner {
+    registry: Registry,
+    codec: Codec,
+    wanted_reader: Option<(String, Version)>,
+    reader: Mutex<Option<(Option<u32>, Schema)>>,
+    reader_changes: AtomicU64,
+}
+
+impl Planner {
+    pub fn new(
+        registry: Registry,
+        codec: Codec,
+        reader: Option<&ReaderSchema>,
+        runtime: &Handle,
+    ) -> Arc<Self> {
+        let wanted_reader = reader
+            .map(|it| (it.subject.clone(), it.version.map_or(Version::Latest, Version::Number)));
+        let planner = Arc::new(Self {
+            registry,
+            codec,
+            wanted_reader,
+            reader: Mutex::default(),
+            reader_changes: 0.into(),
+        });
+        if reader.is_some_and(|reader| reader.version.is_none()) {
+            runtime.spawn(follow_reader(Arc::downgrade(&planner)));
+        }
+        planner
+    }
+
+    /// When this moves, the plans made before are out of date.
+    pub fn reader_changes(&self) -> u64 {
+        self.reader_changes.load(Ordering::Relaxed)
+    }
+
+    /// Also gives the length of the schemas' text, by which the cache weighs a plan.
+    pub async fn plan(
+        self: Arc<Self>,
+        id: SchemaId,
+        subject: String,
+    ) -> Result<(Arc<Plan>, usize), Failure> {
+        let (wanted, guid) = match id {
+            SchemaId::Id(id) => (penstock_registry::SchemaId::Id(id), None),
+            SchemaId::Guid(guid) => {
+                (penstock_registry::SchemaId::Guid(guid.into_bytes()), Some(guid.to_string()))
+            }
+        };
+        let Resolved { source, bytes, id, subject, version } =
+            self.registry.resolve_id(wanted, &subject).await?;
+        // A new writer schema is often the reader's next version, whose new fields must not be dropped meanwhile.
+        let reader = self.current_reader().await?;
+        let decoder = apart(move || {
+            let writer = Schema::parse(&source).map_err(DecodeError::invalid_schema)?;
+            self.codec.compile(&writer, reader.as_ref())
+        });
+        Ok((
+            Arc::new(Plan {
+                writer: WriterSchema { id, guid, subject, version },
+                decoder: decoder.await?,
+            }),
+            bytes,
+        ))
+    }
+
+    /// Whatever is wrong with the reader schema is wrong for every record, so it is never a record's fault.
+    async fn current_reader(&self) -> Result<Option<Schema>, Failure> {
+        let Some((subject, version)) = &self.wanted_reader else { return Ok(None) };
+        let mut reader = self.reader.lock().await;
+        if reader.is_none() || *version == Version::Latest {
+            let unusable = |why: &str| {
+                let message =
+                    format!("version {version} of {subject} cannot be the reader schema: {why}");
+                Failure::misconfiguration(
+                    "ReaderSchemaUnusable",
+                    message,
+                    "check source.value.readerSchema",
+                )
+            };
+            let found = match self.registry.resolve_version(subject, *version).await {
+                Err(failure) if failure.class == Class::BadRecord => {
+                    return Err(unusable(&failure.message));
+                }
+                found => found?.ok_or_else(|| unusable("the registry does not have it"))?,
+            };
+            if reader.as_ref().is_none_or(|(id, _)| *id != found.id) {
+                let parsed = apart(move || Schema::parse(&found.source))
+                    .await
+                    .map_err(|it| unusable(&it.message))?;
+                let schema = parsed.map_err(|error| unusable(&error.to_string()))?;
+                if reader.replace((found.id, schema)).is_some() {
+                    tracing::info!(
+                        subject,
+                        version = found.version,
+                        "following a new reader schema"
+                    );
+                    self.reader_changes.fetch_add(1, Ordering::Relaxed);
+                }
+            }
+        }
+        Ok(reader.as_ref().map(|(_, schema)| schema.clone()))
+    }
+}
+
+async fn follow_reader(planner: Weak<Planner>) {
+    loop {
+        tokio::time::sleep(FOLLOW_EVERY).await;
+        let Some(planner) = planner.upgrade() else { return };
+        // Records go on with the version that they have.
+        if let Err(failure) = planner.current_reader().await {
+            tracing::debug!("cannot look for a newer reader schema: {failure}");
+        }
+    }
+}
+
+/// A large schema takes long enough to hold up the requests that share the runtime.
+async fn apart<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, Failure> {
+    let broken = |_| Failure::bad_record("UnusableSchema", "the schema could not be compiled");
+    tokio::task::spawn_blocking(work).await.map_err(broken)
+}
