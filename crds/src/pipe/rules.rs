@@ -1,6 +1,7 @@
 //! Rules that shape and judge records.
 
-use indexmap::IndexMap;
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,17 +15,15 @@ pub enum Tombstones {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MapStep {
-    /// Field paths, each with the CEL expression that gives its new value.
-    #[schemars(with = "Option<std::collections::BTreeMap<String, String>>")]
+    /// Field paths, each with the CEL expression that gives its new value. New fields are added in alphabetical order.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub set: Option<IndexMap<String, String>>,
+    pub set: Option<BTreeMap<String, String>>,
     /// Field paths to remove. One that is absent makes a bad record, unless it ends in `?`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remove: Option<Vec<String>>,
-    /// Field paths, each with its new path.
-    #[schemars(with = "Option<std::collections::BTreeMap<String, String>>")]
+    /// Field paths, each with its new path. One that is absent makes a bad record, unless it ends in `?`.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub rename: Option<IndexMap<String, String>>,
+    pub rename: Option<BTreeMap<String, String>>,
     /// Field paths to keep; all others are removed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep: Option<Vec<String>>,

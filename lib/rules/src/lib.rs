@@ -1,7 +1,30 @@
 //! CEL filters, map steps and quality rules, and the field paths that each reads.
+//!
+//! A [`Spec`] compiles once into [`Rules`]. An [`Evaluator`] applies them to one record at a time, straight on its JSON
+//! bytes: expressions borrow the values that they read, and map steps splice the rest through untouched.
 
+mod evaluator;
+mod expr;
+mod json;
+mod map;
+mod outcome;
+mod path;
 mod placement;
+mod quality;
+mod record;
+mod rules;
+mod spec;
 mod suggest;
+#[cfg(test)]
+mod testing;
 
+pub use evaluator::Evaluator;
+pub use outcome::{
+    BadRecord, Delivery, DropCause, Mapped, Outcome, QualityResults, Stage, Verdict,
+};
+pub use path::{FieldPath, Found, Segment};
 pub use placement::Placement;
+pub use record::{Input, SchemaFacts};
+pub use rules::{FieldRead, Root, Rules};
+pub use spec::*;
 pub use suggest::{closest, did_you_mean};

@@ -1,5 +1,10 @@
 //! Where one record goes within one sink.
 
+use crate::{
+    BadRecord, RuleError, SinkSpec, Stage, Written,
+    expr::{Expression, Scope, fault},
+};
+
 /// The results of a sink's placement expressions, as plain text. The sink escapes each for where it lands.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
@@ -7,6 +12,58 @@ pub struct Placement {
     pub target: Vec<String>,
     /// From `keyExpression`, as JSON.
     pub key: Option<Vec<u8>>,
-    /// One for each HTTP header that has an `expression`, in their order. `None` leaves the header out.
+    /// One for each HTTP header that has an `expression`, or each Parquet `partitionBy`, in their order. `None` is null.
     pub headers: Vec<Option<String>>,
+}
+
+/// One sink's placement expressions.
+pub(crate) struct Placer {
+    path: Option<Expression>,
+    name: Option<Expression>,
+    key: Option<Expression>,
+    headers: Vec<Expression>,
+}
+
+impl Placer {
+    pub fn compile(sink: &SinkSpec, errors: &mut Vec<RuleError>) -> Self {
+        let mut compile =
+            |written: &Written| Expression::compile(written, Stage::Placement, errors);
+        Self {
+            path: sink.path.as_ref().and_then(&mut compile),
+            name: sink.name.as_ref().and_then(&mut compile),
+            key: sink.key.as_ref().and_then(&mut compile),
+            headers: sink.headers.iter().filter_map(compile).collect(),
+        }
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        [&self.path, &self.name, &self.key].into_iter().flatten().chain(&self.headers)
+    }
+
+    pub fn place(&self, scope: &Scope<'_>) -> Result<Placement, BadRecord> {
+        let mut placement = Placement::default();
+        if let Some(path) = &self.path {
+            placement.target = path.path_segments(scope)?;
+        }
+        if let Some(name) = &self.name {
+            placement.target.push(name.evaluate(scope, |name| name.to_text())?.into());
+        }
+        if let Some(key) = &self.key {
+            let json = placement.key.insert(Vec::new());
+            // Records with a null key would all overwrite one document.
+            key.evaluate(scope, |key| {
+                if key.is_null() {
+                    Err(fault("a key cannot be null"))
+                } else {
+                    key.write_json(json, scope.budget)
+                }
+            })?;
+        }
+        for header in &self.headers {
+            let text = header
+                .evaluate(scope, |value| (!value.is_null()).then(|| value.to_text()).transpose())?;
+            placement.headers.push(text.map(Into::into));
+        }
+        Ok(placement)
+    }
 }

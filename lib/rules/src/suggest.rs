@@ -5,7 +5,8 @@ pub fn closest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Opt
     let typed = typed.to_lowercase();
     let near = |name: &'a str| {
         let slips = name.len().div_ceil(4).min(3);
-        let distance = (typed.len() <= name.len() + slips).then(|| strsim::osa_distance(&typed, &name.to_lowercase()))?;
+        let distance = (typed.len() <= name.len() + slips)
+            .then(|| strsim::osa_distance(&typed, &name.to_lowercase()))?;
         (distance <= slips && distance < name.len()).then_some((distance, name))
     };
     names.into_iter().filter_map(near).min_by_key(|(distance, _)| *distance).map(|(_, name)| name)

@@ -2,6 +2,7 @@
 
 mod requests;
 mod resolve;
+mod rules;
 mod sink;
 mod source;
 #[cfg(test)]
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use penstock_crds::{KafkaConnection, Pipe, PipeSpec, RegistryConnection, SecretKey};
+use penstock_rules::Rules;
 use serde_json::Value;
 pub use source::subscribes_to;
 
@@ -29,6 +31,7 @@ pub struct ValidatedPipe {
     pub registry: Option<RegistryConnection>,
     /// `source.kafka` and each Kafka sink's `kafka` block are filled in, and their `registry` blocks where there is one.
     pub spec: Arc<PipeSpec>,
+    pub rules: Rules,
 }
 
 /// What a Pipe needs from outside its manifest.
@@ -51,8 +54,8 @@ pub fn namespace_of(metadata: &ObjectMeta) -> &str {
     metadata.namespace.as_deref().unwrap_or("default")
 }
 
-/// Every check that needs nothing but the Pipe.
-pub fn check_pipe(pipe: &Pipe) -> Result<(), Problems> {
+/// Every check that needs nothing but the Pipe. Its rules are compiled on the way.
+pub fn check_pipe(pipe: &Pipe) -> Result<Rules, Problems> {
     let mut problems = Problems::new();
     let spec = &pipe.spec;
     problems.check(
@@ -73,23 +76,25 @@ pub fn check_pipe(pipe: &Pipe) -> Result<(), Problems> {
     if spec.memory_budget() < MIN_MEMORY_BUDGET {
         problems.add("spec.memoryBudget", "must be at least 1Mi");
     }
-    problems.into_result(())
+    let rules = rules::compile(spec, &mut problems);
+    problems.finish(rules)
 }
 
 /// Checks a Pipe, and settles its group and connections.
 pub fn validate_pipe(pipe: &Pipe, environment: &Environment) -> Result<ValidatedPipe, Problems> {
     let mut problems = Problems::new();
     environment.addresses.check(&mut problems);
-    problems.absorb(check_pipe(pipe));
+    let rules = problems.absorb(check_pipe(pipe));
     let group = resolve::group(pipe, environment, &mut problems);
     let spec = resolve::connections(&pipe.spec, environment, &mut problems);
-    let validated = spec.source.kafka.clone().map(|kafka| ValidatedPipe {
+    let validated = spec.source.kafka.clone().zip(rules).map(|(kafka, rules)| ValidatedPipe {
         name: pipe.metadata.name.clone().unwrap_or_default(),
         namespace: namespace_of(&pipe.metadata).into(),
         group,
         kafka,
         registry: spec.source.registry.clone(),
         spec: Arc::new(spec),
+        rules,
     });
     problems.finish(validated)
 }

@@ -1,0 +1,218 @@
+//! Evaluates an expression on one record.
+
+use std::rc::Rc;
+
+use chrono::DateTime;
+use penstock_schema::shape::{Kind, Shape};
+use smallvec::SmallVec;
+
+use super::{
+    fault::{Budget, Result, fault},
+    functions::Call,
+    node::{Loop, LoopKind, Node, SCHEMA_FIELDS, Variable},
+    number::Number,
+    operators::{self, Operator},
+    value::{Entries, Value},
+};
+use crate::{Input, json::Json};
+
+/// Some JSON, with its shape if it has a schema.
+pub(crate) type Shaped<'a> = (Json<'a>, Option<&'a Shape>);
+
+/// What the variables stand for.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub input: &'a Input<'a>,
+    /// The value as decoded or, in a map step, as the steps before have left it. `None` is a tombstone.
+    pub value: Option<Shaped<'a>>,
+    pub holder: Option<Shaped<'a>>,
+    pub budget: &'a Budget,
+}
+
+/// The variables of the enclosing loops, innermost first.
+pub(super) struct Locals<'l, 'a>(&'l Value<'a>, Option<&'l Locals<'l, 'a>>);
+
+pub(super) fn evaluate_constant(node: &Node) -> Result<()> {
+    Scope { input: &Input::default(), value: None, holder: None, budget: &Budget::for_record(0) }
+        .eval(node, None)
+        .map(drop)
+}
+
+impl<'a> Scope<'a> {
+    pub(super) fn eval(
+        &self,
+        node: &'a Node,
+        locals: Option<&Locals<'_, 'a>>,
+    ) -> Result<Value<'a>> {
+        let eval = |node| self.eval(node, locals);
+        let value = match node {
+            Node::Null => Value::NULL,
+            Node::Bool(value) => Value::Bool(*value),
+            Node::Number(Number::Int(int)) => Value::int(*int),
+            Node::Number(Number::Digits(digits)) => {
+                Value::Number(Number::Digits((**digits).into()))
+            }
+            Node::Text(text) => Value::text(text),
+            Node::Bytes(bytes) => Value::Bytes(bytes.into()),
+            Node::Variable(variable) => self.variable(*variable)?,
+            Node::Local(depth) => std::iter::successors(locals, |locals| locals.1)
+                .nth(*depth)
+                .map_or(Value::NULL, |local| local.0.clone()),
+            Node::List(items) => Value::List(items.iter().map(eval).collect::<Result<_>>()?),
+            Node::Map(entries) => {
+                let entries =
+                    entries.iter().map(|(key, value)| Ok((eval(key)?.to_text()?, eval(value)?)));
+                Value::Map(Rc::new(entries.collect::<Result<_>>()?))
+            }
+            Node::Select { from, name, lenient } => {
+                operators::select(&eval(from)?, name, *lenient)?
+            }
+            Node::Index { from, index, lenient } => {
+                operators::index(&eval(from)?, &eval(index)?, *lenient)?
+            }
+            Node::Not(operand) => Value::Bool(!eval(operand)?.as_bool()?),
+            Node::Logic { settled_by, operands } => {
+                self.settle(*settled_by, operands.iter().map(eval))?
+            }
+            Node::Binary(operator, operands) => match (operator, &**operands) {
+                // The usual `x in [...]` need not build its list.
+                (Operator::In, [wanted, Node::List(items)]) => {
+                    let wanted = eval(wanted)?;
+                    Value::Bool(operators::any(items, |item| {
+                        operators::equal(&wanted, &eval(item)?, self.budget)
+                    })?)
+                }
+                (_, [left, right]) => operator.apply(&eval(left)?, &eval(right)?, self.budget)?,
+            },
+            Node::Conditional(parts) => {
+                eval(&parts[if eval(&parts[0])?.as_bool()? { 1 } else { 2 }])?
+            }
+            Node::OrValue(operands) => match eval(&operands[0])? {
+                Value::Null(_) => eval(&operands[1])?,
+                value => value,
+            },
+            Node::Loop(parts) => self.run_loop(parts, locals)?,
+            Node::Call { function, arguments, pattern } => {
+                let arguments = arguments.iter().map(eval).collect::<Result<SmallVec<[_; 3]>>>()?;
+                function.call(&Call {
+                    name: function.name(),
+                    arguments: &arguments,
+                    pattern: pattern.as_ref(),
+                    budget: self.budget,
+                })?
+            }
+        };
+        self.budget.spend(value.cost())?;
+        Ok(value)
+    }
+
+    /// CEL's logic: an operand that settles the answer outweighs another's failure, whichever comes first.
+    fn settle(
+        &self,
+        settled_by: bool,
+        operands: impl Iterator<Item = Result<Value<'a>>>,
+    ) -> Result<Value<'a>> {
+        let mut failure = None;
+        for operand in operands {
+            match operand.and_then(|value| value.as_bool()) {
+                Ok(value) if value == settled_by => return Ok(Value::Bool(settled_by)),
+                Ok(_) => {}
+                Err(fault) => {
+                    self.budget.spend(1)?;
+                    failure.get_or_insert(fault);
+                }
+            }
+        }
+        failure.map_or(Ok(Value::Bool(!settled_by)), Err)
+    }
+
+    fn run_loop(&self, parts: &'a Loop, locals: Option<&Locals<'_, 'a>>) -> Result<Value<'a>> {
+        let range = self.eval(&parts.range, locals)?;
+        let items = match range {
+            // Null in is null out, as for functions.
+            Value::Null(_) if parts.kind == LoopKind::Collect => return Ok(Value::NULL),
+            _ if range.is_map() => range.entries()?.keys().cloned().map(Value::Text).collect(),
+            _ => range.items()?,
+        };
+        self.budget.spend(items.len())?;
+        let on = |node, item| self.eval(node, Some(&Locals(item, locals)));
+        if let LoopKind::All | LoopKind::Exists = parts.kind {
+            return self.settle(
+                parts.kind == LoopKind::Exists,
+                items.iter().map(|item| on(&parts.test, item)),
+            );
+        }
+        let mut results = Vec::new();
+        for item in &*items {
+            if on(&parts.test, item)?.as_bool()? {
+                results.push(on(&parts.result, item)?);
+            }
+        }
+        Ok(if parts.kind == LoopKind::ExistsOne {
+            Value::Bool(results.len() == 1)
+        } else {
+            Value::List(results.into())
+        })
+    }
+
+    fn variable(&self, variable: Variable) -> Result<Value<'a>> {
+        let input = self.input;
+        let from_json = |json: Option<Shaped<'a>>| {
+            json.map_or(Ok(Value::NULL), |(json, shape)| Value::from_json(json, || shape))
+        };
+        Ok(match variable {
+            Variable::Value => from_json(self.value)?,
+            Variable::Holder => from_json(self.holder)?,
+            Variable::Key => from_json(
+                input.key.map(|key| (Json::new(key), input.key_shape.map(|shape| &**shape))),
+            )?,
+            Variable::Headers => Value::Map(Rc::new(
+                input
+                    .headers
+                    .iter()
+                    .map(|(name, value)| ((*name).into(), header(*value)))
+                    .collect(),
+            )),
+            Variable::Topic => Value::text(input.topic),
+            Variable::Partition => Value::int(input.partition),
+            Variable::Offset => Value::int(input.offset),
+            Variable::Timestamp => match input.timestamp {
+                Some(millis) => Value::Time(
+                    DateTime::from_timestamp_millis(millis)
+                        .ok_or_else(|| fault("the record's timestamp is out of range"))?,
+                ),
+                None => Value::NULL,
+            },
+            Variable::Schema => Value::Map(Rc::new(schema_entries(input))),
+        })
+    }
+}
+
+fn header(value: Option<&[u8]>) -> Value<'_> {
+    value.map_or(Value::NULL, |bytes| {
+        str::from_utf8(bytes).map_or(Value::Bytes(bytes.into()), Value::text)
+    })
+}
+
+fn schema_entries<'a>(input: &Input<'a>) -> Entries<'a> {
+    let facts = input.schema;
+    let name = input.shape.and_then(|shape| {
+        if let Kind::Record(record) = &shape.resolved().kind {
+            record.name.as_deref()
+        } else {
+            None
+        }
+    });
+    let values = [
+        Some(Value::text(facts.format)),
+        facts.id.map(Value::int),
+        name.map(Value::text),
+        facts.subject.map(Value::text),
+        facts.version.map(Value::int),
+    ];
+    SCHEMA_FIELDS
+        .into_iter()
+        .zip(values)
+        .map(|(field, value)| (field.into(), value.unwrap_or(Value::NULL)))
+        .collect()
+}

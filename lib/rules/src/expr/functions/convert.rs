@@ -1,0 +1,141 @@
+//! Conversions, encodings and the hash.
+
+use std::{borrow::Cow, rc::Rc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bigdecimal::{BigDecimal, RoundingMode};
+use sha2::{Digest, Sha256};
+
+use super::Call;
+use crate::{
+    expr::{
+        fault::{Budget, Result, expected, fault, fault_with},
+        number::{Number, parse_decimal},
+        value::Value,
+    },
+    json::Json,
+};
+
+pub(super) fn size<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    let size = match &call.arguments[0] {
+        Value::Text(text) => text.chars().count(),
+        Value::Bytes(bytes) => bytes.len(),
+        list @ Value::Json(json, _) if list.is_list() => json.items().count(),
+        Value::List(items) => items.len(),
+        map if map.is_map() => map.entries()?.len(),
+        other => return Err(expected("a string, a list or a map", other)),
+    };
+    Ok(Value::int(size as i64))
+}
+
+pub(super) fn type_name<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    Ok(Value::text(match &call.arguments[0] {
+        Value::Null(_) => "null_type",
+        Value::Bool(_) => "bool",
+        Value::Number(number) if number.whole().is_some() => "int",
+        Value::Number(_) => "double",
+        Value::Text(_) => "string",
+        Value::Bytes(_) => "bytes",
+        Value::Time(_) => "timestamp",
+        Value::Duration(_) => "duration",
+        list if list.is_list() => "list",
+        _ => "map",
+    }))
+}
+
+pub(super) fn string<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    match &call.arguments[0] {
+        Value::Bytes(bytes) => String::from_utf8(bytes.to_vec())
+            .map(Value::text)
+            .map_err(|_| fault("the bytes are not UTF-8")),
+        value => value.to_text().map(Value::Text),
+    }
+}
+
+fn to_decimal(value: &Value<'_>) -> Result<BigDecimal> {
+    match value {
+        Value::Text(text) => parse_decimal(text)
+            .filter(|_| !text.contains('_'))
+            .ok_or_else(|| fault_with("the string is not a number", text)),
+        _ => value.as_number()?.decimal(),
+    }
+}
+
+pub(super) fn int<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    let whole = match &call.arguments[0] {
+        Value::Number(Number::Int(int)) => Some(*int),
+        Value::Time(time) => Some(time.timestamp()),
+        value => Number::from_decimal(&to_decimal(value)?.with_scale_round(0, RoundingMode::Down))
+            .whole(),
+    };
+    whole.map(Value::int).ok_or_else(|| fault("the number needs more than 64 bits"))
+}
+
+pub(super) fn double<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    Ok(Value::Number(Number::from_decimal(&to_decimal(&call.arguments[0])?)))
+}
+
+pub(super) fn to_json<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    let mut json = Vec::new();
+    call.arguments[0].write_json(&mut json, call.budget)?;
+    Ok(Value::text(String::from_utf8_lossy(&json).into_owned()))
+}
+
+pub(super) fn from_json<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    let text = call.text(0)?.as_bytes();
+    let mut parser = jiter::Jiter::new(text);
+    parser
+        .next_skip()
+        .and_then(|()| parser.finish())
+        .map_err(|error| fault_with("the string is not JSON", error))?;
+    owned(&Value::from_json(Json::new(text), || None)?, call.budget)
+}
+
+/// A copy of parsed JSON that outlives its text.
+fn owned<'a>(value: &Value<'_>, budget: &Budget) -> Result<Value<'a>> {
+    budget.spend(value.cost() + 2)?;
+    Ok(match value {
+        Value::Null(_) => Value::NULL,
+        Value::Bool(value) => Value::Bool(*value),
+        Value::Number(number) => Value::Number(Number::from_json(number.digits().into_owned())),
+        Value::Text(text) => Value::text(text.to_string()),
+        list if list.is_list() => Value::List(
+            list.items()?.iter().map(|item| owned(item, budget)).collect::<Result<_>>()?,
+        ),
+        map => {
+            let entries = map.entries()?;
+            let entries = entries
+                .iter()
+                .map(|(name, value)| Ok((name.to_string().into(), owned(value, budget)?)));
+            Value::Map(Rc::new(entries.collect::<Result<_>>()?))
+        }
+    })
+}
+
+fn bytes_of<'v>(value: &'v Value<'_>) -> Result<Cow<'v, [u8]>> {
+    Ok(match value {
+        Value::Bytes(bytes) => (**bytes).into(),
+        Value::Text(text) => text.as_bytes().into(),
+        _ => value.to_text()?.into_owned().into_bytes().into(),
+    })
+}
+
+pub(super) fn base64_encode<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    Ok(Value::text(BASE64_STANDARD.encode(bytes_of(&call.arguments[0])?)))
+}
+
+pub(super) fn base64_decode<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    BASE64_STANDARD
+        .decode(call.text(0)?)
+        .map(|bytes| Value::Bytes(bytes.into()))
+        .map_err(|_| fault("the string is not base64"))
+}
+
+pub(super) fn sha256<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    let digest = Sha256::digest(bytes_of(&call.arguments[0])?);
+    let digits = digest
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16));
+    Ok(Value::text(digits.collect::<String>()))
+}

@@ -1,0 +1,109 @@
+//! Parsing and formatting of times. The zone database is built in, so a laptop and a pod agree.
+
+use std::fmt::Write;
+
+use chrono::{
+    DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc,
+    format::{Item, Parsed, StrftimeItems},
+};
+use chrono_tz::Tz;
+
+use super::Call;
+use crate::expr::{
+    fault::{Result, expected, fault, fault_with},
+    value::Value,
+};
+
+/// A timestamp, or a string as Penstock writes timestamps and dates. One with no zone is in UTC.
+pub(in crate::expr) fn to_time(value: &Value<'_>) -> Result<DateTime<Utc>> {
+    match value {
+        Value::Time(time) => Ok(*time),
+        Value::Text(text) => text
+            .parse::<DateTime<Utc>>()
+            .or_else(|_| text.parse::<NaiveDateTime>().map(|local| local.and_utc()))
+            .or_else(|_| {
+                text.parse::<NaiveDate>().map(|date| date.and_time(NaiveTime::MIN).and_utc())
+            })
+            .map_err(|_| fault_with("the string is not an RFC 3339 time", text)),
+        _ => Err(expected("a time", value)),
+    }
+}
+
+pub(in crate::expr) fn zone(name: &str) -> Result<Tz> {
+    name.parse()
+        .map_err(|_| fault_with("the zone is not a name such as UTC or Europe/Madrid", name))
+}
+
+pub(in crate::expr) fn layout(text: &str) -> Result<Vec<Item<'_>>> {
+    let items = StrftimeItems::new(text).parse().ok().filter(|_| text.contains('%'));
+    items.ok_or_else(|| fault_with("the layout is not strftime's, such as %Y-%m-%d %H:%M:%S", text))
+}
+
+fn from_millis<'a>(millis: Option<i64>) -> Result<Value<'a>> {
+    millis
+        .and_then(DateTime::from_timestamp_millis)
+        .map(Value::Time)
+        .ok_or_else(|| fault("the time is out of range"))
+}
+
+/// A number counts seconds, as in CEL.
+pub(super) fn timestamp<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    /// The end of the year 9999. Any present time in milliseconds lies beyond it.
+    const MAX_SECONDS: i64 = 253_402_300_799;
+    match &call.arguments[0] {
+        number @ Value::Number(_) => match number.as_whole()? {
+            ..=MAX_SECONDS => from_millis(number.as_whole()?.checked_mul(1000)),
+            _ => Err(fault(
+                "the number is too large for seconds; for milliseconds use fromUnixMillis",
+            )),
+        },
+        other => to_time(other).map(Value::Time),
+    }
+}
+
+pub(super) fn from_unix_millis<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    from_millis(Some(call.arguments[0].as_whole()?))
+}
+
+pub(super) fn to_unix_millis<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    Ok(Value::int(to_time(&call.arguments[0])?.timestamp_millis()))
+}
+
+pub(super) fn parse<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    let (text, items) = (call.text(0)?, layout(call.text(1)?)?);
+    let zone = call.optional_text(2)?.map_or(Ok(Tz::UTC), zone)?;
+    let mut parsed = Parsed::new();
+    let time = chrono::format::parse(&mut parsed, text, items.iter())
+        .ok()
+        .and_then(|()| to_instant(parsed, zone));
+    time.map(Value::Time).ok_or_else(|| fault_with("the string does not fit the layout", text))
+}
+
+fn to_instant(mut parsed: Parsed, zone: Tz) -> Option<DateTime<Utc>> {
+    if parsed.timestamp().is_none() {
+        // A layout may stop at the day or the hour. A part that it did give refuses to be set again.
+        if parsed.hour_mod_12().is_none() {
+            parsed.set_hour(0).ok()?;
+        }
+        let _ = parsed.set_minute(0);
+    }
+    if parsed.offset().is_some() || parsed.timestamp().is_some() {
+        return parsed.to_datetime().ok().map(|time| time.to_utc());
+    }
+    // Of an hour that comes twice the first is taken, and one that is skipped runs on as if the clocks had not changed.
+    let local = parsed.to_naive_datetime_with_offset(0).ok()?;
+    let at = |local: NaiveDateTime| {
+        zone.from_local_datetime(&local).earliest().map(|time| time.to_utc())
+    };
+    at(local).or_else(|| at(local.checked_add_signed(TimeDelta::hours(1))?))
+}
+
+pub(super) fn format<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    let items = layout(call.text(1)?)?;
+    let time = to_time(&call.arguments[0])?
+        .with_timezone(&call.optional_text(2)?.map_or(Ok(Tz::UTC), zone)?);
+    let mut text = String::new();
+    write!(text, "{}", time.format_with_items(items.iter()))
+        .map_err(|_| fault("the layout is for parsing only"))?;
+    Ok(Value::text(text))
+}

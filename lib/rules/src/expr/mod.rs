@@ -1,0 +1,123 @@
+//! CEL expressions.
+//!
+//! The `cel` crate parses them and carries out the standard string and time functions; only `compile` and
+//! `functions::library` name it. The tree is walked here, since the crate's values would turn a decimal into a double,
+//! lose a map's order, refuse `1 + 1.5`, and quote the record in errors.
+
+mod compile;
+mod eval;
+mod fault;
+mod functions;
+mod infer;
+mod node;
+mod number;
+mod operators;
+mod reads;
+#[cfg(test)]
+mod tests;
+mod url_path;
+mod value;
+
+use std::sync::Arc;
+
+pub(crate) use eval::Scope;
+pub(crate) use fault::{Budget, Result, fault};
+pub(crate) use infer::either;
+use node::Node;
+pub(crate) use node::Variable;
+use penstock_schema::shape::{Kind, Shape};
+pub(crate) use value::Value;
+
+use crate::{BadRecord, FieldRead, RuleError, Segment, Stage, Written};
+
+/// The most of an expression that a bad record's message repeats.
+const MAX_QUOTED_CHARS: usize = 120;
+
+pub(crate) struct Expression {
+    pub written: Written,
+    stage: Stage,
+    node: Node,
+    variables: Vec<Variable>,
+}
+
+impl Expression {
+    pub fn compile(written: &Written, stage: Stage, errors: &mut Vec<RuleError>) -> Option<Self> {
+        let node = written.check(compile::compile(&written.text, stage == Stage::Map), errors)?;
+        let is_used = |variable: &Variable| {
+            node.any(&|node| matches!(node, Node::Variable(used) if used == variable))
+        };
+        let variables =
+            node::VARIABLES.iter().map(|(_, variable)| *variable).filter(is_used).collect();
+        let expression = Self { written: written.clone(), stage, node, variables };
+        let any = Shape::of(Kind::Any);
+        let is_condition = matches!(stage, Stage::Filter | Stage::Quality | Stage::When);
+        if is_condition
+            && !matches!(
+                expression.shape(&any, &any).kind,
+                Kind::Boolean | Kind::Any | Kind::Union(_)
+            )
+        {
+            written.refuse("must be true or false, such as value.total > 0", errors);
+        }
+        Some(expression)
+    }
+
+    pub fn uses(&self, variable: Variable) -> bool {
+        self.variables.contains(&variable)
+    }
+
+    /// Whether it is about something that a tombstone lacks.
+    pub fn needs_value(&self) -> bool {
+        self.uses(Variable::Value) || self.uses(Variable::Schema)
+    }
+
+    pub fn holds(&self, scope: &Scope<'_>) -> std::result::Result<bool, BadRecord> {
+        self.evaluate(scope, |value| value.as_bool())
+    }
+
+    /// Hands the result to `then`, whose failure also counts as the expression's.
+    pub fn evaluate<'a, T>(
+        &'a self,
+        scope: &Scope<'a>,
+        then: impl FnOnce(Value<'a>) -> Result<T>,
+    ) -> std::result::Result<T, BadRecord> {
+        self.blame(scope.eval(&self.node, None).and_then(then))
+    }
+
+    pub fn path_segments(&self, scope: &Scope<'_>) -> std::result::Result<Vec<String>, BadRecord> {
+        self.blame(url_path::segments(&self.node, scope))
+    }
+
+    fn blame<T>(&self, result: Result<T>) -> std::result::Result<T, BadRecord> {
+        result.map_err(|fault| {
+            BadRecord::new(
+                self.stage,
+                format!("{}: {}", self.quoted(), fault.reason),
+                fault.detail.as_deref(),
+            )
+        })
+    }
+
+    /// Its field and its text, on one line.
+    pub fn quoted(&self) -> String {
+        let line = self.written.text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let start: String = line.chars().take(MAX_QUOTED_CHARS).collect();
+        format!(
+            "{} `{start}{}`",
+            self.written.at,
+            if start.len() < line.len() { "..." } else { "" }
+        )
+    }
+
+    pub fn shape(&self, value: &Arc<Shape>, holder: &Arc<Shape>) -> Arc<Shape> {
+        infer::Known { value, holder }.shape_of(&self.node)
+    }
+
+    /// `holder` is the path of `self`.
+    pub fn reads(&self, holder: &[Segment]) -> Vec<FieldRead> {
+        let reads = reads::reads(&self.node, holder).into_iter();
+        reads
+            .map(|read| FieldRead::new(&self.written, read.root, read.path, read.optional))
+            .collect()
+    }
+}

@@ -1,0 +1,217 @@
+//! The values that expressions work on. Those from the record borrow its bytes.
+
+use std::{borrow::Cow, rc::Rc};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
+use indexmap::IndexMap;
+use penstock_schema::Shape;
+
+use super::{
+    fault::{Budget, Result, expected, fault},
+    number::Number,
+};
+use crate::{
+    json::{Json, JsonType, Writer, write_text},
+    path::{declared, item_shape, member_shape},
+};
+
+pub(super) type Entries<'a> = IndexMap<Cow<'a, str>, Value<'a>>;
+
+#[derive(Clone)]
+pub(crate) enum Value<'a> {
+    /// With the shape that it stands in for, whose fields are null too.
+    Null(Option<&'a Shape>),
+    Bool(bool),
+    Number(Number<'a>),
+    Text(Cow<'a, str>),
+    Bytes(Cow<'a, [u8]>),
+    Time(DateTime<Utc>),
+    Duration(TimeDelta),
+    /// An object or a list in the record, not yet taken apart.
+    Json(Json<'a>, Option<&'a Shape>),
+    List(Rc<[Value<'a>]>),
+    Map(Rc<Entries<'a>>),
+}
+
+fn not_unicode() -> Box<super::fault::Fault> {
+    fault("a string in the record is not valid Unicode")
+}
+
+impl<'a> Value<'a> {
+    pub const NULL: Self = Self::Null(None);
+
+    /// The shape is looked up only for a value that has fields or stands in for them.
+    pub fn from_json(json: Json<'a>, shape: impl FnOnce() -> Option<&'a Shape>) -> Result<Self> {
+        Ok(match json.type_of() {
+            JsonType::Null => Self::Null(shape()),
+            JsonType::Bool => Self::Bool(json.bytes() == b"true"),
+            JsonType::Number => {
+                Self::Number(Number::from_json(String::from_utf8_lossy(json.bytes())))
+            }
+            JsonType::Text => Self::Text(json.text().ok_or_else(not_unicode)?),
+            JsonType::List | JsonType::Object => Self::Json(json, shape()),
+        })
+    }
+
+    pub(super) fn int(int: impl Into<i64>) -> Self {
+        Self::Number(Number::Int(int.into()))
+    }
+
+    pub(super) fn text(text: impl Into<Cow<'a, str>>) -> Self {
+        Self::Text(text.into())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null(_))
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self, Self::List(_))
+            || matches!(self, Self::Json(json, _) if json.type_of() == JsonType::List)
+    }
+
+    pub(super) fn is_map(&self) -> bool {
+        matches!(self, Self::Map(_) | Self::Json(..)) && !self.is_list()
+    }
+
+    pub(super) fn described(&self) -> &'static str {
+        match self {
+            Self::Null(_) => "null",
+            Self::Bool(_) => "a boolean",
+            Self::Number(_) => "a number",
+            Self::Text(_) => "a string",
+            Self::Bytes(_) => "bytes",
+            Self::Time(_) => "a timestamp",
+            Self::Duration(_) => "a duration",
+            _ if self.is_list() => "a list",
+            _ => "a map",
+        }
+    }
+
+    /// The units that making this value, or passing over it once, costs.
+    #[inline]
+    pub(super) fn cost(&self) -> usize {
+        1 + match self {
+            Self::Number(Number::Digits(text)) => text.len(),
+            Self::Text(text) => text.len() / 16,
+            Self::Bytes(bytes) => bytes.len() / 16,
+            Self::Json(json, _) => json.scan_length() / 16,
+            Self::List(items) => items.len(),
+            Self::Map(entries) => entries.len(),
+            _ => 0,
+        }
+    }
+
+    /// A map's entry. A field that the schema has and the record leaves out is null.
+    pub(super) fn member(&self, name: &str) -> Result<Option<Self>> {
+        let left_out = |shape: &Option<&'a Shape>| {
+            declared((*shape)?, name).map(|field| Self::Null(Some(field)))
+        };
+        match self {
+            Self::Null(shape) => Ok(left_out(shape)),
+            Self::Map(entries) => Ok(entries.get(name).cloned()),
+            Self::Json(json, shape) if json.type_of() == JsonType::Object => match json.get(name) {
+                Some(member) => Self::from_json(member, || member_shape((*shape)?, name)).map(Some),
+                None => Ok(left_out(shape)),
+            },
+            _ => Err(expected("a map", self)),
+        }
+    }
+
+    pub fn items(&self) -> Result<Rc<[Self]>> {
+        match self {
+            Self::List(items) => Ok(items.clone()),
+            Self::Json(json, shape) if self.is_list() => {
+                json.items().map(|item| Self::from_json(item, || item_shape((*shape)?))).collect()
+            }
+            _ => Err(expected("a list", self)),
+        }
+    }
+
+    pub(super) fn item(&self, index: usize) -> Result<Option<Self>> {
+        match self {
+            Self::Json(json, shape) => json
+                .items()
+                .nth(index)
+                .map(|item| Self::from_json(item, || item_shape((*shape)?)))
+                .transpose(),
+            _ => Ok(self.items()?.get(index).cloned()),
+        }
+    }
+
+    pub(super) fn entries(&self) -> Result<Rc<Entries<'a>>> {
+        match self {
+            Self::Map(entries) => Ok(entries.clone()),
+            Self::Json(json, shape) if self.is_map() => {
+                let entries = json.members().map(|member| {
+                    let name = member.text().ok_or_else(not_unicode)?;
+                    let value = Self::from_json(member.value, || member_shape((*shape)?, &name))?;
+                    Ok((name, value))
+                });
+                entries.collect::<Result<_>>().map(Rc::new)
+            }
+            _ => Err(expected("a map", self)),
+        }
+    }
+
+    pub(super) fn as_bool(&self) -> Result<bool> {
+        if let Self::Bool(value) = self { Ok(*value) } else { Err(expected("true or false", self)) }
+    }
+
+    pub(super) fn as_number(&self) -> Result<&Number<'a>> {
+        if let Self::Number(number) = self { Ok(number) } else { Err(expected("a number", self)) }
+    }
+
+    pub(super) fn as_whole(&self) -> Result<i64> {
+        self.as_number()?.whole().ok_or_else(|| fault("expected a whole number of at most 64 bits"))
+    }
+
+    pub(super) fn as_str(&self) -> Result<&str> {
+        if let Self::Text(text) = self { Ok(text) } else { Err(expected("a string", self)) }
+    }
+
+    /// Any single value as its JSON shows it, less the quotes.
+    pub fn to_text(&self) -> Result<Cow<'a, str>> {
+        Ok(match self {
+            Self::Text(text) => text.clone(),
+            Self::Bool(value) => if *value { "true" } else { "false" }.into(),
+            Self::Number(number) => number.digits(),
+            Self::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
+            // Microseconds are what a Parquet column can hold for any year.
+            Self::Time(time) => {
+                time.trunc_subsecs(6).to_rfc3339_opts(SecondsFormat::AutoSi, true).into()
+            }
+            Self::Duration(duration) => format!("{}s", duration.as_seconds_f64()).into(),
+            _ => return Err(expected("a string or a number", self)),
+        })
+    }
+
+    /// Pays as it goes, since a small value can hold one large list many times over.
+    pub fn write_json(&self, out: &mut Vec<u8>, budget: &Budget) -> Result<()> {
+        budget.spend(self.cost())?;
+        match self {
+            Self::Null(_) => out.extend_from_slice(b"null"),
+            Self::Bool(_) | Self::Number(_) => out.extend_from_slice(self.to_text()?.as_bytes()),
+            Self::Json(json, _) => {
+                budget.spend_bytes(json.bytes().len())?;
+                out.extend_from_slice(json.bytes());
+            }
+            Self::List(items) => {
+                let mut list = Writer::list(out);
+                items.iter().try_for_each(|item| item.write_json(list.item(), budget))?;
+                list.finish();
+            }
+            Self::Map(entries) => {
+                let mut object = Writer::object(out);
+                for (name, value) in entries.iter() {
+                    budget.spend_bytes(name.len())?;
+                    value.write_json(object.named(name), budget)?;
+                }
+                object.finish();
+            }
+            _ => write_text(&self.to_text()?, out),
+        }
+        Ok(())
+    }
+}

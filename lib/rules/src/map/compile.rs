@@ -1,0 +1,110 @@
+//! Parses the paths and expressions of map steps.
+
+use super::{Step, Steps, Target, rename};
+use crate::{FieldPath, RuleError, Segment, Stage, StepSpec, Written, expr::Expression};
+
+impl Steps {
+    pub fn compile(specs: &[StepSpec], errors: &mut Vec<RuleError>) -> Self {
+        let mut steps = Vec::new();
+        for spec in specs {
+            match spec {
+                StepSpec::Remove(paths) => steps.push(Step::Remove(
+                    paths.iter().filter_map(|path| target(path, errors)).collect(),
+                )),
+                StepSpec::Keep(paths) => steps.push(Step::Keep(
+                    paths.iter().filter_map(|path| target(path, errors)).collect(),
+                )),
+                StepSpec::Set(fields) => {
+                    let fields: Vec<_> = fields
+                        .iter()
+                        .filter_map(|(path, expression)| set_field(path, expression, errors))
+                        .collect();
+                    refuse_overlaps(
+                        fields
+                            .iter()
+                            .map(|(target, _)| (&target.written, vec![&target.path]))
+                            .collect(),
+                        errors,
+                    );
+                    steps.push(Step::Set(fields));
+                }
+                StepSpec::Rename(pairs) => {
+                    let pairs: Vec<_> = pairs
+                        .iter()
+                        .filter_map(|(from, to)| rename_pair(from, to, errors))
+                        .collect();
+                    refuse_overlaps(
+                        pairs
+                            .iter()
+                            .map(|(from, to)| (&from.written, vec![&from.path, to]))
+                            .collect(),
+                        errors,
+                    );
+                    steps.extend(pairs.into_iter().map(|(from, to)| Step::Rename(from, to)));
+                }
+            }
+        }
+        Self(steps)
+    }
+}
+
+fn target(written: &Written, errors: &mut Vec<RuleError>) -> Option<Target> {
+    let without_mark = written.text.strip_suffix('?').and_then(|path| path.parse().ok());
+    let optional = without_mark.is_some();
+    let path = written.check(without_mark.map_or_else(|| written.text.parse(), Ok), errors)?;
+    Some(Target { written: written.clone(), path, optional })
+}
+
+fn named_field(text: &str) -> Result<FieldPath, &'static str> {
+    let path: FieldPath = text.parse()?;
+    if path.0.last() == Some(&Segment::Each) {
+        Err("the path must end in a field's name")
+    } else {
+        Ok(path)
+    }
+}
+
+fn set_field(
+    path: &str,
+    written: &Written,
+    errors: &mut Vec<RuleError>,
+) -> Option<(Target, Expression)> {
+    let path = written.check(named_field(path), errors);
+    let expression = Expression::compile(written, Stage::Map, errors)?;
+    Some((Target { written: written.clone(), path: path?, optional: false }, expression))
+}
+
+fn rename_pair(
+    from: &str,
+    written: &Written,
+    errors: &mut Vec<RuleError>,
+) -> Option<(Target, FieldPath)> {
+    let from = target(&Written::new(&written.at, from), errors)?;
+    let to = written.check(named_field(&written.text), errors)?;
+    let shared = rename::shared_length(&from.path, &to);
+    if from.path == to {
+        written.refuse("the new path is the old one", errors);
+    } else if from.path.0[shared..]
+        .iter()
+        .chain(&to.0[shared..])
+        .any(|segment| *segment == Segment::Each)
+    {
+        written.refuse("a field cannot move into or out of a list; both paths must start alike, as in items.a: items.b", errors);
+    }
+    Some((from, to))
+}
+
+/// Kubernetes sorts a map's keys, so the entries of one step must not depend on their order.
+fn refuse_overlaps(entries: Vec<(&Written, Vec<&FieldPath>)>, errors: &mut Vec<RuleError>) {
+    for (index, (written, paths)) in entries.iter().enumerate() {
+        let mut earlier = entries[..index].iter().flat_map(|(_, paths)| paths);
+        if let Some(other) = earlier
+            .find(|other| paths.iter().any(|path| path.is_within(other) || other.is_within(path)))
+        {
+            written.refuse(
+                format!("overlaps `{other}` in the same step; give it a step of its own"),
+                errors,
+            );
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Map steps. Each rewrites the JSON by copying byte ranges, and turns the record's shape into the output's.
+
+mod compile;
+mod prune;
+mod put;
+mod rename;
+mod reshape;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::HashMap, sync::Arc};
+
+use penstock_schema::Shape;
+use smallvec::SmallVec;
+
+use crate::{
+    BadRecord, FieldPath, FieldRead, Found, Mapped, Root, Segment, Stage, Written,
+    expr::{Expression, Scope},
+    json::{Json, Member, Span},
+};
+
+/// Far more schemas than one Pipe meets, short of a fault.
+const MAX_PLANS: usize = 1024;
+/// Bounds the stack. No decoder gives a record this deep.
+const MAX_DEPTH: usize = 512;
+
+pub(crate) struct Steps(Vec<Step>);
+
+enum Step {
+    Set(Vec<(Target, Expression)>),
+    Remove(Vec<Target>),
+    Rename(Target, FieldPath),
+    Keep(Vec<Target>),
+}
+
+/// A path that a step names.
+struct Target {
+    written: Written,
+    path: FieldPath,
+    /// It ends in `?`.
+    optional: bool,
+}
+
+/// What the steps make of one shape, or of having none.
+pub(crate) struct Plan {
+    steps: Vec<StepPlan>,
+    pub output: Option<Arc<Shape>>,
+}
+
+struct StepPlan {
+    input: Option<Arc<Shape>>,
+    /// For each path that must exist, how many segments at its end the schema does not vouch for, so that the record must have them.
+    required: Vec<usize>,
+}
+
+/// How far a walk has come along one of a step's paths.
+#[derive(Clone, Copy)]
+struct Cursor<'p> {
+    target: usize,
+    rest: &'p [Segment],
+}
+
+type Cursors<'p> = SmallVec<[Cursor<'p>; 4]>;
+
+impl<'p> Cursor<'p> {
+    fn start(targets: impl IntoIterator<Item = &'p Target>) -> Cursors<'p> {
+        targets
+            .into_iter()
+            .enumerate()
+            .map(|(target, Target { path, .. })| Self { target, rest: &path.0 })
+            .collect()
+    }
+
+    #[inline]
+    fn past_member(&self, member: &Member<'_>) -> Option<Self> {
+        let (first, rest) = self.rest.split_first()?;
+        first.name().is_none_or(|name| member.is(name)).then_some(Self { rest, ..*self })
+    }
+
+    /// A name passes through a list.
+    fn past_list(&self) -> Self {
+        Self { rest: self.rest.strip_prefix(&[Segment::Each]).unwrap_or(self.rest), ..*self }
+    }
+
+    fn has_arrived(&self) -> bool {
+        self.rest.is_empty()
+    }
+}
+
+impl Target {
+    fn bad(&self, reason: &str) -> BadRecord {
+        BadRecord::new(Stage::Map, self.blame(reason), None)
+    }
+
+    fn blame(&self, reason: &str) -> String {
+        format!("{} `{}`: {reason}", self.written.at, self.path)
+    }
+
+    fn lacking_in(&self, whole: &str) -> String {
+        self.blame(&format!(
+            "the {whole} has no such field; if it may be absent, write `{}?`",
+            self.path
+        ))
+    }
+
+    fn missing(&self) -> BadRecord {
+        BadRecord::new(Stage::Map, self.lacking_in("record"), None)
+    }
+
+    /// See [`StepPlan::required`]. A path that the schema lacks fails, so that a renamed field cannot leak.
+    fn required(&self, shape: Option<&Arc<Shape>>) -> Result<usize, String> {
+        match shape.map(|shape| self.path.find(shape)) {
+            _ if self.optional => Ok(0),
+            None => Ok(self.path.0.len()),
+            Some(Found::Field(_)) => Ok(0),
+            Some(Found::Open { segments }) => Ok(segments),
+            Some(Found::Nothing) => Err(self.lacking_in("schema")),
+        }
+    }
+
+    fn read(&self) -> FieldRead {
+        FieldRead::new(&self.written, Root::Value, self.path.clone(), self.optional)
+    }
+
+    /// The path of the object that holds the field.
+    fn holder(&self) -> &[Segment] {
+        &self.path.0[..self.path.0.len() - 1]
+    }
+}
+
+impl Steps {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        let fields = self
+            .0
+            .iter()
+            .flat_map(|step| if let Step::Set(fields) = step { &fields[..] } else { &[] });
+        fields.map(|(_, expression)| expression)
+    }
+
+    pub fn reads(&self) -> Vec<FieldRead> {
+        let mut all = Vec::new();
+        for (index, step) in self.0.iter().enumerate() {
+            let reads = match step {
+                Step::Set(fields) => fields
+                    .iter()
+                    .flat_map(|(target, expression)| expression.reads(target.holder()))
+                    .collect(),
+                Step::Remove(targets) | Step::Keep(targets) => {
+                    targets.iter().map(Target::read).collect()
+                }
+                Step::Rename(from, _) => vec![from.read()],
+            };
+            all.extend(reads.into_iter().filter_map(|read: FieldRead| match read.root {
+                Root::Value => {
+                    Some(FieldRead { path: source_of(&self.0[..index], &read.path)?, ..read })
+                }
+                Root::Key => Some(read),
+            }));
+        }
+        all
+    }
+
+    pub fn source_of(&self, sent: &FieldPath) -> Option<FieldPath> {
+        source_of(&self.0, sent)
+    }
+
+    pub fn plan(&self, decoded: Option<&Arc<Shape>>) -> Result<Plan, String> {
+        let mut plan = Plan { steps: Vec::new(), output: decoded.cloned() };
+        for step in &self.0 {
+            let input = plan.output.take();
+            let must_exist = match step {
+                Step::Remove(targets) => &targets[..],
+                Step::Rename(from, _) => std::slice::from_ref(from),
+                Step::Set(_) | Step::Keep(_) => &[],
+            };
+            let required = must_exist
+                .iter()
+                .map(|target| target.required(input.as_ref()))
+                .collect::<Result<_, _>>()?;
+            plan.output = input.as_ref().map(|shape| reshape::apply(step, shape));
+            plan.steps.push(StepPlan { input, required });
+        }
+        Ok(plan)
+    }
+}
+
+/// Follows a path back through the steps.
+fn source_of(steps: &[Step], path: &FieldPath) -> Option<FieldPath> {
+    steps.iter().rev().try_fold(path.clone(), |path, step| match step {
+        Step::Set(fields) if fields.iter().any(|(target, _)| path.is_within(&target.path)) => None,
+        Step::Rename(from, to) => Some(match path.below(to) {
+            Some(rest) => FieldPath([&from.path.0, rest].concat()),
+            None => path,
+        }),
+        _ => Some(path),
+    })
+}
+
+/// The buffers and plans that one thread reuses from record to record.
+#[derive(Default)]
+pub(crate) struct Mapper {
+    /// By the shape's address, which stays its own while the entry holds on to it.
+    plans: HashMap<Option<usize>, Planned>,
+    output: Vec<u8>,
+    previous: Vec<u8>,
+    index: Vec<Span>,
+}
+
+struct Planned {
+    _shape: Option<Arc<Shape>>,
+    plan: Result<Plan, String>,
+}
+
+impl Mapper {
+    pub fn apply(
+        &mut self,
+        steps: &Steps,
+        decoded: Json<'_>,
+        scope: &Scope<'_>,
+    ) -> Result<Mapped<'_>, BadRecord> {
+        if self.plans.len() > MAX_PLANS {
+            self.plans.clear();
+        }
+        let shape = scope.input.shape;
+        let planned = self.plans.entry(shape.map(|shape| Arc::as_ptr(shape).addr()));
+        let planned =
+            planned.or_insert_with(|| Planned { _shape: shape.cloned(), plan: steps.plan(shape) });
+        let plan = planned
+            .plan
+            .as_ref()
+            .map_err(|message| BadRecord::new(Stage::Map, message.clone(), None))?;
+
+        for (index, (step, plan)) in steps.0.iter().zip(&plan.steps).enumerate() {
+            std::mem::swap(&mut self.output, &mut self.previous);
+            self.output.clear();
+            let json =
+                if index == 0 { decoded } else { Json::indexed(&self.previous, &mut self.index) };
+            let out = &mut self.output;
+            match step {
+                Step::Set(fields) => put::set(
+                    fields,
+                    &Scope { value: Some((json, plan.input.as_deref())), ..*scope },
+                    out,
+                )?,
+                Step::Remove(targets) => prune::remove(json, targets, &plan.required, out)?,
+                Step::Rename(from, to) => rename::rename(json, from, to, plan.required[0], out)?,
+                Step::Keep(targets) => prune::keep(json, targets, out)?,
+            }
+        }
+        Ok(Mapped { json: &self.output, shape: plan.output.as_ref() })
+    }
+}
+
+fn deeper(depth: usize) -> Result<usize, BadRecord> {
+    let too_deep = || {
+        BadRecord::new(Stage::Map, format!("the record is nested more than {MAX_DEPTH} deep"), None)
+    };
+    Some(depth + 1).filter(|depth| *depth <= MAX_DEPTH).ok_or_else(too_deep)
+}

@@ -1,0 +1,115 @@
+//! Quality rules: a CEL expectation or a JSON Schema.
+
+use jsonschema::Validator;
+
+use crate::{
+    BadRecord, CheckSpec, OnFailure, QualityResults, QualitySpec, RuleError, Stage,
+    expr::{Expression, Scope},
+};
+
+pub(crate) struct QualityRule {
+    pub name: String,
+    check: Check,
+    on_failure: OnFailure,
+}
+
+enum Check {
+    Expect(Expression),
+    JsonSchema(Box<Validator>),
+}
+
+/// Runs every rule, so that each one's counts are whole, and says whether the record goes on.
+pub(crate) fn judge(
+    rules: &[QualityRule],
+    scope: &Scope<'_>,
+    results: &mut QualityResults,
+) -> Result<bool, BadRecord> {
+    let mut verdict = Ok(true);
+    for (index, rule) in rules.iter().enumerate() {
+        let Some(passes) = rule.passes(scope) else { continue };
+        if passes == Ok(true) {
+            results.passed |= 1 << index;
+            continue;
+        }
+        results.failed |= 1 << index;
+        match (passes, rule.on_failure) {
+            _ if verdict.is_err() => {}
+            (Err(bad), _) => verdict = Err(bad),
+            (_, OnFailure::DeadLetter) => verdict = Err(rule.explain(scope)),
+            (_, OnFailure::Drop) => verdict = Ok(false),
+            (_, OnFailure::Count) => {}
+        }
+    }
+    verdict
+}
+
+impl QualityRule {
+    pub fn compile(spec: &QualitySpec, errors: &mut Vec<RuleError>) -> Option<Self> {
+        let check = match &spec.check {
+            CheckSpec::Expect(written) => {
+                Check::Expect(Expression::compile(written, Stage::Quality, errors)?)
+            }
+            CheckSpec::JsonSchema(written) => {
+                Check::JsonSchema(Box::new(written.check(validator(&written.text), errors)?))
+            }
+        };
+        Some(Self { name: spec.name.clone(), check, on_failure: spec.on_failure })
+    }
+
+    pub fn expression(&self) -> Option<&Expression> {
+        if let Check::Expect(expression) = &self.check { Some(expression) } else { None }
+    }
+
+    /// `None` for a tombstone, if the rule is about the value.
+    fn passes(&self, scope: &Scope<'_>) -> Option<Result<bool, BadRecord>> {
+        match &self.check {
+            Check::Expect(expression) => (scope.value.is_some() || !expression.needs_value())
+                .then(|| expression.holds(scope)),
+            Check::JsonSchema(validator) => {
+                Some(self.parse(scope.input.value?).map(|value| validator.is_valid(&value)))
+            }
+        }
+    }
+
+    fn parse(&self, json: &[u8]) -> Result<serde_json::Value, BadRecord> {
+        serde_json::from_slice(json).map_err(|error| {
+            BadRecord::new(
+                Stage::Quality,
+                format!("quality rule {} cannot read the value", self.name),
+                Some(&error.to_string()),
+            )
+        })
+    }
+
+    fn explain(&self, scope: &Scope<'_>) -> BadRecord {
+        let (cause, detail) = match &self.check {
+            Check::Expect(expression) => (format!("{} is false", expression.quoted()), None),
+            Check::JsonSchema(validator) => {
+                let value = self.parse(scope.input.value.unwrap_or_default()).unwrap_or_default();
+                let error = validator.validate(&value).err();
+                let keyword =
+                    error.as_ref().map(|error| error.schema_path().to_string()).unwrap_or_default();
+                (
+                    format!("the value breaks its JSON Schema at #{keyword}"),
+                    error.map(|error| format!("#{}: {error}", error.instance_path())),
+                )
+            }
+        };
+        BadRecord::new(
+            Stage::Quality,
+            format!("quality rule {} failed: {cause}", self.name),
+            detail.as_deref(),
+        )
+    }
+}
+
+/// Patterns run in linear time, since no budget can stop one that backtracks.
+fn validator(text: &str) -> Result<Validator, String> {
+    let schema = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
+    let options = jsonschema::options()
+        .should_validate_formats(true)
+        .with_pattern_options(jsonschema::PatternOptions::regex());
+    options
+        .build(&schema)
+        .map_err(|error| format!("is not a JSON Schema that stands alone: {error}"))
+}

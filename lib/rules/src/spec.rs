@@ -1,0 +1,89 @@
+//! A Pipe's rules as they were written.
+
+/// A text from the manifest, with the path of its field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Written {
+    /// Such as `spec.sinks[0].when`.
+    pub at: String,
+    pub text: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Spec {
+    pub filter: Option<Written>,
+    /// At most 64.
+    pub quality: Vec<QualitySpec>,
+    /// At most 32.
+    pub sinks: Vec<SinkSpec>,
+    pub map: Vec<StepSpec>,
+}
+
+#[derive(Debug)]
+pub struct QualitySpec {
+    pub name: String,
+    pub check: CheckSpec,
+    pub on_failure: OnFailure,
+}
+
+#[derive(Debug)]
+pub enum CheckSpec {
+    Expect(Written),
+    JsonSchema(Written),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnFailure {
+    Count,
+    DeadLetter,
+    Drop,
+}
+
+#[derive(Debug, Default)]
+pub struct SinkSpec {
+    pub when: Option<Written>,
+    /// Whether tombstones are sent; `None` if the user has not said.
+    pub tombstones: Option<bool>,
+    /// `pathExpression`.
+    pub path: Option<Written>,
+    /// `indexExpression` or `topicExpression`.
+    pub name: Option<Written>,
+    pub key: Option<Written>,
+    /// The expressions behind [`crate::Placement::headers`].
+    pub headers: Vec<Written>,
+}
+
+#[derive(Debug)]
+pub enum StepSpec {
+    /// Field paths, each with its expression.
+    Set(Vec<(String, Written)>),
+    Remove(Vec<Written>),
+    /// Field paths, each with its new path.
+    Rename(Vec<(String, Written)>),
+    Keep(Vec<Written>),
+}
+
+/// Why a rule is refused.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleError {
+    pub at: String,
+    pub message: String,
+}
+
+impl Written {
+    pub fn new(at: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { at: at.into(), text: text.into() }
+    }
+
+    /// Notes the result's error, if it is one, against this field.
+    pub(crate) fn check<T>(
+        &self,
+        result: Result<T, impl Into<String>>,
+        errors: &mut Vec<RuleError>,
+    ) -> Option<T> {
+        result.map_err(|message| self.refuse(message, errors)).ok()
+    }
+
+    pub(crate) fn refuse(&self, message: impl Into<String>, errors: &mut Vec<RuleError>) {
+        errors.push(RuleError { at: self.at.clone(), message: message.into() });
+    }
+}
