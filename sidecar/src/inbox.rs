@@ -5,9 +5,18 @@ use std::{sync::mpsc, thread::Thread};
 use penstock_net::Failure;
 use tokio::sync::oneshot;
 
-use crate::assignment::AssignmentId;
+use crate::{
+    assignment::AssignmentId,
+    progress::Ticket,
+    sink::Reply,
+    source::{plan::Plan, survey::Survey},
+};
 
 pub enum Event {
+    Replied(Ticket, Reply),
+    Committed(Result<(), Failure>),
+    Planned(Result<Box<Plan>, Failure>),
+    Surveyed(Result<Box<Survey>, Failure>),
     Durable { assignment: AssignmentId, sink: usize, through: i64 },
     Note { assignment: AssignmentId, sink: usize, note: String, committed: oneshot::Sender<()> },
     SinkTrouble { assignment: AssignmentId, sink: usize, failure: Option<Failure> },

@@ -1,9 +1,27 @@
-//! Runs one Pipe: source, progress, sinks, metrics and status.
+//! Runs one Pipe. A record moves one way: fetch, decode, rules, batch, send, settle, commit.
+//!
+//! - `source` owns the consumer, and is the only part that commits.
+//! - `progress` decides what is sent, retried, dead-lettered and settled, without any I/O.
+//! - `prepare` takes one record through `decode` and the rules.
+//! - Each `sink` encodes a batch, sends it once and classifies the answer.
 
-pub mod assignment;
-pub mod aws;
+mod assignment;
+mod aws;
+mod budget;
 pub mod decode;
-pub mod inbox;
+mod inbox;
 pub mod kafka;
+mod letters;
+mod metrics;
+mod prepare;
+mod progress;
 pub mod record;
-pub mod sink;
+mod redrive;
+mod run;
+mod sink;
+mod source;
+mod status;
+mod stop;
+
+pub use run::{Error, Mode, Options, Summary, run};
+pub use stop::Stop;

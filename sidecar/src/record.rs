@@ -55,6 +55,10 @@ impl RawRecord {
         self.headers.iter().rfind(|header| header.name == name)?.value.as_deref()
     }
 
+    pub fn header_pairs(&self) -> impl Iterator<Item = (&str, Option<&[u8]>)> {
+        self.headers.iter().map(|header| (header.name.as_str(), header.value.as_deref()))
+    }
+
     pub fn memory(&self) -> usize {
         let headers =
             self.headers.iter().map(|it| size_of::<Header>() + it.name.len() + length(&it.value));
@@ -63,6 +67,19 @@ impl RawRecord {
 }
 
 impl Record {
+    /// Before decoding.
+    pub fn fetched(assignment: Arc<Assignment>, raw: RawRecord) -> Self {
+        Self {
+            assignment,
+            raw,
+            redriven_from: None,
+            json: None,
+            shape: None,
+            key_json: None,
+            placements: Vec::new(),
+        }
+    }
+
     /// Where the record was first written. This is the position that sinks show and make ids from.
     pub fn position(&self) -> Position<&str> {
         match &self.redriven_from {

@@ -51,7 +51,7 @@ pub struct PipeSpec {
     /// Which records of a partition reach a sink in order: those with one key (`Key`, the default), or all (`Partition`).
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub ordering: Ordering,
-    /// The most memory that records may take up in one replica. Default: 32Mi.
+    /// The most memory that records may take up in one replica. Default: 32Mi, or 96Mi with a Parquet sink.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_budget: Option<ByteSize>,
     /// How many pods share the partitions. Default: 1.
@@ -73,7 +73,9 @@ pub const MAX_SINKS: usize = 16;
 
 impl PipeSpec {
     pub fn memory_budget(&self) -> usize {
-        self.memory_budget.map_or(32 << 20, |size| size.0)
+        let default =
+            if self.sinks.iter().any(|sink| sink.parquet.is_some()) { 96 << 20 } else { 32 << 20 };
+        self.memory_budget.map_or(default, |size| size.0)
     }
 }
 

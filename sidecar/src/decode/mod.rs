@@ -18,8 +18,6 @@ use tokio::runtime::Handle;
 
 use crate::record::RawRecord;
 
-/// Every value that [`Decoded::format`] takes.
-pub const FORMATS: [&str; 6] = ["avro", "protobuf", "json", "text", "binary", TOMBSTONE];
 const TOMBSTONE: &str = "tombstone";
 
 pub struct Decoder {

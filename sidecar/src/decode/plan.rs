@@ -18,7 +18,7 @@ use tokio::{runtime::Handle, sync::Mutex};
 const FOLLOW_EVERY: Duration = Duration::from_secs(30);
 
 /// What the registry says of a record's schema. Not every registry says it all.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct WriterSchema {
     pub id: Option<u32>,
     /// Only if the record named its schema by it.

@@ -27,13 +27,20 @@ impl WellKnown {
         let logical = !style.raw_logical_types;
         // A file of the user's own could declare these names with other fields.
         if message.full_name() == "confluent.type.Decimal" {
-            let fields = message.fields().map(|field| (field.number(), field.kind(), field.is_list()));
-            let usual = fields.eq([(1, ProtoKind::Bytes, false), (2, ProtoKind::Uint32, false), (3, ProtoKind::Int32, false)]);
+            let fields =
+                message.fields().map(|field| (field.number(), field.kind(), field.is_list()));
+            let usual = fields.eq([
+                (1, ProtoKind::Bytes, false),
+                (2, ProtoKind::Uint32, false),
+                (3, ProtoKind::Int32, false),
+            ]);
             return (usual && logical && !style.canonical_protobuf).then_some(Self::Decimal);
         }
         let file = message.parent_file();
         let file = file.name().strip_prefix("google/protobuf/")?.strip_suffix(".proto")?;
-        ["any", "duration", "field_mask", "struct", "timestamp", "wrappers"].contains(&file).then_some(())?;
+        ["any", "duration", "field_mask", "struct", "timestamp", "wrappers"]
+            .contains(&file)
+            .then_some(())?;
         match message.full_name().strip_prefix("google.protobuf.")? {
             "Any" => Some(Self::Any),
             "Timestamp" if logical => Some(Self::Timestamp),

@@ -1,0 +1,56 @@
+//! `penstock run`: the sidecar.
+
+use std::{net::TcpListener, path::PathBuf, process::ExitCode};
+
+use anyhow::Context;
+use penstock_sidecar::{Mode, Options, Stop};
+
+use crate::inputs::{ConnectionArgs, Purpose};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files or folders, or - for standard input, that hold one Pipe and the Secrets that it names.
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The consumer group. [default: penstock.local.<namespace>.<name>, so that no deployed Pipe's offsets move]
+    #[arg(long)]
+    group: Option<String>,
+    /// Serves /status, /metrics, /healthz and /readyz at this host:port.
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+    /// Stops once all that was there at the start is settled and committed.
+    #[arg(long)]
+    until_end: bool,
+    /// At a stop, does not wait for a sink that refuses connections. For a sidecar that outlives its application.
+    #[arg(long)]
+    sink_stops_first: bool,
+    #[command(flatten)]
+    connections: ConnectionArgs,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let (pipe, secrets) =
+        args.connections.load_pipe(&args.paths, Purpose::Deliver { group: args.group })?;
+    let listen = |address| {
+        TcpListener::bind(&address).with_context(|| format!("cannot listen on {address}"))
+    };
+    let options = Options {
+        mode: if args.until_end { Mode::UntilEnd } else { Mode::Forever },
+        listener: args.listen.map(listen).transpose()?,
+        sink_stops_first: args.sink_stops_first,
+        stop: Stop::default(),
+    };
+    let summary = penstock_sidecar::run(pipe, secrets, options)?;
+    let report = &summary.report;
+    tracing::info!(
+        "ended: {} delivered, {} dead letters, {} dropped",
+        report.delivered,
+        report.dead_letters,
+        report.dropped
+    );
+    anyhow::ensure!(
+        summary.reached_end || !args.until_end,
+        "stopped before the end; run it again to go on"
+    );
+    Ok(ExitCode::SUCCESS)
+}

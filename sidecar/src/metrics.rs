@@ -1,0 +1,235 @@
+//! What the sidecar counts. Every series that a record touches is looked up once, at the start.
+
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use penstock_crds::{
+    PipeSpec,
+    report::{QualityCount, Report},
+};
+use penstock_net::Class;
+use prometheus::{
+    Gauge, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge,
+    IntGaugeVec, Opts, Registry, TextEncoder, core::Collector,
+};
+
+/// What became of a record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Delivered,
+    DeadLetter,
+    /// By `filter`, every sink's `when`, or `tombstones`.
+    Filtered,
+    /// By a quality rule.
+    Dropped,
+    /// By a request, or by a redrive that it is not for.
+    Skipped,
+}
+
+const OUTCOMES: [&str; 5] = ["delivered", "dead_letter", "filtered", "dropped", "skipped"];
+
+/// The first stands for a record that was not decoded.
+const FORMATS: [&str; 7] = ["unknown", "avro", "protobuf", "json", "text", "binary", "tombstone"];
+
+/// A place in `FORMATS`.
+#[derive(Clone, Copy, Default)]
+pub struct Format(usize);
+
+impl Format {
+    pub fn named(name: &str) -> Self {
+        Self(FORMATS.iter().position(|&format| format == name).unwrap_or(0))
+    }
+}
+
+/// What was learned of a record. It is counted once, when the record's outcome is known.
+#[derive(Clone, Default)]
+pub struct Facts {
+    pub format: Format,
+    pub schema: Option<IntCounter>,
+    pub timestamp: Option<i64>,
+    /// One bit for each quality rule.
+    pub passed: u64,
+    pub failed: u64,
+}
+
+pub struct Metrics {
+    registry: Registry,
+    /// By format, then outcome.
+    records: [[IntCounter; OUTCOMES.len()]; FORMATS.len()],
+    /// Each rule's name, passes and failures.
+    quality: Vec<(String, IntCounter, IntCounter)>,
+    /// By sink.
+    delivery: Vec<Histogram>,
+    errors: IntCounterVec,
+    dead_letters: IntCounterVec,
+    newest_timestamp: AtomicI64,
+    freshness: Gauge,
+    lag: IntGaugeVec,
+    stuck: IntGaugeVec,
+    buffered: IntGauge,
+    pub schemas: IntCounterVec,
+    pub version_conflicts: IntCounterVec,
+    pub missed_offsets: IntCounter,
+    pub log_resets: IntCounter,
+    pub unfinished_drains: IntCounter,
+}
+
+fn add<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::Result<M>) -> M {
+    let metric = metric.expect("metrics have valid names");
+    registry.register(Box::new(metric.clone())).expect("metrics have distinct names");
+    metric
+}
+
+impl Metrics {
+    pub fn new(spec: &PipeSpec) -> Self {
+        let registry = Registry::new();
+        let opts = |name: &str, help: &str| Opts::new(name, help).namespace("penstock");
+        let counter = |name, help| add(&registry, IntCounter::with_opts(opts(name, help)));
+        let counters = |name, help, labels: &[&str]| {
+            add(&registry, IntCounterVec::new(opts(name, help), labels))
+        };
+        let gauges = |name, help, labels: &[&str]| {
+            add(&registry, IntGaugeVec::new(opts(name, help), labels))
+        };
+        let records =
+            counters("records_total", "Records, by what became of them.", &["format", "outcome"]);
+        let quality = counters("quality_total", "Checks of quality rules.", &["rule", "result"]);
+        let delivery = opts(
+            "delivery_seconds",
+            "From decoding a request's oldest record until the sink took it.",
+        );
+        let buckets = vec![0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0, 600.0];
+        let delivery = add(
+            &registry,
+            HistogramVec::new(HistogramOpts::from(delivery).buckets(buckets), &["sink"]),
+        );
+        let results = |rule: &str, result| quality.with_label_values(&[rule, result]);
+        Self {
+            records: FORMATS.map(|format| {
+                OUTCOMES.map(|outcome| records.with_label_values(&[format, outcome]))
+            }),
+            quality: spec
+                .quality
+                .iter()
+                .map(|it| (it.name.clone(), results(&it.name, "pass"), results(&it.name, "fail")))
+                .collect(),
+            delivery: spec
+                .sinks
+                .iter()
+                .map(|sink| delivery.with_label_values(&[&sink.name]))
+                .collect(),
+            errors: counters("errors_total", "Failed attempts.", &["stage", "class"]),
+            dead_letters: counters("dead_letters_total", "Dead letters written.", &["stage"]),
+            newest_timestamp: AtomicI64::new(i64::MIN),
+            freshness: add(
+                &registry,
+                Gauge::with_opts(opts(
+                    "freshness_seconds",
+                    "Age of the newest record with an outcome.",
+                )),
+            ),
+            lag: gauges("lag_records", "Offsets not yet settled.", &["topic", "partition"]),
+            stuck: gauges("stuck", "Causes that are holding records up.", &["class"]),
+            buffered: add(
+                &registry,
+                IntGauge::with_opts(opts("buffered_bytes", "Memory held by fetched records.")),
+            ),
+            schemas: counters(
+                "schema_records_total",
+                "Records, by their writer's schema.",
+                &["id", "subject", "version"],
+            ),
+            version_conflicts: counters(
+                "version_conflicts_total",
+                "Updates older than what the index holds.",
+                &["sink"],
+            ),
+            missed_offsets: counter(
+                "missed_offsets_total",
+                "Offsets that retention removed before they were read.",
+            ),
+            log_resets: counter(
+                "log_resets_total",
+                "Times that a partition was recreated or truncated.",
+            ),
+            unfinished_drains: counter(
+                "drain_timeouts_total",
+                "Partitions given up with records that will be sent again.",
+            ),
+            registry,
+        }
+    }
+
+    pub fn resolved(&self, facts: &Facts, outcome: Outcome) {
+        self.records[facts.format.0][outcome as usize].inc();
+        facts.schema.iter().for_each(IntCounter::inc);
+        if let Some(timestamp) =
+            facts.timestamp.filter(|&it| it > self.newest_timestamp.load(Relaxed))
+        {
+            self.newest_timestamp.store(timestamp, Relaxed);
+        }
+        for (rule, (_, passed, failed)) in self.quality.iter().enumerate() {
+            passed.inc_by(facts.passed >> rule & 1);
+            failed.inc_by(facts.failed >> rule & 1);
+        }
+    }
+
+    pub fn accepted(&self, sink: usize, took: Duration) {
+        self.delivery[sink].observe(took.as_secs_f64());
+    }
+
+    pub fn failed(&self, stage: &'static str, class: Class) {
+        self.errors.with_label_values(&[stage, class.name()]).inc();
+    }
+
+    pub fn dead_letter(&self, stage: &'static str) {
+        self.dead_letters.with_label_values(&[stage]).inc();
+    }
+
+    pub fn count(&self, outcome: Outcome) -> u64 {
+        self.records.iter().map(|by_outcome| by_outcome[outcome as usize].get()).sum()
+    }
+
+    pub fn total(&self) -> u64 {
+        self.records.iter().flatten().map(IntCounter::get).sum()
+    }
+
+    pub fn formats(&self) -> BTreeMap<String, u64> {
+        let counts =
+            self.records.iter().map(|by_outcome| by_outcome.iter().map(IntCounter::get).sum());
+        FORMATS.map(String::from).into_iter().zip(counts).filter(|&(_, count)| count > 0).collect()
+    }
+
+    pub fn quality(&self) -> BTreeMap<String, QualityCount> {
+        let count = |(name, passed, failed): &(String, IntCounter, IntCounter)| {
+            (name.clone(), QualityCount { passed: passed.get(), failed: failed.get() })
+        };
+        self.quality.iter().map(count).collect()
+    }
+
+    /// Prometheus's text format, with the gauges as they stand in the report.
+    pub fn render(&self, report: &Report, buffered_bytes: usize) -> String {
+        self.lag.reset();
+        for partition in &report.partitions {
+            self.lag
+                .with_label_values(&[&partition.topic, &partition.partition.to_string()])
+                .set(partition.lag as i64);
+        }
+        for class in Class::ALL.map(Class::name) {
+            self.stuck
+                .with_label_values(&[class])
+                .set(report.stuck.iter().filter(|it| it.class == class).count() as i64);
+        }
+        self.buffered.set(buffered_bytes as i64);
+        self.freshness.set(match self.newest_timestamp.load(Relaxed) {
+            i64::MIN => f64::NAN,
+            newest => {
+                jiff::Timestamp::now().as_millisecond().saturating_sub(newest) as f64 / 1000.0
+            }
+        });
+        TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap_or_default()
+    }
+}

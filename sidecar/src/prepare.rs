@@ -1,0 +1,144 @@
+//! Takes one record through decoding and the rules.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use penstock_net::{Class, Failure};
+use penstock_rules::{BadRecord, DropCause, Evaluator, Input, SchemaFacts, Verdict};
+use prometheus::{IntCounter, IntCounterVec};
+
+use crate::{
+    decode::{Decoder, WriterSchema},
+    inbox::Mailer,
+    metrics::{Facts, Format, Outcome},
+    progress::{Prepared, Stages},
+    record::Record,
+    sink::Sink,
+    source::Job,
+};
+
+/// Schemas past this many share one series, so that a producer cannot fill Prometheus.
+const MAX_SCHEMA_SERIES: usize = 500;
+
+pub struct Preparation {
+    decoder: Decoder,
+    rules: Evaluator,
+    reads_key: bool,
+    reads_headers: bool,
+    sinks: Vec<Arc<dyn Sink>>,
+    schemas: SchemaCounters,
+}
+
+impl Preparation {
+    pub fn new(job: &Job, sinks: Vec<Arc<dyn Sink>>, mailer: Mailer) -> Result<Self, Failure> {
+        let (pipe, wake) = (&job.pipe, Arc::new(move || mailer.wake()));
+        Ok(Self {
+            decoder: Decoder::new(
+                &pipe.spec.source,
+                pipe.registry.as_ref(),
+                &job.secrets,
+                job.runtime.clone(),
+                wake,
+            )?,
+            rules: pipe.rules.evaluator(),
+            reads_key: pipe.rules.reads_key() || sinks.iter().any(|sink| sink.reads_key()),
+            reads_headers: pipe.rules.reads_headers(),
+            sinks,
+            schemas: SchemaCounters {
+                series: job.metrics.schemas.clone(),
+                known: HashMap::default(),
+            },
+        })
+    }
+}
+
+impl Stages for Preparation {
+    fn prepare(&mut self, record: &mut Record) -> (Facts, Prepared) {
+        let mut facts = Facts { timestamp: record.raw.timestamp, ..Facts::default() };
+        let position = record.position();
+        let decoded = match self.decoder.decode(position.topic, &record.raw, self.reads_key) {
+            Ok(Some(decoded)) => decoded,
+            Ok(None) => return (facts, Prepared::Wait(None)),
+            Err(failure) if failure.class == Class::BadRecord => {
+                return (facts, Prepared::Bad { stage: "decode", failure });
+            }
+            Err(failure) => return (facts, Prepared::Wait(Some(failure))),
+        };
+        facts.format = Format::named(decoded.format);
+        facts.schema = decoded.schema.map(|schema| self.schemas.counter(schema));
+        let headers =
+            if self.reads_headers { record.raw.header_pairs().collect() } else { Vec::new() };
+        let outcome = self.rules.apply(&Input {
+            value: decoded.json,
+            shape: decoded.shape,
+            key: decoded.key,
+            key_shape: decoded.key_shape,
+            headers: &headers,
+            topic: position.topic,
+            partition: position.partition,
+            offset: position.offset,
+            timestamp: record.raw.timestamp,
+            schema: schema_facts(decoded.format, decoded.schema),
+        });
+        (facts.passed, facts.failed) = (outcome.quality.passed, outcome.quality.failed);
+        let delivery = match outcome.verdict {
+            Verdict::Send(delivery) => delivery,
+            Verdict::Drop(DropCause::Quality) => return (facts, Prepared::Drop(Outcome::Dropped)),
+            Verdict::Drop(_) => return (facts, Prepared::Drop(Outcome::Filtered)),
+            Verdict::Bad(BadRecord { stage, message, detail }) => {
+                let failure = Failure { detail, ..Failure::bad_record("RuleFailed", message) };
+                return (facts, Prepared::Bad { stage: stage.as_str(), failure });
+            }
+        };
+        let (json, shape) = delivery
+            .mapped
+            .map_or((decoded.json, decoded.shape), |mapped| (Some(mapped.json), mapped.shape));
+        record.json = json.map(Vec::from);
+        record.shape = shape.cloned();
+        record.key_json = decoded.key.map(Vec::from);
+        record.placements = delivery.placements;
+        (facts, Prepared::Send(delivery.sinks))
+    }
+
+    fn look_ahead(&mut self, record: &Record) {
+        self.decoder.prefetch(record.position().topic, &record.raw, self.reads_key);
+    }
+
+    fn size(&self, sink: usize, record: &Record) -> usize {
+        self.sinks[sink].size(record)
+    }
+
+    fn destination(&self, sink: usize, record: &Record) -> Option<Arc<str>> {
+        self.sinks[sink].destination(record)
+    }
+}
+
+pub fn schema_facts<'a>(format: &'a str, schema: Option<&'a WriterSchema>) -> SchemaFacts<'a> {
+    SchemaFacts {
+        format,
+        id: schema.and_then(|schema| schema.id).map(i64::from),
+        subject: schema.and_then(|schema| schema.subject.as_deref()),
+        version: schema.and_then(|schema| schema.version).map(i64::from),
+    }
+}
+
+struct SchemaCounters {
+    series: IntCounterVec,
+    known: HashMap<WriterSchema, IntCounter>,
+}
+
+impl SchemaCounters {
+    fn counter(&mut self, schema: &WriterSchema) -> IntCounter {
+        if let Some(counter) = self.known.get(schema) {
+            return counter.clone();
+        }
+        if self.known.len() >= MAX_SCHEMA_SERIES {
+            return self.series.with_label_values(&["other", "", ""]);
+        }
+        let id = schema.id.map(|id| id.to_string()).or_else(|| schema.guid.clone());
+        let labels =
+            [id, schema.subject.clone(), schema.version.map(|version| version.to_string())];
+        let counter = self.series.with_label_values(&labels.map(Option::unwrap_or_default));
+        self.known.entry(schema.clone()).or_insert(counter).clone()
+    }
+}

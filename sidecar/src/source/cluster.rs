@@ -1,0 +1,158 @@
+//! Questions to Kafka, and commits. Each blocks until it has an answer or times out.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use penstock_crds::StartAt;
+use penstock_net::Failure;
+use rdkafka::{
+    Offset, TopicPartitionList,
+    consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext},
+    error::{KafkaError, KafkaResult},
+};
+
+use super::{bookmark::Bookmark, topics::Topics};
+use crate::kafka::classify;
+
+pub const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A topic's name and a partition's number.
+pub type TopicPartition = (String, i32);
+pub type Offsets = BTreeMap<TopicPartition, i64>;
+pub type Commits = BTreeMap<TopicPartition, Commit>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Commit {
+    pub offset: i64,
+    pub bookmark: Bookmark,
+}
+
+pub struct Cluster<'a, C: ConsumerContext>(pub &'a BaseConsumer<C>);
+
+pub fn classified<T>(result: KafkaResult<T>) -> Result<T, Failure> {
+    result.map_err(|error| classify(&error))
+}
+
+pub fn list_of<'a>(
+    partitions: impl IntoIterator<Item = (&'a TopicPartition, Offset)>,
+) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for ((topic, partition), offset) in partitions {
+        list.add_partition(topic, *partition).set_offset(offset).expect("offsets are not negative");
+    }
+    list
+}
+
+pub fn partitions_in(list: &TopicPartitionList) -> Vec<TopicPartition> {
+    list.elements()
+        .iter()
+        .map(|element| (element.topic().to_owned(), element.partition()))
+        .collect()
+}
+
+/// Leaves out the partitions for which the answer is no offset.
+pub fn offsets_in(list: &TopicPartitionList) -> Result<Offsets, Failure> {
+    let mut offsets = Offsets::new();
+    for element in list.elements() {
+        classified(element.error())?;
+        if let Offset::Offset(offset) = element.offset() {
+            offsets.insert((element.topic().to_owned(), element.partition()), offset);
+        }
+    }
+    Ok(offsets)
+}
+
+impl<C: ConsumerContext> Cluster<'_, C> {
+    /// Fails if a topic that is named outright is missing.
+    pub fn partitions(&self, topics: &Topics) -> Result<Vec<TopicPartition>, Failure> {
+        let all = topics.has_pattern().then_some(None);
+        let mut partitions = Vec::new();
+        for name in topics.names().map(Some).chain(all) {
+            let metadata = classified(self.0.fetch_metadata(name, TIMEOUT))?;
+            for topic in metadata.topics().iter().filter(|topic| topics.matches(topic.name())) {
+                if let Some(error) = topic.error().filter(|_| name.is_some()) {
+                    let failure = classify(&KafkaError::MetadataFetch(error.into()));
+                    return Err(Failure {
+                        message: format!("cannot read {}: {}", topic.name(), failure.message),
+                        ..failure
+                    });
+                }
+                partitions.extend(
+                    topic
+                        .partitions()
+                        .iter()
+                        .map(|partition| (topic.name().to_owned(), partition.id())),
+                );
+            }
+        }
+        partitions.sort();
+        partitions.dedup();
+        Ok(partitions)
+    }
+
+    /// Leaves out the partitions that have no commit.
+    pub fn committed(&self, partitions: &[TopicPartition]) -> Result<Commits, Failure> {
+        if partitions.is_empty() {
+            return Ok(Commits::new());
+        }
+        let asked = list_of(partitions.iter().map(|partition| (partition, Offset::Invalid)));
+        let answer = classified(self.0.committed_offsets(asked, TIMEOUT))?;
+        let with_bookmark = |(partition, offset): (TopicPartition, i64)| {
+            let element = answer.find_partition(&partition.0, partition.1);
+            let bookmark =
+                Bookmark::parse(element.as_ref().map_or("", |element| element.metadata()))?;
+            Ok((partition, Commit { offset, bookmark }))
+        };
+        offsets_in(&answer)?.into_iter().map(with_bookmark).collect()
+    }
+
+    /// A time after a partition's last record stands for its end. The end is that of committed transactions.
+    pub fn offsets_at(
+        &self,
+        partitions: &[TopicPartition],
+        place: StartAt,
+    ) -> Result<Offsets, Failure> {
+        if partitions.is_empty() {
+            return Ok(Offsets::new());
+        }
+        let (mut offsets, query) = match place {
+            StartAt::Earliest => (Offsets::new(), Offset::Beginning),
+            StartAt::Latest => (Offsets::new(), Offset::End),
+            // The ends come first, so that a record written between the two questions is not passed over.
+            StartAt::Time(time) => (
+                self.offsets_at(partitions, StartAt::Latest)?,
+                Offset::Offset(time.as_millisecond().max(0)),
+            ),
+        };
+        let asked = list_of(partitions.iter().map(|partition| (partition, query)));
+        offsets.extend(offsets_in(&classified(self.0.offsets_for_times(asked, TIMEOUT))?)?);
+        match offsets.len() < partitions.len() {
+            true => {
+                Err(Failure::outage("KafkaUnavailable", "Kafka gave no offset for a partition"))
+            }
+            false => Ok(offsets),
+        }
+    }
+
+    /// librdkafka calls it a success if any of the partitions is committed.
+    pub fn commit(&self, commits: &Commits) -> Result<(), Failure> {
+        let mut list = TopicPartitionList::with_capacity(commits.len());
+        for ((topic, partition), commit) in commits {
+            let mut element = list.add_partition(topic, *partition);
+            classified(element.set_offset(Offset::Offset(commit.offset)))?;
+            element.set_metadata(commit.bookmark.to_metadata());
+        }
+        classified(self.0.commit(&list, CommitMode::Sync)).map_err(|failure| Failure {
+            message: format!("cannot commit offsets: {}", failure.message),
+            ..failure
+        })
+    }
+
+    /// Gives a group its first offsets.
+    pub fn seed(&self, offsets: Offsets) -> Result<Commits, Failure> {
+        let commits = offsets
+            .into_iter()
+            .map(|(partition, offset)| (partition, Commit { offset, ..Commit::default() }));
+        let commits = commits.collect();
+        self.commit(&commits).map(|()| commits)
+    }
+}

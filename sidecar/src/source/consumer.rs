@@ -1,0 +1,134 @@
+//! The consumer's settings, and its callbacks.
+
+use std::{
+    error::Error,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use penstock_net::Failure;
+use rdkafka::{
+    ClientConfig, ClientContext, TopicPartitionList,
+    client::OAuthToken,
+    config::RDKafkaLogLevel,
+    consumer::{BaseConsumer, ConsumerContext},
+    error::KafkaError,
+    types::RDKafkaRespErr,
+};
+
+use super::{Job, cluster::classified, session::Session};
+use crate::{budget::Budget, kafka};
+
+/// How long a killed sidecar's partitions wait for their next owner.
+const SESSION_TIMEOUT_MS: u64 = 20_000;
+const LONGEST_LEASE: Duration = Duration::from_secs(5);
+
+pub type GroupConsumer = BaseConsumer<Callbacks>;
+
+pub fn config(job: &Job, group: &str) -> Result<ClientConfig, Failure> {
+    let mut config = kafka::client_config(&job.pipe.kafka, &job.secrets)?;
+    let budget = Budget::of(&job.pipe.spec);
+    let one_fetch = budget.one_fetch().clamp(1000, 16 << 20);
+    let mut defaults = vec![
+        ("group.protocol", "classic".into()),
+        ("topic.metadata.refresh.interval.ms", "30000".into()),
+        ("queued.max.messages.kbytes", (budget.prefetch() >> 10).clamp(1, 1 << 20).to_string()),
+        // librdkafka counts only payloads, and keeps about this much for each record besides.
+        ("queued.min.messages", (budget.prefetch() / 512).clamp(1, 1_000_000).to_string()),
+        ("fetch.queue.backoff.ms", "5".into()),
+        ("fetch.max.bytes", one_fetch.to_string()),
+        ("max.partition.fetch.bytes", one_fetch.to_string()),
+    ];
+    if config.get("group.protocol") != Some("consumer") {
+        let session_timeout = session_timeout_ms(&config);
+        defaults.push(("partition.assignment.strategy", "cooperative-sticky".into()));
+        defaults.push(("session.timeout.ms", session_timeout.to_string()));
+        defaults.push(("heartbeat.interval.ms", (session_timeout / 10).max(1).to_string()));
+    }
+    for (property, value) in defaults {
+        if config.get(property).is_none() {
+            config.set(property, value);
+        }
+    }
+    config
+        .set("group.id", group)
+        .set("enable.auto.commit", "false")
+        .set("enable.auto.offset.store", "false")
+        .set("auto.offset.reset", "earliest")
+        // It is for producers, but librdkafka refuses a smaller fetch. A broker sends a larger batch all the same.
+        .set("message.max.bytes", "1000");
+    Ok(config)
+}
+
+/// Well within the time for which the group keeps a silent member.
+pub fn lease(config: &ClientConfig) -> Duration {
+    Duration::from_millis(session_timeout_ms(config) / 3).min(LONGEST_LEASE)
+}
+
+fn session_timeout_ms(config: &ClientConfig) -> u64 {
+    config
+        .get("session.timeout.ms")
+        .and_then(|timeout| timeout.parse().ok())
+        .unwrap_or(SESSION_TIMEOUT_MS)
+}
+
+/// A consumer that never joins its group and never commits.
+pub fn bystander(job: &Job, group: &str) -> Result<GroupConsumer, Failure> {
+    let consumer: GroupConsumer =
+        classified(config(job, group)?.create_with_context(Callbacks::new(job, None)?))?;
+    // The first poll fetches an OAuth token.
+    consumer.poll(Duration::from_millis(10));
+    Ok(consumer)
+}
+
+/// The session is behind a lock only so that the callbacks can reach it: they run within `poll`, on its own thread.
+pub struct Callbacks {
+    pub connection: kafka::Context,
+    session: Option<Arc<Mutex<Session>>>,
+}
+
+pub fn lock(session: &Mutex<Session>) -> MutexGuard<'_, Session> {
+    session.lock().expect("a panic ends the consumer's thread")
+}
+
+impl Callbacks {
+    pub fn new(job: &Job, session: Option<Arc<Mutex<Session>>>) -> Result<Self, Failure> {
+        Ok(Self {
+            connection: kafka::Context::new(&job.pipe.kafka, &job.secrets, job.runtime.clone())?,
+            session,
+        })
+    }
+}
+
+impl ClientContext for Callbacks {
+    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
+
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, words: &str) {
+        self.connection.log(level, facility, words);
+    }
+
+    fn error(&self, error: KafkaError, words: &str) {
+        self.connection.error(error, words);
+    }
+
+    fn generate_oauth_token(&self, config: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
+        self.connection.generate_oauth_token(config)
+    }
+}
+
+impl ConsumerContext for Callbacks {
+    fn rebalance(
+        &self,
+        consumer: &GroupConsumer,
+        event: RDKafkaRespErr,
+        partitions: &mut TopicPartitionList,
+    ) {
+        let Some(mut session) = self.session.as_deref().map(lock) else { return };
+        match event {
+            RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS => {
+                session.assigned(consumer, partitions)
+            }
+            _ => session.revoked(consumer, partitions),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! The two threads that block on Kafka for the consumer's: one commits, and one plans and then surveys.
+
+use std::{
+    sync::{
+        Arc, Weak,
+        mpsc::{self, Receiver, RecvTimeoutError, Sender},
+    },
+    thread,
+    time::Duration,
+};
+
+use super::{
+    Job,
+    cluster::{Cluster, Commits},
+    consumer::GroupConsumer,
+    plan::{self, Reading},
+    survey,
+};
+use crate::inbox::{Event, Mailer};
+
+const PLAN_AGAIN_AFTER: Duration = Duration::from_secs(1);
+
+/// The threads end once this is dropped.
+pub struct Errands {
+    commits: Sender<Commits>,
+    /// Whether to look at the whole group's commits too.
+    surveys: Sender<bool>,
+}
+
+pub struct Orders {
+    commits: Receiver<Commits>,
+    surveys: Receiver<bool>,
+}
+
+impl Errands {
+    pub fn new() -> (Self, Orders) {
+        let (commits, surveys) = (mpsc::channel(), mpsc::channel());
+        (
+            Self { commits: commits.0, surveys: surveys.0 },
+            Orders { commits: commits.1, surveys: surveys.1 },
+        )
+    }
+
+    pub fn commit(&self, commits: Commits) {
+        let _ = self.commits.send(commits);
+    }
+
+    pub fn survey(&self, with_group: bool) {
+        let _ = self.surveys.send(with_group);
+    }
+}
+
+impl Orders {
+    pub fn start(
+        self,
+        consumer: &Arc<GroupConsumer>,
+        job: &Job,
+        reading: &Reading,
+        mailer: &Mailer,
+    ) {
+        // Weak, since the consumer owns the session, and that owns `Errands`.
+        let (committer, answers) = (Arc::downgrade(consumer), mailer.clone());
+        thread::spawn(move || {
+            for (commits, consumer) in
+                self.commits.iter().map_while(|commits| Some((commits, committer.upgrade()?)))
+            {
+                answers.send(Event::Committed(Cluster(&consumer).commit(&commits)));
+            }
+        });
+        let (surveyor, job, reading, mailer) =
+            (Arc::downgrade(consumer), job.clone(), reading.clone(), mailer.clone());
+        thread::spawn(move || plan_and_survey(&surveyor, &job, &reading, &self.surveys, &mailer));
+    }
+}
+
+fn plan_and_survey(
+    consumer: &Weak<GroupConsumer>,
+    job: &Job,
+    reading: &Reading,
+    orders: &Receiver<bool>,
+    mailer: &Mailer,
+) -> Option<()> {
+    loop {
+        let plan = plan::make(&Cluster(&*consumer.upgrade()?), job, reading);
+        let is_made = plan.is_ok();
+        mailer.send(Event::Planned(plan.map(Box::new)));
+        if is_made {
+            break;
+        }
+        (orders.recv_timeout(PLAN_AGAIN_AFTER) != Err(RecvTimeoutError::Disconnected))
+            .then_some(())?;
+    }
+    loop {
+        let with_group = orders.recv().ok()?;
+        let survey = survey::take(&Cluster(&*consumer.upgrade()?), reading, with_group);
+        mailer.send(Event::Surveyed(survey.map(Box::new)));
+    }
+}

@@ -1,0 +1,165 @@
+//! The thread that owns the consumer. It feeds `progress` with records, replies and time, and carries out what that
+//! decides. It waits for nothing but its inbox: commits and questions to Kafka block threads of their own.
+
+mod bookmark;
+pub mod cluster;
+pub mod consumer;
+mod errands;
+mod ledger;
+mod outputs;
+pub mod plan;
+mod rebalance;
+mod reporter;
+mod session;
+mod start;
+pub mod survey;
+mod topics;
+
+use std::{
+    sync::{Arc, Mutex},
+    thread,
+    time::{Duration, Instant},
+};
+
+use consumer::{Callbacks, GroupConsumer, lock};
+use errands::Errands;
+use penstock_manifest::{Secrets, ValidatedPipe};
+use penstock_net::Failure;
+use plan::Reading;
+use rdkafka::error::KafkaError;
+use reporter::Reporter;
+use session::{Ending, Session};
+use tokio::runtime::Handle;
+
+use crate::{Stop, inbox, kafka, metrics::Metrics, progress::backoff, status::SharedView};
+
+/// The most records that are fetched before replies are looked at again.
+const CHUNK_RECORDS: usize = 1000;
+/// A poll also comes back empty after it has served a callback, so one empty poll does not show an empty queue.
+const EMPTY_POLLS: usize = 3;
+/// Leaving the group only saves the others a wait, so it is not waited for long.
+const LEAVE_WITHIN: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Goal {
+    Forever,
+    UntilEnd,
+    /// Reads the dead letters, under this id.
+    Redrive(String),
+}
+
+#[derive(Clone)]
+pub struct Job {
+    pub pipe: ValidatedPipe,
+    pub secrets: Secrets,
+    pub goal: Goal,
+    pub sink_stops_first: bool,
+    pub stop: Stop,
+    pub runtime: Handle,
+    pub metrics: Arc<Metrics>,
+    pub view: SharedView,
+}
+
+/// Runs one session after another, and returns whether the goal was reached before a stop.
+pub fn run(job: Job) -> Result<bool, Failure> {
+    let _within_runtime = job.runtime.enter();
+    job.stop.wake_this_thread();
+    let reading = Reading::of(&job.pipe, job.goal.clone())?;
+    tracing::info!(
+        "{} reads {} as group {}",
+        job.pipe.id(),
+        reading.topics.subscription().join(", "),
+        reading.group
+    );
+    let mut failures = 0;
+    while job.stop.requested_at().is_none() {
+        let failure = match run_session(&job, &reading) {
+            Ok(Ending::GoalReached) => return Ok(true),
+            Ok(Ending::Stopped) => break,
+            Ok(Ending::CredentialsChanged) => continue,
+            Ok(Ending::Failed(failure)) => failure,
+            // No waiting mends a setting, but a mounted Secret may yet appear.
+            Err(failure) if failure.reason != penstock_net::SECRET_MISSING => return Err(failure),
+            Err(failure) => failure,
+        };
+        failures += 1;
+        job.metrics.failed("source", failure.class);
+        let until = Instant::now() + backoff(&failure, failures, &mut fastrand::Rng::new());
+        Reporter::new(&job).between_sessions(failure);
+        while job.stop.requested_at().is_none() && Instant::now() < until {
+            thread::park_timeout(until.saturating_duration_since(Instant::now()));
+        }
+    }
+    Ok(false)
+}
+
+/// A session is the life of one consumer. Nothing but the group's commits is carried over to the next.
+fn run_session(job: &Job, reading: &Reading) -> Result<Ending, Failure> {
+    let mut secrets = kafka::secret_watch(&job.pipe.kafka, &job.secrets);
+    let config = consumer::config(job, &reading.group)?;
+    let (mailer, inbox) = inbox::inbox();
+    let (errands, orders) = Errands::new();
+    let session =
+        Session::new(job, reading, consumer::lease(&config), mailer.clone(), inbox, errands)?;
+    let session = Arc::new(Mutex::new(session));
+    let callbacks = Callbacks::new(job, Some(session.clone()))?;
+    let mut consumer: GroupConsumer = cluster::classified(config.create_with_context(callbacks))?;
+    let waker = mailer.clone();
+    consumer.set_nonempty_callback(move || waker.wake());
+    let consumer = Arc::new(consumer);
+    orders.start(&consumer, job, reading, &mailer);
+
+    let ending = loop {
+        let more_to_fetch = fetch_chunk(&consumer, &session);
+        let mut session = lock(&session);
+        let wake_at = session.turn(&consumer);
+        if let Some(ending) =
+            session.ending().or_else(|| secrets.changed().then_some(Ending::CredentialsChanged))
+        {
+            session.finish(&consumer);
+            break ending;
+        }
+        if !(more_to_fetch && session.room() > 0) {
+            thread::park_timeout(wake_at.saturating_duration_since(Instant::now()));
+        }
+    };
+    leave(consumer);
+    Ok(ending)
+}
+
+/// Returns whether the consumer may have more.
+fn fetch_chunk(consumer: &GroupConsumer, session: &Mutex<Session>) -> bool {
+    let (mut room, mut empty_polls) = (lock(session).room(), 0);
+    for _ in 0..CHUNK_RECORDS {
+        if room == 0 {
+            break;
+        }
+        match consumer.poll(Duration::ZERO) {
+            Some(Ok(message)) => {
+                room = room.saturating_sub(lock(session).fetched(consumer, &message))
+            }
+            Some(Err(error @ KafkaError::MessageConsumptionFatal(_))) => {
+                lock(session).fail(kafka::classify(&error))
+            }
+            // The callbacks have heard of it, and librdkafka tries again.
+            Some(Err(_)) => {}
+            None if empty_polls + 1 == EMPTY_POLLS => return false,
+            None => empty_polls += 1,
+        }
+    }
+    true
+}
+
+/// On a thread of its own, since closing a consumer waits for a broker that may be gone.
+fn leave(consumer: Arc<GroupConsumer>) {
+    let (left, has_left) = std::sync::mpsc::channel::<()>();
+    thread::spawn(move || {
+        if consumer.close_queue().is_ok() {
+            while !consumer.closed() {
+                consumer.poll(Duration::from_millis(5));
+            }
+        }
+        drop((consumer, left));
+    });
+    let _ = has_left.recv_timeout(LEAVE_WITHIN);
+}

@@ -1,0 +1,100 @@
+//! Builds a Pipe's sinks, and starts the requests that `progress` decides on.
+
+use std::{future::Future, panic::AssertUnwindSafe, sync::Arc, time::SystemTime};
+
+use futures_util::FutureExt;
+use penstock_crds::Ordering;
+use penstock_net::Failure;
+use tokio::runtime::Handle;
+
+use super::Job;
+use crate::{
+    budget::Budget,
+    inbox::{Event, Mailer},
+    kafka::Producer,
+    letters::{Envelope, LetterBox},
+    prepare::Preparation,
+    progress::{Action, DeadLetterSettings, Progress, Settings, SinkSettings, Ticket},
+    sink::{self, Batch, Reply, Sink, SinkContext},
+};
+
+pub struct Outputs {
+    pub sinks: Vec<Arc<dyn Sink>>,
+    letters: Option<Arc<LetterBox>>,
+    runtime: Handle,
+    mailer: Mailer,
+}
+
+impl Outputs {
+    pub fn new(job: &Job, mailer: Mailer) -> Result<Self, Failure> {
+        let (pipe, budget) = (&job.pipe, Budget::of(&job.pipe.spec));
+        let build = |(index, spec): (usize, &penstock_crds::Sink)| {
+            sink::build(SinkContext {
+                pipe: pipe.clone(),
+                index,
+                secrets: job.secrets.clone(),
+                memory: budget.sink(spec),
+                version_conflicts: job.metrics.version_conflicts.with_label_values(&[&spec.name]),
+            })
+        };
+        let letters = pipe.spec.dead_letter.as_ref().map(|letters| LetterBox {
+            topic: letters.topic.clone(),
+            envelope: Envelope::of(pipe),
+            producer: Producer::new(&pipe.kafka, &job.secrets, budget.producer()),
+        });
+        let sinks = pipe.spec.sinks.iter().enumerate().map(build).collect::<Result<_, _>>()?;
+        Ok(Self { sinks, letters: letters.map(Arc::new), runtime: job.runtime.clone(), mailer })
+    }
+
+    /// The state machine that feeds these sinks.
+    pub fn progress(&self, job: &Job) -> Result<Progress, Failure> {
+        let spec = &job.pipe.spec;
+        let sink_settings = |(sink, spec): (&Arc<dyn Sink>, &penstock_crds::Sink)| SinkSettings {
+            limits: sink.limits(),
+            // Only an HTTP receiver can see the order of records that it is given different keys for.
+            rekeys: spec.key_expression.is_some() && spec.http.is_some(),
+            max_requests_per_second: spec.max_requests_per_second,
+            dead_letter_after: spec.dead_letter_after.map(|after| after.0),
+        };
+        let settings = Settings {
+            sinks: self.sinks.iter().zip(&spec.sinks).map(sink_settings).collect(),
+            dead_letters: spec
+                .dead_letter
+                .as_ref()
+                .map(|it| DeadLetterSettings { max_consecutive: it.max_consecutive() }),
+            order_whole_partitions: spec.ordering == Ordering::Partition,
+            budget: Budget::of(spec),
+        };
+        let stages = Preparation::new(job, self.sinks.clone(), self.mailer.clone())?;
+        Ok(Progress::new(settings, Box::new(stages), job.metrics.clone(), fastrand::Rng::new()))
+    }
+
+    pub fn start(&self, action: Action, owned_at: SystemTime) {
+        match action {
+            Action::Send { ticket, sink, records } => {
+                self.reply_with(ticket, self.sinks[sink].clone().send(Batch { records, owned_at }));
+            }
+            Action::WriteLetters { ticket, letters } => {
+                let letter_box =
+                    self.letters.clone().expect("letters arise only where they are configured");
+                self.reply_with(ticket, async move { letter_box.post(&letters).await });
+            }
+            Action::Flush { sink, assignment } => self.sinks[sink].clone().flush(&assignment),
+        }
+    }
+
+    fn reply_with(&self, ticket: Ticket, attempt: impl Future<Output = Reply> + Send + 'static) {
+        let mailer = self.mailer.clone();
+        self.runtime.spawn(async move {
+            // Without a reply the records would wait for ever, and status would not say why.
+            let reply = AssertUnwindSafe(attempt).catch_unwind().await.unwrap_or_else(|_| {
+                Reply::Failed(Failure::misconfiguration(
+                    "SinkPanicked",
+                    "the sink panicked",
+                    "report this bug",
+                ))
+            });
+            mailer.send(Event::Replied(ticket, reply));
+        });
+    }
+}

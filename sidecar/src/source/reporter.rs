@@ -1,0 +1,251 @@
+//! Says how the consumer stands: in the log when something changes, and in the view that `/status` serves.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use jiff::Timestamp;
+use penstock_crds::report::{PartitionReport, RecordPosition, RequestOutcome, Stuck};
+use penstock_net::{Class, Failure};
+
+use super::{
+    Job,
+    cluster::{Offsets, TopicPartition},
+};
+use crate::{
+    assignment::Assignment,
+    progress::{Partition, Progress, Trouble},
+    record::Position,
+};
+
+/// An outage that is over sooner is an everyday retry.
+const OUTAGE_GRACE: Duration = Duration::from_secs(2);
+const REMIND_EVERY: Duration = Duration::from_secs(300);
+const RATE_OVER: Duration = Duration::from_secs(10);
+
+/// What tells one trouble from another in the log: its reason, its sink, and for a bad record, that record.
+type Identity = (&'static str, Option<usize>, Option<(String, i32, i64)>);
+
+pub struct Reporter {
+    job: Job,
+    pub joined: bool,
+    /// Partitions were assigned since the last survey began.
+    pub lacks_ends: bool,
+    firsts: Offsets,
+    ends: Offsets,
+    /// From planning or a survey.
+    source: Option<(Failure, Instant)>,
+    connection_troubled_since: Option<Instant>,
+    logged: BTreeMap<Identity, Instant>,
+    /// Counts of records with an outcome, the oldest first.
+    samples: VecDeque<(Instant, u64)>,
+    /// One moment by both clocks, so that a `since` never wavers.
+    epoch: (Instant, Timestamp),
+}
+
+impl Reporter {
+    pub fn new(job: &Job) -> Self {
+        Self {
+            job: job.clone(),
+            joined: false,
+            lacks_ends: false,
+            firsts: Offsets::new(),
+            ends: Offsets::new(),
+            source: None,
+            connection_troubled_since: None,
+            logged: BTreeMap::new(),
+            samples: VecDeque::new(),
+            epoch: (Instant::now(), Timestamp::now()),
+        }
+    }
+
+    pub fn assigned(&mut self, partitions: &[TopicPartition]) {
+        (self.joined, self.lacks_ends) = (true, true);
+        if !partitions.is_empty() {
+            tracing::info!("assigned {} partitions", partitions.len());
+        }
+    }
+
+    pub fn gave_up(&self, partitions: usize, unfinished: u64, lost: bool) {
+        self.job.metrics.unfinished_drains.inc_by(unfinished);
+        match (lost, unfinished) {
+            (true, _) => tracing::warn!(
+                "lost {partitions} partitions: the group has moved on without this sidecar"
+            ),
+            (_, 0) => tracing::info!("drained {partitions} partitions"),
+            _ => tracing::warn!(
+                "{unfinished} of {partitions} partitions could not be drained by the deadline: some records will be sent again"
+            ),
+        }
+    }
+
+    pub fn missed(
+        &self,
+        Assignment { topic, partition, .. }: &Assignment,
+        Range { start, end }: Range<i64>,
+    ) {
+        self.job.metrics.missed_offsets.inc_by((end - start) as u64);
+        let last = end - 1;
+        tracing::error!(
+            "retention removed offsets {start} to {last} of {topic} partition {partition} before they were read"
+        );
+    }
+
+    pub fn log_was_reset(&self, (topic, partition): &TopicPartition) {
+        self.job.metrics.log_resets.inc();
+        tracing::error!(
+            "{topic} partition {partition} was recreated or truncated, and what was unread is gone; going on from its earliest record"
+        );
+    }
+
+    pub fn source_fails(&mut self, failure: Option<Failure>, now: Instant) {
+        failure.iter().for_each(|failure| self.job.metrics.failed("source", failure.class));
+        let since = self.source.take().map_or(now, |(_, since)| since);
+        self.source = failure.map(|failure| (failure, since));
+    }
+
+    pub fn log_bounds(&mut self, firsts: Offsets, ends: Offsets) {
+        (self.firsts, self.ends) = (firsts, ends);
+    }
+
+    pub fn is_caught_up(&self, progress: &Progress) -> bool {
+        self.joined && progress.partitions().all(|partition| self.standing(partition).lag == 0)
+    }
+
+    pub fn has_ended(&self, request: &str) -> bool {
+        self.job.view.lock().requests.iter().any(|outcome| outcome.id == request)
+    }
+
+    pub fn ended(&self, outcome: RequestOutcome) {
+        if !self.has_ended(&outcome.id) {
+            tracing::info!(
+                succeeded = outcome.succeeded,
+                "request {}: {}",
+                outcome.id,
+                outcome.message
+            );
+            self.job.view.lock().requests.push(outcome);
+        }
+    }
+
+    pub fn redrive_ended(&self, id: &str) {
+        self.ended(RequestOutcome {
+            id: id.into(),
+            succeeded: true,
+            message: "the dead letters were sent again".into(),
+        });
+    }
+
+    /// The next session has not begun yet.
+    pub fn between_sessions(&self, failure: Failure) {
+        tracing::warn!(class = failure.class.name(), reason = failure.reason, "{failure}");
+        let stuck = self.stuck(&Trouble { failure, since: self.epoch.0, sink: None, record: None });
+        let mut view = self.job.view.lock();
+        (view.taken_at, view.joined, view.stuck) = (Some(self.epoch.0), false, vec![stuck]);
+    }
+
+    pub fn publish(
+        &mut self,
+        progress: &Progress,
+        connection: Option<Failure>,
+        commit: Option<(Failure, Instant)>,
+        now: Instant,
+    ) {
+        let of_source = |(failure, since)| Trouble { failure, since, sink: None, record: None };
+        let lasts = |trouble: &Trouble| {
+            trouble.failure.class != Class::Outage || now - trouble.since >= OUTAGE_GRACE
+        };
+        // The connection's trouble is logged where it arises, and it explains the source's other failures better.
+        self.connection_troubled_since =
+            connection.as_ref().and(self.connection_troubled_since.or(Some(now)));
+        let connection = connection.zip(self.connection_troubled_since);
+        let symptom = self.source.clone().or(commit).filter(|_| connection.is_none());
+        let mut troubles: Vec<_> =
+            progress.troubles().into_iter().chain(symptom.map(of_source)).filter(lasts).collect();
+        self.log_changes(&troubles, now);
+        troubles.extend(connection.map(of_source).filter(lasts));
+        let rate = self.rate(now);
+        let partitions = progress.partitions().map(|partition| self.standing(partition)).collect();
+        let stuck = troubles.iter().map(|trouble| self.stuck(trouble)).collect();
+        let mut view = self.job.view.lock();
+        (view.taken_at, view.joined, view.rate) = (Some(now), self.joined, rate);
+        (view.partitions, view.stuck, view.buffered_bytes) =
+            (partitions, stuck, progress.buffered_bytes());
+    }
+
+    fn standing(&self, partition: &Partition) -> PartitionReport {
+        let key = (partition.assignment.topic.clone(), partition.assignment.partition);
+        let settled = partition.settled().max(self.firsts.get(&key).copied());
+        let end = partition.intake.next_offset().max(self.ends.get(&key).copied());
+        let lag = (end.unwrap_or(0) - settled.unwrap_or(0)).max(0) as u64;
+        PartitionReport {
+            topic: key.0,
+            partition: key.1,
+            settled: partition.settled().or(settled).unwrap_or(0),
+            lag,
+        }
+    }
+
+    fn rate(&mut self, now: Instant) -> f64 {
+        let total = self.job.metrics.total();
+        self.samples.push_back((now, total));
+        while self.samples.pop_front_if(|(at, _)| now - *at > RATE_OVER).is_some() {}
+        let (then, before) = self.samples[0];
+        (total - before) as f64 / (now - then).as_secs_f64().max(1.0)
+    }
+
+    fn stuck(&self, trouble: &Trouble) -> Stuck {
+        let Failure { class, reason, message, fix, .. } = &trouble.failure;
+        Stuck {
+            class: class.name().into(),
+            reason: (*reason).into(),
+            message: message.clone(),
+            fix: if fix.is_empty() {
+                "none is needed here: it is retried until it works".into()
+            } else {
+                fix.clone()
+            },
+            since: self.epoch.1 + trouble.since.saturating_duration_since(self.epoch.0),
+            sink: self.sink_name(trouble.sink).map(String::from),
+            record: trouble.record.clone().map(|Position { topic, partition, offset }| {
+                RecordPosition { topic, partition, offset }
+            }),
+        }
+    }
+
+    fn log_changes(&mut self, troubles: &[Trouble], now: Instant) {
+        let mut logged = BTreeMap::new();
+        for Trouble { failure, sink, record, .. } in troubles {
+            let blamed = record.as_ref().filter(|_| failure.class == Class::BadRecord);
+            let identity = (
+                failure.reason,
+                *sink,
+                blamed.map(|it| (it.topic.clone(), it.partition, it.offset)),
+            );
+            let earlier = self.logged.remove(&identity).filter(|&at| now - at < REMIND_EVERY);
+            logged.entry(identity).or_insert_with(|| {
+                earlier.unwrap_or_else(|| {
+                    let waiting = record
+                        .as_ref()
+                        .map(|record| format!("waiting at {record}: "))
+                        .unwrap_or_default();
+                    let (class, reason, sink) =
+                        (failure.class.name(), failure.reason, self.sink_name(*sink));
+                    tracing::warn!(class, reason, sink, "{waiting}{failure}");
+                    now
+                })
+            });
+        }
+        if logged.is_empty() && !self.logged.is_empty() && self.connection_troubled_since.is_none()
+        {
+            tracing::info!("nothing is waiting any more");
+        }
+        self.logged = logged;
+    }
+
+    fn sink_name(&self, sink: Option<usize>) -> Option<&str> {
+        sink.map(|sink| self.job.pipe.spec.sinks[sink].name.as_str())
+    }
+}

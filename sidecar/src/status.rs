@@ -1,0 +1,126 @@
+//! Serves `/status`, `/metrics`, `/healthz` and `/readyz`.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use axum::{Json, Router, extract::State, http::StatusCode, response::IntoResponse, routing::get};
+use jiff::Timestamp;
+use penstock_crds::report::{PartitionReport, Report, RequestOutcome, Stuck};
+use penstock_manifest::ValidatedPipe;
+
+use crate::{
+    Stop,
+    metrics::{Metrics, Outcome},
+};
+
+/// Longer than any wait of the consumer's thread. No sink can cause it, since that thread never waits for one.
+const WEDGED_AFTER: Duration = Duration::from_secs(120);
+
+/// How one consumer stands.
+#[derive(Clone, Default)]
+pub struct View {
+    pub taken_at: Option<Instant>,
+    pub joined: bool,
+    pub rate: f64,
+    pub buffered_bytes: usize,
+    pub partitions: Vec<PartitionReport>,
+    pub stuck: Vec<Stuck>,
+    pub requests: Vec<RequestOutcome>,
+}
+
+#[derive(Clone, Default)]
+pub struct SharedView(Arc<Mutex<View>>);
+
+impl SharedView {
+    pub fn lock(&self) -> MutexGuard<'_, View> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Status {
+    pipe: String,
+    group: String,
+    started_at: Timestamp,
+    stop: Stop,
+    pub metrics: Arc<Metrics>,
+    pub source: SharedView,
+    /// The consumer of dead letters, while a request has one running.
+    pub redrive: SharedView,
+}
+
+impl Status {
+    pub fn new(pipe: &ValidatedPipe, stop: Stop) -> Self {
+        Self {
+            pipe: pipe.id(),
+            group: pipe.group.clone(),
+            started_at: Timestamp::now(),
+            stop,
+            metrics: Arc::new(Metrics::new(&pipe.spec)),
+            source: SharedView::default(),
+            redrive: SharedView::default(),
+        }
+    }
+
+    pub fn report(&self) -> Report {
+        let (source, redrive) = (self.source.lock().clone(), self.redrive.lock().clone());
+        let mut stuck = [source.stuck, redrive.stuck].concat();
+        stuck.sort_by_key(|stuck| stuck.since);
+        let count = |outcome| self.metrics.count(outcome);
+        Report {
+            pipe: self.pipe.clone(),
+            group: self.group.clone(),
+            started_at: self.started_at,
+            joined: source.joined,
+            lag: source.partitions.iter().map(|partition| partition.lag).sum(),
+            rate: source.rate,
+            partitions: source.partitions,
+            stuck,
+            formats: self.metrics.formats(),
+            delivered: count(Outcome::Delivered),
+            dropped: count(Outcome::Filtered) + count(Outcome::Dropped) + count(Outcome::Skipped),
+            dead_letters: count(Outcome::DeadLetter),
+            missed_offsets: self.metrics.missed_offsets.get(),
+            quality: self.metrics.quality(),
+            requests: [source.requests, redrive.requests].concat(),
+        }
+    }
+
+    pub fn routes(self: Arc<Self>) -> Router {
+        Router::new()
+            .route("/status", get(async |State(status): State<Arc<Self>>| Json(status.report())))
+            .route("/metrics", get(metrics))
+            .route("/healthz", get(health))
+            .route("/readyz", get(readiness))
+            .with_state(self)
+    }
+}
+
+async fn metrics(State(status): State<Arc<Status>>) -> impl IntoResponse {
+    let buffered_bytes = status.source.lock().buffered_bytes + status.redrive.lock().buffered_bytes;
+    (
+        [("content-type", prometheus::TEXT_FORMAT)],
+        status.metrics.render(&status.report(), buffered_bytes),
+    )
+}
+
+async fn health(State(status): State<Arc<Status>>) -> (StatusCode, &'static str) {
+    match status.source.lock().taken_at {
+        Some(at) if at.elapsed() > WEDGED_AFTER => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the consumer is wedged\n")
+        }
+        _ => (StatusCode::OK, "ok\n"),
+    }
+}
+
+/// Depends on no other service, since an injected sidecar's readiness is its application's too.
+async fn readiness(State(status): State<Arc<Status>>) -> (StatusCode, &'static str) {
+    match status.source.lock().taken_at {
+        _ if status.stop.requested_at().is_some() => {
+            (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
+        }
+        None => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
+        Some(_) => (StatusCode::OK, "ok\n"),
+    }
+}
