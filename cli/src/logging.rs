@@ -21,10 +21,15 @@ enum Format {
     Json,
 }
 
-pub fn start(args: &Args) {
+/// A command that `narrates` says in its own output what the log would.
+pub fn start(args: &Args, narrates: bool) {
+    let level = match (args.verbose, narrates) {
+        (true, _) => Level::DEBUG,
+        (false, true) => Level::ERROR,
+        (false, false) => Level::INFO,
+    };
     // Libraries stay silent at every level: their lines can quote headers and bodies.
-    let own_lines = Targets::new()
-        .with_target("penstock", if args.verbose { Level::DEBUG } else { Level::INFO });
+    let own_lines = Targets::new().with_target("penstock", level);
     let lines = fmt::layer().with_writer(std::io::stderr).with_target(false);
     let lines = match args.log_format {
         Format::Text => lines.boxed(),

@@ -30,7 +30,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    logging::start(&cli.logging);
+    logging::start(&cli.logging, matches!(cli.command, commands::Command::Demo(_)));
     // Fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     cli.command.run().unwrap_or_else(|error| {

@@ -13,6 +13,7 @@ mod inbox;
 pub mod kafka;
 mod letters;
 mod metrics;
+pub mod peek;
 mod prepare;
 mod progress;
 pub mod record;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use penstock_net::{Class, Failure};
-use penstock_rules::{BadRecord, DropCause, Evaluator, Input, SchemaFacts, Verdict};
+use penstock_rules::{BadRecord, DropCause, Evaluator, Verdict};
 use prometheus::{IntCounter, IntCounterVec};
 
 use crate::{
@@ -68,18 +68,7 @@ impl Stages for Preparation {
         facts.schema = decoded.schema.map(|schema| self.schemas.counter(schema));
         let headers =
             if self.reads_headers { record.raw.header_pairs().collect() } else { Vec::new() };
-        let outcome = self.rules.apply(&Input {
-            value: decoded.json,
-            shape: decoded.shape,
-            key: decoded.key,
-            key_shape: decoded.key_shape,
-            headers: &headers,
-            topic: position.topic,
-            partition: position.partition,
-            offset: position.offset,
-            timestamp: record.raw.timestamp,
-            schema: schema_facts(decoded.format, decoded.schema),
-        });
+        let outcome = self.rules.apply(&decoded.input(position, record.raw.timestamp, &headers));
         (facts.passed, facts.failed) = (outcome.quality.passed, outcome.quality.failed);
         let delivery = match outcome.verdict {
             Verdict::Send(delivery) => delivery,
@@ -110,15 +99,6 @@ impl Stages for Preparation {
 
     fn destination(&self, sink: usize, record: &Record) -> Option<Arc<str>> {
         self.sinks[sink].destination(record)
-    }
-}
-
-pub fn schema_facts<'a>(format: &'a str, schema: Option<&'a WriterSchema>) -> SchemaFacts<'a> {
-    SchemaFacts {
-        format,
-        id: schema.and_then(|schema| schema.id).map(i64::from),
-        subject: schema.and_then(|schema| schema.subject.as_deref()),
-        version: schema.and_then(|schema| schema.version).map(i64::from),
     }
 }
 

@@ -1,5 +1,7 @@
 //! One module for each command.
 
+mod demo;
+mod peek;
 mod redrive;
 mod run;
 
@@ -7,6 +9,10 @@ use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Shows the whole flow on an embedded broker, registry and receiver.
+    Demo(demo::Args),
+    /// Prints a topic's records as JSON lines. It commits nothing.
+    Peek(peek::Args),
     /// Runs one Pipe. This is the sidecar.
     Run(run::Args),
     /// Sends a Pipe's dead letters through it again, to the sinks that missed them.
@@ -16,6 +22,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Demo(args) => demo::run(args),
+            Self::Peek(args) => peek::run(args),
             Self::Run(args) => run::run(args),
             Self::Redrive(args) => redrive::run(args),
         }

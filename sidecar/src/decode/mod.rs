@@ -12,11 +12,12 @@ use penstock_crds::{RegistryConnection, Source};
 use penstock_manifest::Secrets;
 use penstock_net::Failure;
 use penstock_registry::{Registry, Wake};
+use penstock_rules::{Input, SchemaFacts};
 use penstock_schema::Shape;
 pub use plan::WriterSchema;
 use tokio::runtime::Handle;
 
-use crate::record::RawRecord;
+use crate::record::{Position, RawRecord};
 
 const TOMBSTONE: &str = "tombstone";
 
@@ -36,6 +37,37 @@ pub struct Decoded<'a> {
     pub format: &'static str,
     /// The schema that the value was written with.
     pub schema: Option<&'a WriterSchema>,
+}
+
+impl<'a> Decoded<'a> {
+    /// What the rules see of the record.
+    pub fn input(
+        &self,
+        position: Position<&'a str>,
+        timestamp: Option<i64>,
+        headers: &'a [(&'a str, Option<&'a [u8]>)],
+    ) -> Input<'a> {
+        let schema = SchemaFacts {
+            format: self.format,
+            id: self.schema.and_then(|schema| schema.id).map(i64::from),
+            subject: self.schema.and_then(|schema| schema.subject.as_deref()),
+            version: self.schema.and_then(|schema| schema.version).map(i64::from),
+        };
+        let (Position { topic, partition, offset }, &Self { json, shape, key, key_shape, .. }) =
+            (position, self);
+        Input {
+            value: json,
+            shape,
+            key,
+            key_shape,
+            headers,
+            topic,
+            partition,
+            offset,
+            timestamp,
+            schema,
+        }
+    }
 }
 
 impl Decoder {

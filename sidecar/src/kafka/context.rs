@@ -18,6 +18,7 @@ use rdkafka::{
     ClientContext,
     client::OAuthToken,
     config::RDKafkaLogLevel,
+    consumer::ConsumerContext,
     error::{KafkaError, RDKafkaErrorCode as Code},
     util::millis_to_epoch,
 };
@@ -34,6 +35,7 @@ pub struct Context {
     servers: String,
     tokens: Option<Tokens>,
     runtime: Handle,
+    is_silent: bool,
     is_troubled: AtomicBool,
     troubles: Mutex<Troubles>,
 }
@@ -72,9 +74,15 @@ impl Context {
             servers,
             tokens,
             runtime,
+            is_silent: false,
             is_troubled: AtomicBool::new(false),
             troubles: Mutex::default(),
         })
+    }
+
+    /// Logs no trouble, for an owner that gives up and reports it instead.
+    pub fn silent(self) -> Self {
+        Self { is_silent: true, ..self }
     }
 
     /// What last went wrong with the connection. librdkafka never says that a trouble is over: see `clear`.
@@ -97,7 +105,9 @@ impl Context {
 
     fn note(&self, failure: Failure) {
         let mut troubles = self.troubles();
-        if troubles.logged_at.get(failure.reason).is_none_or(|at| at.elapsed() >= REMIND_EVERY) {
+        if !self.is_silent
+            && troubles.logged_at.get(failure.reason).is_none_or(|at| at.elapsed() >= REMIND_EVERY)
+        {
             troubles.logged_at.insert(failure.reason, Instant::now());
             tracing::warn!(class = failure.class.name(), reason = failure.reason, "{failure}");
         }
@@ -122,6 +132,8 @@ impl Context {
         })
     }
 }
+
+impl ConsumerContext for Context {}
 
 impl ClientContext for Context {
     const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;

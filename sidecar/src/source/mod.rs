@@ -13,7 +13,7 @@ mod reporter;
 mod session;
 mod start;
 pub mod survey;
-mod topics;
+pub mod topics;
 
 use std::{
     sync::{Arc, Mutex},

@@ -1,0 +1,104 @@
+//! `penstock demo`: one Pipe, run as the sidecar runs it, between a broker, a registry and a receiver in this process.
+
+mod orders;
+mod services;
+mod story;
+
+use std::{io, process::ExitCode, sync::mpsc};
+
+use anyhow::Context;
+use orders::ORDERS;
+use penstock_crds::{KafkaConnection, Pipe, StartAt};
+use penstock_manifest::{
+    Addresses, Environment, Problems, Secrets, ValidatedPipe, load_text, validate_pipe,
+};
+use penstock_net::Failure;
+use penstock_sidecar::{
+    Mode, Options, Stop,
+    kafka::{Message, Producer},
+    peek::{Next, Reader, Selection, Start},
+    record::RawRecord,
+};
+use rdkafka::mocking::MockCluster;
+use story::Story;
+use tokio::runtime::Handle;
+
+const PIPE: &str = include_str!("pipe.yaml");
+const TOPIC: &str = "orders";
+const DEAD_LETTERS: &str = "orders.dead";
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<ExitCode> {
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
+    let broker = MockCluster::new(1).context("cannot start the embedded broker")?;
+    [TOPIC, DEAD_LETTERS].iter().try_for_each(|topic| broker.create_topic(topic, 1, 1))?;
+    let (arrived, arrivals) = mpsc::channel();
+    let manifest = PIPE.replace("RECEIVER", &runtime.block_on(services::receiver(arrived))?);
+    let registry = runtime.block_on(services::registry())?;
+    let pipe = validate(
+        &manifest,
+        Addresses { kafka: Some(broker.bootstrap_servers()), registry: Some(registry) },
+    )?;
+
+    let mut story = Story::new(io::stdout());
+    runtime.block_on(write_orders(&pipe.kafka))?;
+    story.opening(&ORDERS, &manifest);
+    let options = Options {
+        mode: Mode::UntilEnd,
+        listener: None,
+        sink_stops_first: false,
+        stop: Stop::default(),
+    };
+    let summary = penstock_sidecar::run(pipe.clone(), Secrets::default(), options)?;
+    anyhow::ensure!(summary.reached_end, "the demo was stopped");
+    story.ending(
+        arrivals.try_iter(),
+        &read_dead_letters(&pipe.kafka, runtime.handle())?,
+        &summary.report,
+    );
+    Ok(ExitCode::SUCCESS)
+}
+
+fn validate(manifest: &str, addresses: Addresses) -> Result<ValidatedPipe, Problems> {
+    let mut problems = Problems::new();
+    let documents = load_text("the demo's Pipe", manifest, &mut problems);
+    let pipe = documents.first().and_then(|document| document.read::<Pipe>("", &mut problems));
+    let mut pipe = validate_pipe(
+        &problems.finish(pipe)?,
+        &Environment { addresses, ..Environment::default() },
+    )?;
+    // Under the classic protocol, the embedded broker waits three seconds for other members.
+    pipe.kafka.properties.insert("group.protocol".into(), "consumer".into());
+    Ok(pipe)
+}
+
+async fn write_orders(kafka: &KafkaConnection) -> Result<(), Failure> {
+    let messages = ORDERS.iter().map(|order| Message {
+        topic: TOPIC,
+        key: Some(order.key.as_bytes()),
+        value: Some(order.value),
+        ..Message::default()
+    });
+    Producer::new(kafka, &Secrets::default(), 1 << 20).send(messages).await.into_iter().collect()
+}
+
+fn read_dead_letters(kafka: &KafkaConnection, runtime: &Handle) -> Result<Vec<RawRecord>, Failure> {
+    let all = Selection {
+        topics: vec![DEAD_LETTERS.into()],
+        partition: None,
+        start: Start::At(StartAt::Earliest),
+        follow: false,
+    };
+    let (mut reader, mut letters) =
+        (Reader::open(kafka, &Secrets::default(), runtime.clone(), &all)?, Vec::new());
+    loop {
+        match reader.read()? {
+            Next::Record(_, letter) => letters.push(letter),
+            Next::Idle => {}
+            Next::End => return Ok(letters),
+        }
+    }
+}
