@@ -11,8 +11,9 @@ const MAX_DETAIL_CHARACTERS: usize = 1024;
 const CHECK_INDEX: &str = "create the index, or check elasticsearch.index";
 
 /// Errors that come as an item's 400 although no document would do better: their type, the start of their reason, the fix.
-const NOT_THE_DOCUMENTS_FAULT: [(&str, &str, &str); 7] = [
+const NOT_THE_DOCUMENTS_FAULT: [(&str, &str, &str); 8] = [
     ("index_closed_exception", "", "open the index, or check elasticsearch.index"),
+    ("routing_missing_exception", "", "use an index whose mapping does not require `_routing`"),
     ("invalid_index_name_exception", "", CHECK_INDEX),
     (
         "validation_exception",
@@ -32,7 +33,7 @@ const NOT_THE_DOCUMENTS_FAULT: [(&str, &str, &str); 7] = [
     (
         "illegal_argument_exception",
         "pipeline with id",
-        "create the ingest pipeline that the index or elasticsearch.url names",
+        "create the ingest pipeline that the index names",
     ),
     (
         "illegal_argument_exception",

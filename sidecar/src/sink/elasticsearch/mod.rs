@@ -19,7 +19,7 @@ use crate::{aws::Aws, record::Record};
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// An item's error may quote its document, so a reply can outgrow its request.
 const MAX_REPLY_BYTES: usize = 64 << 20;
-/// Leaves out nine tenths of a reply.
+/// Leaves out most of each item.
 const WANTED_OF_REPLY: &str =
     "filter_path=error,items.*.status,items.*.error,items.*.failure_store";
 
@@ -138,8 +138,7 @@ impl Sink for Elasticsearch {
 fn bulk_url(base: &Url) -> Url {
     let mut url = base.clone();
     url.set_path(&format!("{}/_bulk", base.path().trim_end_matches('/')));
-    let own_query = base.query().map(|query| format!("{query}&")).unwrap_or_default();
-    url.set_query(Some(&(own_query + WANTED_OF_REPLY)));
+    url.set_query(Some(WANTED_OF_REPLY));
     url
 }
 
@@ -154,12 +153,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_bulk_url_keeps_the_path_and_query_that_the_user_gave() {
+    fn the_bulk_url_keeps_the_path_that_the_user_gave() {
         let url = |base: &str| bulk_url(&base.parse().unwrap()).to_string();
         assert_eq!(url("http://h:9200"), format!("http://h:9200/_bulk?{WANTED_OF_REPLY}"));
         assert_eq!(
-            url("http://h/es/?pipeline=p"),
-            format!("http://h/es/_bulk?pipeline=p&{WANTED_OF_REPLY}")
+            url("http://h/es/"),
+            format!("http://h/es/_bulk?{WANTED_OF_REPLY}")
         );
     }
 
