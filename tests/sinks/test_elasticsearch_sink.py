@@ -58,7 +58,8 @@ def test_document_id_position_keeps_every_record_of_a_key(penstock, kafka, topic
 
 def test_updates_that_a_key_expression_joins_keep_their_order(penstock, kafka, topic, index):
     kafka.produce(topic, [{"id": n % 2, "n": n} for n in range(40)])
-    penstock.run_to_end(pipe(topic, search(index, {"keyExpression": "value.id", "batch": {"maxRecords": 3}})))
+    sink = search(index, {"keyExpression": "value.id", "batch": {"maxRecords": 3}})
+    penstock.run_to_end(pipe(topic, sink, tombstones="Skip"))
     assert index.documents() == {"0": {"id": 0, "n": 38}, "1": {"id": 1, "n": 39}}
 
 

@@ -66,7 +66,7 @@ def test_a_batch_holds_one_path_and_one_set_of_headers_and_text_stays_text(penst
     kafka.produce(topic, values)
     headers = [{"name": "X-Tag", "expression": "value.tag"}]
     sink = http(receiver, "/v1", {"batch": {}}, pathExpression='["shops", value.shop]', headers=headers)
-    penstock.run_to_end(pipe(topic, sink, deadLetter={"topic": dead}))
+    penstock.run_to_end(pipe(topic, sink, tombstones="Skip", deadLetter={"topic": dead}))
     assert {request.path for request in receiver.requests} == {"/v1/shops/a%20b", "/v1/shops/c%2Fd%3Fe"}
     for request in receiver.requests:
         place = {"shop": unquote(request.path.rsplit("/")[-1]), "tag": unquote(request.headers["X-Tag"])}
@@ -130,7 +130,7 @@ def test_a_record_is_a_binary_cloud_event(penstock, kafka, topic, receiver):
     kafka.produce(topic, [Record({"id": "a b"}, timestamp=1_700_000_000_123), {"id": "c"}])
     headers = [{"name": "ce-subject", "expression": "value.id"}]
     sink = http(receiver, sink={"maxInFlight": 1}, cloudEvents={"type": "com.example.order"}, headers=headers)
-    penstock.run_to_end(pipe(topic, sink, name=topic))
+    penstock.run_to_end(pipe(topic, sink, name=topic, tombstones="Skip"))
     first, second = receiver.requests
     assert {name: value for name, value in first.headers.lower_items() if name.startswith("ce-")} == {
         "ce-specversion": "1.0",

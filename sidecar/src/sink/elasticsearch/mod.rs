@@ -156,10 +156,7 @@ mod tests {
     fn the_bulk_url_keeps_the_path_that_the_user_gave() {
         let url = |base: &str| bulk_url(&base.parse().unwrap()).to_string();
         assert_eq!(url("http://h:9200"), format!("http://h:9200/_bulk?{WANTED_OF_REPLY}"));
-        assert_eq!(
-            url("http://h/es/"),
-            format!("http://h/es/_bulk?{WANTED_OF_REPLY}")
-        );
+        assert_eq!(url("http://h/es/"), format!("http://h/es/_bulk?{WANTED_OF_REPLY}"));
     }
 
     #[test]
