@@ -154,6 +154,9 @@ def test_a_sidecar_woken_from_a_long_pause_cannot_beat_the_new_owner(penstock, k
     penstock.run(pipe(topic, search(index), name=topic, source=source), kafka="")
     kafka.wait_until_committed(sleeper.group, topic)
 
+    # A request that it had begun before the pause has an older version.
+    assert forward(index.cluster, gate.requests[-1]).body["items"][0]["index"]["status"] == 409
+
     # Its retry of the first update is long overdue, and would now get through.
     is_open.set()
     sleeper.signal(signal.SIGCONT)

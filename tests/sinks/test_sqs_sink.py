@@ -101,6 +101,39 @@ def test_a_fifo_queue_drops_the_resending_after_a_lost_reply(penstock, kafka, to
     assert [attributes(message)["Kafka-Offset"] for message in queue.messages()] == ["0", "1"]
 
 
+def test_a_fifo_queue_takes_a_replay_but_not_a_second_reading(penstock, kafka, topic, elasticmq):
+    queue = Queue(elasticmq, fifo=True)
+    manifest = pipe(topic, sqs(queue))
+    kafka.produce(topic, [Record({"n": 1}, key="k")])
+    penstock.run_to_end(manifest)
+    penstock.run_to_end(manifest, group=f"{topic}-again")
+    assert len(queue.messages()) == 1
+
+    manifest["spec"]["requests"] = [{"id": "again", "replay": {"from": "Earliest"}}]
+    penstock.run_to_end(manifest)
+    assert len(queue.messages()) == 2
+
+
+def test_a_request_that_is_too_large_is_halved(penstock, kafka, topic, elasticmq, serve):
+    queue = Queue(elasticmq, fifo=False)
+    proxy = serve(lambda it: 413 if len(it.json()["Entries"]) > 2 else forward(elasticmq, it))
+    kafka.produce(topic, [str(n) for n in range(10)])
+    penstock.run_to_end(pipe(topic, sqs(queue, endpoint=proxy.url)))
+    assert sorted(bodies(queue)) == list(range(10))
+    assert proxy.requests[0].status == 413
+
+
+@pytest.mark.parametrize("body", [b"<html>Sign in</html>", b"{}"], ids=["html", "empty"])
+def test_a_200_from_something_else_is_not_a_message_sent(penstock, kafka, topic, serve, body):
+    service = serve(lambda _: Reply(body=body))
+    kafka.produce(topic, [{}])
+    sidecar = penstock.run(pipe(topic, {"name": "out", "sqs": {"queueUrl": f"{service.url}/1/orders"}}))
+    cause = stuck(sidecar, "Misconfiguration")
+    assert service.url in cause["message"]
+    assert "sqs.queueUrl" in cause["fix"]
+    assert not any(kafka.committed(sidecar.group, topic).values())
+
+
 def test_the_region_comes_from_the_queues_url_and_a_denial_holds(penstock, kafka, topic, serve):
     denial = {"__type": "com.amazon.coral.service#AccessDeniedException", "message": "user 4111 may not"}
     service, dead = serve(lambda _: Reply(400, denial)), kafka.topic()

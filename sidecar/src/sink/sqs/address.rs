@@ -36,6 +36,13 @@ impl Address {
             endpoint: settings.endpoint.clone().or(own_origin),
         }
     }
+
+    pub fn whereabouts(&self) -> String {
+        match self.endpoint.as_deref().and_then(|endpoint| Url::parse(endpoint).ok()) {
+            Some(url) => format!("at {}", url.origin().ascii_serialization()),
+            None => format!("in {}", self.region),
+        }
+    }
 }
 
 #[cfg(test)]

@@ -10,9 +10,17 @@ use crate::sink::{Verdict, error_code};
 
 pub fn request(sink: &str, error: &SdkError<SendMessageBatchError>) -> Failure {
     match error {
+        // Escaping makes a request larger than its messages, so this can meet a batch that is within SQS's limits.
+        SdkError::ServiceError(refused) if refused.raw().status().as_u16() == 413 => {
+            Failure::bad_record(
+                "SinkRefusedRecord",
+                format!("sink {sink} answered 413 Payload Too Large"),
+            )
+        }
         SdkError::ServiceError(refused) => {
-            let is_ours = !matches!(refused.raw().status().as_u16(), 408 | 425 | 429 | 500..);
-            refusal(sink, error.code().unwrap_or_default(), error.message(), is_ours)
+            let is_senders_fault =
+                !matches!(refused.raw().status().as_u16(), 408 | 425 | 429 | 500..);
+            refusal(sink, error.code().unwrap_or_default(), error.message(), is_senders_fault)
         }
         SdkError::TimeoutError(_) => {
             Failure::outage("SinkTimedOut", format!("sink {sink} did not answer in time"))

@@ -21,6 +21,7 @@ const MAX_ENTRIES: usize = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Sqs {
+    /// As messages give it, with where the queue is.
     name: String,
     queue_url: String,
     address: Address,
@@ -49,7 +50,7 @@ impl Sqs {
         }
         .with_settings(sink);
         Self {
-            name: sink.name.clone(),
+            name: format!("{} {}", sink.name, address.whereabouts()),
             queue_url: settings.queue_url.clone(),
             timeout: settings.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
             aws: Aws::new(&address.region),
