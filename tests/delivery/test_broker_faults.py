@@ -1,11 +1,13 @@
 """Brokers die, links break and logs change under the sidecar, which goes on unaided."""
 
+import signal
 import time
 
+import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from delivery.trial import ids_of
+from delivery.trial import ids_of, stuck
 from harness import eventually, throughout
 
 NOTICES_TOPICS = {"topic.metadata.refresh.interval.ms": "1000"}
@@ -97,13 +99,18 @@ def test_aborted_records_are_never_sent_and_markers_do_not_stall_the_commit(tria
     eventually(lambda: sidecar.status()["lag"] == 0)
 
 
+def remove_records_before(trial, offset):
+    """Does at once what retention does in time."""
+    for deletion in trial.kafka.admin.delete_records([TopicPartition(trial.topic, 0, offset)]).values():
+        deletion.result()
+
+
 def test_offsets_that_retention_overtook_are_reported_and_the_rest_arrives(trial):
     trial.produce(10)
     trial.run_to_end()
     expired = trial.produce(15)
     trial.produce(5)
-    for deletion in trial.kafka.admin.delete_records([TopicPartition(trial.topic, 0, 25)]).values():
-        deletion.result()
+    remove_records_before(trial, 25)
 
     # `Latest` is for a topic that the group has never read. It must not turn a gap into a larger one.
     sidecar = trial.start(source={"startAt": "Latest"})
@@ -114,19 +121,55 @@ def test_offsets_that_retention_overtook_are_reported_and_the_rest_arrives(trial
     sidecar.wait_for_log("retention")
 
 
-def test_a_recreated_topic_is_read_from_its_start(trial):
+def test_retention_that_overtakes_a_waiting_partition_is_reported_offset_for_offset(trial):
+    trial.produce(2000, padding="x" * 4000)  # Twice the budget, so the sidecar cannot have read it all.
+    outage = trial.fault(503)
+    sidecar = trial.start(trial.sink(batch={"maxRecords": 100}), memoryBudget="4Mi")
+    stuck(sidecar, "Outage")
+    remove_records_before(trial, 1990)
+
+    outage.end()
+    trial.wait_until_committed()
+    delivered = set(trial.ids())
+    expired = [record for record in trial.produced[:1990] if record.offset not in delivered]
+    trial.verify(unsent=expired)
+    assert sidecar.status()["missedOffsets"] == len(expired) > 0
+
+
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+@pytest.mark.parametrize("count", [5, 30], ids=["shorter", "longer"])
+def test_a_topic_that_is_recreated_unseen_is_read_from_its_start(trial, protocol, count):
     trial.produce(20)
-    sidecar = trial.start(properties=NOTICES_TOPICS)
+    sidecar = trial.start(protocol=protocol, properties=NOTICES_TOPICS)
+    trial.wait_until_committed()
+
+    # Frozen for a moment, it never sees the topic missing. If the new one is longer, its old offset is valid there.
+    sidecar.signal(signal.SIGSTOP)
+    trial.kafka.delete(trial.topic)
+    trial.kafka.topic(name=trial.topic)
+    trial.produce(count)
+    sidecar.signal(signal.SIGCONT)
+
+    trial.wait_until_committed()
+    assert sorted(trial.ids()) == list(range(20 + count))
+    assert sidecar.metric("penstock_log_resets_total") == 1
+    eventually(lambda: sidecar.status()["lag"] == 0)
+
+
+def test_a_topic_that_is_deleted_and_later_recreated_is_read_from_its_start(trial):
+    sidecar = trial.start(properties=NOTICES_TOPICS, source={"startAt": "Latest"})
+    eventually(lambda: trial.kafka.committed(trial.group, trial.topic))
+    trial.produce(20)
     trial.wait_until_committed()
 
     trial.kafka.delete(trial.topic)
+    assert trial.topic in stuck(sidecar, "Misconfiguration")["message"]
     trial.kafka.topic(name=trial.topic)
-    trial.produce(5)
+    trial.produce(30)
 
-    trial.receiver.wait_for(25)
     trial.wait_until_committed()
-    assert sorted(trial.ids()) == list(range(25))
-    assert sidecar.status()["lag"] == 0
+    assert sorted(trial.ids()) == list(range(50))
+    assert sidecar.metric("penstock_log_resets_total") == 1
 
 
 def test_a_key_that_moves_to_an_added_partition_still_gets_its_updates(trial):

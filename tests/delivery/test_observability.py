@@ -3,17 +3,17 @@
 import base64
 import json
 
-from delivery.trial import holding, stuck
+from delivery.trial import NUMBERED, holding, stuck
 from harness import Record, Reply, eventually, pipe, secret, secret_ref, throughout
 
 
 def test_status_and_metrics_count_each_outcome_and_format(trial, registry):
     records = trial.produce(6)
-    encode = registry.avro({"type": "record", "name": "Numbered", "fields": [{"name": "id", "type": "long"}]})
+    encode = registry.avro(NUMBERED)
     trial.produce_raw(encode({"id": 100}))
     trial.produce_raw()
     trial.fault(503, when=lambda request: request is trial.receiver.requests[0])
-    sidecar = trial.start(filter="value.id != 0", deadLetter=trial.dead_letter())
+    sidecar = trial.start(filter="value.id != 0", tombstones="Skip", deadLetter=trial.dead_letter())
     trial.wait_until_committed()
 
     status = eventually(lambda: (status := sidecar.status())["lag"] == 0 and status)
@@ -23,8 +23,8 @@ def test_status_and_metrics_count_each_outcome_and_format(trial, registry):
     assert (status["formats"]["json"], status["formats"]["avro"]) == (6, 1)
     assert status["stuck"] == []
 
-    assert sidecar.metric("penstock_records_read_total", format="avro") == 1
-    outcomes = [sidecar.metric("penstock_records_total", outcome=o) for o in ("delivered", "dropped", "dead_letter")]
+    assert sidecar.metric("penstock_records_total", format="avro") == 1
+    outcomes = [sidecar.metric("penstock_records_total", outcome=o) for o in ("delivered", "filtered", "dead_letter")]
     assert outcomes == [6, 1, 1]
     assert sidecar.metric("penstock_errors_total", **{"class": "Outage"}) == 1
     assert sidecar.metric("penstock_delivery_seconds_count") > 0
@@ -37,7 +37,7 @@ def test_a_dead_sink_shows_as_lag_and_fails_neither_probe(trial):
 
     entry = stuck(sidecar, "Outage")
     assert entry["sink"] == "out" and "503" in entry["message"]
-    eventually(lambda: sidecar.status()["lag"] == sidecar.metric("penstock_lag") == 20)
+    eventually(lambda: sidecar.status()["lag"] == sidecar.metric("penstock_lag_records") == 20)
     trial.produce(5)
     eventually(lambda: sidecar.status()["lag"] == 25)
     assert stuck(sidecar, "Outage")["since"] == entry["since"]
@@ -55,11 +55,12 @@ def test_an_unreachable_broker_is_said_in_one_line_and_retried(trial, kafka_link
     assert kafka_link.address in stuck(sidecar, "Outage")["message"]
     throughout(3, lambda: len(complaints(sidecar)) == 1)
     assert kafka_link.address in complaints(sidecar)[0]
-    assert sidecar.get("/healthz").ok and not sidecar.get("/readyz").ok
+    # An injected sidecar's readiness is its application's too, so only /status may tell.
+    assert sidecar.get("/healthz").ok and sidecar.get("/readyz").ok and not sidecar.status()["joined"]
 
     kafka_link.mend()
     trial.verify()
-    assert sidecar.get("/readyz").ok
+    assert sidecar.status()["joined"]
     eventually(lambda: sidecar.status()["stuck"] == [])
 
 
@@ -72,8 +73,8 @@ def test_sigterm_is_obeyed_while_no_broker_answers(trial, kafka_link):
 
 def test_an_unreachable_registry_is_said_in_one_line_and_retried(new_trial, registry, link_to):
     trial, address = new_trial(partitions=3), registry.url.split("/")[2]
-    encode = registry.avro("long")
-    trial.kafka.produce(trial.topic, [Record(encode(n), partition=n % 3) for n in range(30)])
+    encode = registry.avro(NUMBERED)
+    trial.kafka.produce(trial.topic, [Record(encode({"id": n}), partition=n % 3) for n in range(30)])
     link = link_to(address)
     link.cut()
     trial.penstock.registry = registry.url.replace(address, link.address)
@@ -84,16 +85,17 @@ def test_an_unreachable_registry_is_said_in_one_line_and_retried(new_trial, regi
     assert link.address in complaints(sidecar)[0]
 
     link.mend()
-    assert sorted(trial.receiver.wait_for(30)) == list(range(30))
+    assert sorted(value["id"] for value in trial.receiver.wait_for(30)) == list(range(30))
 
 
 def complaints(sidecar):
     return [line for line in sidecar.log.splitlines() if "WARN" in line or "ERROR" in line]
 
 
-def test_logs_are_json_lines_when_not_on_a_terminal(trial):
+def test_logs_can_be_json_lines(trial, penstock):
     trial.produce(1)
-    lines = [json.loads(line) for line in trial.run_to_end().log.splitlines()]
+    sidecar = penstock.run_to_end(trial.pipe(), arguments=["--log-format", "json"])
+    lines = [json.loads(line) for line in sidecar.log.splitlines()]
     assert lines and all(line["level"] and line["message"] for line in lines)
 
 
@@ -116,7 +118,7 @@ def test_no_record_credential_or_response_is_quoted_anywhere(penstock, kafka, re
         "auth": {"basic": {"username": secret_ref("login", "user"), "password": secret_ref("login", "password")}},
         "headers": [{"name": "X-Api-Key", "valueFrom": secret_ref("login", "key")}],
     }
-    manifest = pipe(topic, {"name": "out", "http": http}, filter="int(value.n) > 0")
+    manifest = pipe(topic, {"name": "out", "http": http}, filter="int(value.n) > 0", tombstones="Skip")
     sidecar = penstock.run(manifest, secret("login", user="me", password="private-password", key="private-api-key"))
 
     said = []

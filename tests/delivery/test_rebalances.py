@@ -28,7 +28,7 @@ def steady_load(trial):
         thread.join()
 
 
-@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+@pytest.mark.parametrize("protocol", ["classic", "eager", "consumer"])
 def test_scaling_1_3_1_and_a_rolling_update_under_load_send_nothing_twice(new_trial, protocol):
     trial = new_trial(partitions=6)
     # Slow enough that requests are under way at every handover.
@@ -54,7 +54,7 @@ def test_scaling_1_3_1_and_a_rolling_update_under_load_send_nothing_twice(new_tr
         first.stop()
         settles_at(6)
 
-    assert trial.kafka.group(trial.group).type.name == protocol.upper()
+    assert trial.kafka.group(trial.group).type.name == ("CONSUMER" if protocol == "consumer" else "CLASSIC")
     trial.verify()
 
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 import pytest
 import requests
 
-from delivery.trial import stuck
+from delivery.trial import NUMBERED, stuck
 from harness import Record, Reply, throughout
 
-SCHEMA = {"type": "record", "name": "Numbered", "fields": [{"name": "id", "type": "long"}]}
 UNKNOWN_ID = Reply(404, {"error_code": 40403, "message": "Schema not found"})
 
 
@@ -44,7 +43,7 @@ def produce_avro(trial, encode, ids, age=60):
 )
 def test_a_failing_registry_makes_no_dead_letters(trial, registry, front, trouble, kind):
     trial.produce(3)
-    produce_avro(trial, registry.avro(SCHEMA), range(100, 110))
+    produce_avro(trial, registry.avro(NUMBERED), range(100, 110))
     front.trouble = trouble
     trial.penstock.registry = front.url
     sidecar = trial.start(deadLetter=trial.dead_letter())
@@ -56,7 +55,7 @@ def test_a_failing_registry_makes_no_dead_letters(trial, registry, front, troubl
 
 
 def test_a_wrong_registry_holds_at_max_consecutive_until_it_is_fixed(trial, registry, front):
-    records = produce_avro(trial, registry.avro(SCHEMA), range(100, 130))
+    records = produce_avro(trial, registry.avro(NUMBERED), range(100, 130))
     front.trouble = UNKNOWN_ID
     trial.penstock.registry = front.url
     sidecar = trial.start(deadLetter=trial.dead_letter(maxConsecutive=5))
@@ -80,7 +79,7 @@ def test_a_fresh_record_waits_for_a_registry_replica_that_lags(trial, registry, 
         return UNKNOWN_ID
 
     healthy, front.answer = front.answer, unknown_once
-    produce_avro(trial, registry.avro(SCHEMA), [100], age=0)
+    produce_avro(trial, registry.avro(NUMBERED), [100], age=0)
 
     trial.verify()
     assert front.requests[0].status == 404
@@ -88,7 +87,7 @@ def test_a_fresh_record_waits_for_a_registry_replica_that_lags(trial, registry, 
 
 def test_unknown_and_incompatible_schemas_are_dead_letters_and_the_rest_arrives(trial, registry):
     subject = f"{trial.topic}-value"
-    good = registry.avro(SCHEMA, subject)
+    good = registry.avro(NUMBERED, subject)
     other = registry.avro({"type": "record", "name": "Numbered", "fields": [{"name": "id", "type": "string"}]})
     produce_avro(trial, good, [100])
     dead = [trial.produce_raw(value, timestamp=1) for value in (b"\0\x7f\xff\xff\xf0\2", other({"id": "text"}))]

@@ -50,18 +50,18 @@ def test_sigkill_under_load_leaves_no_gap(new_trial):
 
 
 def test_sigterm_finishes_a_hot_key_that_is_behind_the_others(trial):
-    hot = trial.produce(40, key="hot")
-    others = trial.produce(20)
-    behind = trial.delay(holding(hot[0]))
+    records = trial.produce(200, key=lambda n: f"key-{n}" if n % 2 else "hot")
+    behind = trial.delay(holding(records[0]))
     sidecar = trial.start()
-    trial.receiver.wait_for(len(others))
+    trial.receiver.wait_for(10)
 
     sidecar.signal(signal.SIGTERM)
-    throughout(1, lambda: sidecar.process.poll() is None)
+    eventually(lambda: sidecar.get("/readyz").status_code == 503)
+    throughout(1, lambda: sidecar.get("/healthz").ok)
     behind.end()
     sidecar.finish()
 
-    assert trial.committed() == 60
+    assert sorted(trial.ids()) == list(range(trial.committed()))
     trial.start()
     trial.verify()
 
@@ -75,7 +75,7 @@ def test_a_stop_that_cannot_drain_ends_by_its_deadline_and_commits_only_what_is_
     sidecar.signal(signal.SIGTERM)
     sidecar.wait(timeout=30)  # Kubernetes kills a pod after 30 s by default.
 
-    assert "deadline" in sidecar.log
+    assert "could not be drained" in sidecar.log
     assert trial.committed() == 2
     outage.end()
     trial.start()

@@ -52,7 +52,7 @@ def test_one_sink_of_several_is_retried_alone_while_the_commit_waits(trial):
 def test_a_filtered_record_does_not_carry_the_commit_past_a_failing_one(trial):
     _, second, third = trial.produce(3)
     trial.fault(503, holding(second))
-    sidecar = trial.start(filter="value.id != 2")
+    sidecar = trial.start(filter="value.id != 2", tombstones="Skip")
 
     eventually(lambda: sidecar.status()["dropped"] == 1 and trial.committed() == 1)
     throughout(2, lambda: trial.committed() == 1)

@@ -12,9 +12,11 @@ MEMORY_LIMIT_MIB = 192
 # A dead member is noticed in seconds, and a rebalance at once.
 QUICK_GROUP = {
     "classic": {"session.timeout.ms": "6000", "heartbeat.interval.ms": "300"},
+    "eager": {"session.timeout.ms": "6000", "heartbeat.interval.ms": "300", "partition.assignment.strategy": "range"},
     "consumer": {"group.protocol": "consumer"},
 }
 
+NUMBERED = {"type": "record", "name": "Numbered", "fields": [{"name": "id", "type": "long"}]}
 NOT_JSON = b"\x01 this is no format at all"
 
 

@@ -22,6 +22,8 @@ from harness.process import unique
 from harness.waiting import eventually
 
 TIMEOUT = 60
+# A question that was put to a broker as it died gets no answer, so it is better to ask again soon.
+QUESTION = {"request_timeout": 15}
 
 
 @dataclass(frozen=True)
@@ -124,12 +126,12 @@ class Kafka:
         wanted = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in self.leaders(topic)}
         if not wanted:
             return {}
-        found = self.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED)
+        found = self.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED, **QUESTION)
         return {position.partition: _result(future).offset for position, future in found.items()}
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """The group's committed offset, for each partition that has one."""
-        future = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)])[group]
+        future = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)], **QUESTION)[group]
         positions = _result(future).topic_partitions
         return {p.partition: p.offset for p in positions if p.topic == topic and p.offset >= 0}
 
@@ -151,7 +153,7 @@ class Kafka:
 
     def group(self, group: str) -> Any:
         """The broker's description of a group: its `type`, `state`, `coordinator` and `members`."""
-        return _result(self.admin.describe_consumer_groups([group])[group])
+        return _result(self.admin.describe_consumer_groups([group], **QUESTION)[group])
 
     def members(self, group: str) -> dict[str, set[int]]:
         """The partitions that each member of the group holds, by member id."""
