@@ -1,0 +1,48 @@
+"""Secrets that a test can change under a running sidecar."""
+
+import pytest
+
+from harness import secret_ref
+
+
+class MountedSecret:
+    """One Secret, laid out as a pod's volume is. `arguments` point a command at it."""
+
+    def __init__(self, folder):
+        self._folder = folder / "login"
+        self._folder.mkdir(parents=True)
+        self.arguments = ["--secrets-dir", str(folder)]
+
+    def __call__(self, key, value=None):
+        """Sets a key, all at once as the kubelet does, and returns the reference to it."""
+        if value is not None:
+            draft = self._folder / f".{key}"
+            draft.write_text(value.read_text() if hasattr(value, "read_text") else value, newline="")
+            draft.replace(self._folder / key)
+        return secret_ref("login", key)
+
+    def login(self, username, password):
+        return {"username": self("username", username), "password": self("password", password)}
+
+    def oauth(self, url, secret="client-secret"):
+        return {"tokenUrl": url, "clientId": self("id", "client"), "clientSecret": self("secret", secret)}
+
+    def tls(self, authority, identity=None):
+        own = identity and {"certificate": self("crt", identity.certificate), "key": self("key", identity.key)}
+        return {"ca": self("ca", authority.certificate), **(own or {})}
+
+
+@pytest.fixture
+def mounted(tmp_path):
+    return MountedSecret(tmp_path / "secrets")
+
+
+@pytest.fixture
+def peek_through(penstock, mounted):
+    """Peeks at a topic through the given `kafka` and `registry` blocks."""
+
+    def peek_through(topic, **blocks):
+        values = penstock.write({"connections": {"default": blocks}})
+        return penstock.call("peek", topic, "--connections", values, *mounted.arguments)
+
+    return peek_through
