@@ -11,6 +11,8 @@ mod input;
 mod json;
 mod options;
 mod protobuf;
+#[cfg(test)]
+mod tests;
 mod unwrap;
 mod write;
 

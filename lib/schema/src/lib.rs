@@ -9,6 +9,8 @@ pub mod json;
 pub mod protobuf;
 pub mod shape;
 mod source;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 

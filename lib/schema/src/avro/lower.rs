@@ -35,10 +35,7 @@ impl Types {
             Type::Array(items) => Kind::List(self.shape(items, builder)),
             Type::Map(values) => Kind::Map(self.shape(values, builder)),
             Type::Union(branches) => return self.union(branches, builder),
-            Type::Named(id) if matches!(self.schema[*id].body, Body::Record(_)) => {
-                return builder.named(&self.schema[*id].full_name);
-            }
-            Type::Named(id) => return self.lower(&self.schema[*id].full_name, builder),
+            Type::Named(id) => return builder.named(&self.schema[*id].full_name),
         })
     }
 

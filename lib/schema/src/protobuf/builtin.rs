@@ -14,6 +14,8 @@ pub(super) fn common(path: &str) -> Option<String> {
     let body = match (folder, file) {
         ("google/type", _) => google_type(file)?,
         ("confluent/type", "decimal") => "message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }",
+        // Where Confluent's Python client has long kept it.
+        ("confluent/types", "decimal") => "import public 'confluent/type/decimal.proto';",
         ("confluent/type", "variant") => "message Variant { bytes metadata = 1; bytes value = 2; }",
         ("confluent", "meta") => {
             "message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3;

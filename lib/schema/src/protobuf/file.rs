@@ -39,6 +39,11 @@ pub(super) fn read(
                 .at(error.span().map(|span| line_at(text, span.start)))
         })?,
     };
+    if !matches!(file.syntax.as_deref(), None | Some("proto2" | "proto3")) {
+        return Err(ParseError::new(
+            "the syntax must be proto2 or proto3: editions are not supported",
+        ));
+    }
     file.name = Some(path.to_owned());
     file.options = None;
     file.service.clear();

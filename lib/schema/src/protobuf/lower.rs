@@ -104,15 +104,7 @@ impl Types {
             ProtoKind::Enum(values) if values.full_name() == "google.protobuf.NullValue" => {
                 Kind::Null
             }
-            ProtoKind::Enum(values) => {
-                let kind =
-                    Kind::Enum(values.values().map(|value| value.name().to_owned()).collect());
-                return Arc::new(Shape {
-                    kind,
-                    nullable: false,
-                    doc: self.doc(values.full_name()),
-                });
-            }
+            ProtoKind::Enum(values) => return builder.named(values.full_name()),
             ProtoKind::Message(message)
                 if WellKnown::of(&message, self.style) == Some(WellKnown::Decimal) =>
             {
@@ -126,8 +118,11 @@ impl Types {
 
 impl Lower for Types {
     fn lower(&self, name: &str, builder: &mut Builder) -> Arc<Shape> {
-        let Some(message) = self.schema.file.parent_pool().get_message_by_name(name) else {
-            return Shape::of(Kind::Any);
+        let pool = self.schema.file.parent_pool();
+        let Some(message) = pool.get_message_by_name(name) else {
+            let values = pool.get_enum_by_name(name).expect("a named type is a message or an enum");
+            let kind = Kind::Enum(values.values().map(|value| value.name().to_owned()).collect());
+            return Arc::new(Shape { kind, nullable: false, doc: self.doc(name) });
         };
         Shape::of(match WellKnown::of(&message, self.style) {
             Some(WellKnown::Any | WellKnown::Value) => Kind::Any,

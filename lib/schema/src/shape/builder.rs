@@ -14,6 +14,8 @@ const MAX_NAMED_DEPTH: usize = 32;
 /// Once a tree would show this many nodes to a walk, a type that was spelled out before becomes a link.
 /// Without it, thirty types that each use the next one twice would make a walk of a billion nodes.
 const MAX_NODES: usize = 50_000;
+/// Text counts too, since each nullable use of a type copies it.
+const TEXT_BYTES_PER_NODE: usize = 512;
 
 /// A schema's named types.
 pub(crate) trait Lower: Send + Sync {
@@ -129,6 +131,7 @@ impl Builder {
         self.open.insert(name.to_owned());
         let shape = self.next.types.clone().lower(name, self);
         self.open.remove(name);
+        self.nodes += text_bytes(&shape) / TEXT_BYTES_PER_NODE;
         let lowered = Lowered {
             shape: shape.clone(),
             nodes: self.nodes - nodes_before,
@@ -156,4 +159,20 @@ impl Builder {
             _ => shape,
         }
     }
+}
+
+/// The memory that a shape's own text takes, without that of the shapes in it.
+fn text_bytes(shape: &Shape) -> usize {
+    let size = |text: &String| size_of::<String>() + text.len();
+    let members: usize = match &shape.kind {
+        Kind::Enum(symbols) => symbols.iter().map(size).sum(),
+        Kind::Record(record) => record
+            .fields
+            .iter()
+            .flat_map(|field| field.doc.iter().chain([&field.name]))
+            .map(size)
+            .sum(),
+        _ => 0,
+    };
+    members + shape.doc.as_ref().map_or(0, size)
 }
