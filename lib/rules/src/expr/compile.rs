@@ -14,6 +14,8 @@ use crate::did_you_mean;
 
 const MAX_BYTES: usize = 8192;
 const MAX_DEPTH: u16 = 32;
+/// Unoptimised, the generated parser needs more than a thread has. Only the pages that it touches take memory.
+const PARSER_STACK_BYTES: usize = 32 << 20;
 /// What `type()` gives, so that `type(x) == string` reads as it does in CEL.
 const TYPE_NAMES: [&str; 8] =
     ["bool", "bytes", "double", "int", "list", "map", "null_type", "string"];
@@ -32,7 +34,7 @@ pub(super) fn compile(text: &str, has_holder: bool) -> Result<Node, String> {
         .enable_ident_escape_syntax(true)
         .max_recursion_depth(MAX_DEPTH)
         .error_recovery_limit(1);
-    let (tree, source) = parser.parse_with_source_info(text).map_err(|errors| {
+    let (tree, source) = stacker::grow(PARSER_STACK_BYTES, || parser.parse_with_source_info(text)).map_err(|errors| {
         let Some(error) = errors.errors.first() else { return errors.to_string() };
         let message = error
             .msg

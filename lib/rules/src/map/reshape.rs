@@ -24,7 +24,8 @@ pub(super) fn apply(step: &Step, shape: &Arc<Shape>) -> Arc<Shape> {
                 expression.shape(shape, &objects_at(shape, target.holder())),
             );
             let change = |holder: &Arc<Shape>| with_field(holder, field.clone(), None);
-            Edit { change: &change, creates: put::creates(expression) }.at(
+            let creates = if put::creates(expression) { Creates::UnlessList } else { Creates::Never };
+            Edit { change: &change, creates }.at(
                 &result,
                 target.holder(),
                 0,
@@ -57,20 +58,31 @@ fn with_kind(shape: &Shape, kind: Kind) -> Arc<Shape> {
 /// A change to the objects at a path.
 struct Edit<'a> {
     change: &'a dyn Fn(&Arc<Shape>) -> Arc<Shape>,
-    /// Whether objects that are missing on the way are made.
-    creates: bool,
+    creates: Creates,
+}
+
+/// Whether objects that are missing on the way are made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Creates {
+    Never,
+    /// The walk has the record's shape at hand, and leaves a missing list alone.
+    UnlessList,
+    Always,
 }
 
 impl Edit<'_> {
     fn at(&self, shape: &Arc<Shape>, path: &[Segment], lists: usize) -> Arc<Shape> {
         // An object that is made in place of null has none of its other fields.
-        let may_be_made = self.creates && shape.nullable && !path.contains(&Segment::Each);
+        let may_be_made = self.creates != Creates::Never && shape.nullable && !path.contains(&Segment::Each);
         let shape = &if may_be_made { with_all_optional(shape) } else { shape.clone() };
         let kind = match (&shape.resolved().kind, path) {
             (Kind::Union(_) | Kind::Null, _) if may_be_made => Kind::Any,
-            (Kind::Union(branches), _) => {
-                Kind::Union(branches.iter().map(|branch| self.at(branch, path, lists)).collect())
-            }
+            (Kind::List(_), _) if may_be_made && self.creates == Creates::Always => Kind::Any,
+(Kind::Union(branches), _) => {
+ // The walk cannot tell which branch a record took.
+ let creates = if self.creates == Creates::Never { Creates::Never } else { Creates::Always };
+ Kind::Union(branches.iter().map(|branch| Edit { creates, ..*self }.at(branch, path, lists)).collect())
+}
             (Kind::List(items), [Segment::Each, rest @ ..]) => Kind::List(self.at(items, rest, 0)),
             (Kind::List(items), _) if lists < MAX_LIST_NESTING => {
                 Kind::List(self.at(items, path, lists + 1))
@@ -103,7 +115,7 @@ impl Edit<'_> {
             field.shape = edited.with_nullable(nullable || edited.kind == Kind::Any);
         }
         if let Some(name) =
-            first.name().filter(|_| self.creates && !is_declared && !rest.contains(&Segment::Each))
+            first.name().filter(|_| self.creates != Creates::Never && !is_declared && !rest.contains(&Segment::Each))
         {
             let made = if record.open {
                 Shape::of(Kind::Any)
@@ -152,7 +164,7 @@ fn without(shape: &Arc<Shape>, path: &[Segment]) -> Arc<Shape> {
             fields.retain(|field| last.name().is_some_and(|name| name != field.name))
         })
     };
-    Edit { change: &change, creates: false }.at(shape, holder, 0)
+    Edit { change: &change, creates: Creates::Never }.at(shape, holder, 0)
 }
 
 fn renamed(shape: &Arc<Shape>, from: &Target, to: &FieldPath) -> Arc<Shape> {
@@ -175,11 +187,11 @@ fn renamed(shape: &Arc<Shape>, from: &Target, to: &FieldPath) -> Arc<Shape> {
         }
         let change = |parent: &Arc<Shape>| with_field(parent, field.clone(), None);
         let rest = without(holder, old).with_nullable(false);
-        Edit { change: &change, creates: true }
+        Edit { change: &change, creates: Creates::Always }
             .at(&rest, &new[..new.len() - 1], 0)
             .with_nullable(holder.nullable)
     };
-    Edit { change: &change, creates: false }.at(shape, &from.path.0[..shared], 0)
+    Edit { change: &change, creates: Creates::Never }.at(shape, &from.path.0[..shared], 0)
 }
 
 /// `Null` for what is never kept but as null.
