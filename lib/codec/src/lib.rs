@@ -5,6 +5,7 @@
 
 mod avro;
 mod decoder;
+mod encode;
 mod error;
 mod frame;
 mod input;
@@ -13,10 +14,12 @@ mod options;
 mod protobuf;
 #[cfg(test)]
 mod tests;
+pub mod read;
 mod unwrap;
 mod write;
 
 pub use decoder::{Codec, Decoded, Decoder};
+pub use encode::{Encoder, UnusableSchema};
 pub use error::DecodeError;
 pub use frame::{Frame, SchemaId};
 pub use options::{Fallback, Format, Options, Part, Unwrap};

@@ -11,6 +11,7 @@ mod pipe;
 mod problem;
 mod secrets;
 
+pub use checks::topic as check_topic;
 pub use connections::{Addresses, Connections, same_cluster};
 pub use document::{Document, Kind};
 pub use load::{load, load_text, read_text};

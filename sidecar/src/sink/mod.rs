@@ -6,7 +6,10 @@ mod elasticsearch;
 mod error_code;
 mod http;
 mod id;
+mod kafka;
 mod key;
+mod misfit;
+mod parquet;
 #[cfg(test)]
 mod samples;
 mod sqs;
@@ -146,8 +149,8 @@ pub fn build(context: SinkContext) -> Result<Arc<dyn Sink>, Failure> {
             Ok(Arc::new(elasticsearch::Elasticsearch::new(&context, settings)?))
         }
 
-        Destination::Kafka(_) => Err(unusable()),
+        Destination::Kafka(settings) => Ok(Arc::new(kafka::Kafka::new(&context, settings)?)),
 
-        Destination::Parquet(_) => Err(unusable()),
+        Destination::Parquet(settings) => Ok(Arc::new(parquet::Parquet::new(&context, settings)?)),
     }
 }

@@ -3,6 +3,8 @@
 from targets.base import Delivery, Target
 from targets.elasticsearch import OpenSearch
 from targets.http import Http, HttpBatches
+from targets.kafka import KafkaTopic
+from targets.parquet import ParquetOnMinio
 from targets.sqs import ElasticMqFifo, ElasticMqStandard, MotoFifo, MotoStandard
 
 ALL: list[type[Target]] = [
@@ -13,6 +15,8 @@ ALL: list[type[Target]] = [
     MotoFifo,
     MotoStandard,
     OpenSearch,
+    KafkaTopic,
+    ParquetOnMinio,
 ]
 
 __all__ = ["ALL", "Delivery", "Target"]

@@ -10,7 +10,7 @@ use crate::DecodeError;
 use crate::error::Result;
 
 #[derive(Debug)]
-pub(crate) struct Validator(jsonschema::Validator);
+pub(crate) struct Validator(pub(crate) jsonschema::Validator);
 
 impl Validator {
     pub(crate) fn compile(schema: &Arc<JsonSchema>) -> Result<Self> {

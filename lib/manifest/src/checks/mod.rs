@@ -10,6 +10,7 @@ mod urls;
 use std::{collections::HashSet, hash::Hash};
 
 pub(crate) use connection::*;
+pub use names::topic;
 pub(crate) use names::*;
 pub(crate) use urls::*;
 

@@ -48,7 +48,7 @@ pub(crate) fn secret_key(key: &str) -> Result<(), String> {
     )
 }
 
-pub(crate) fn topic(name: &str) -> Result<(), String> {
+pub fn topic(name: &str) -> Result<(), String> {
     require(
         is_word(name, 249) && name != "." && name != "..",
         "a topic's name is 1 to 249 letters, digits, `.`, `_` and `-`",

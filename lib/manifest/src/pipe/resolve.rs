@@ -77,6 +77,11 @@ pub(super) fn connections(
             }
             _ => {}
         }
+        if registry.is_none() && kafka_sink.schema.is_some() {
+            let message =
+                "needs a registry: set `registry` here or in the connection, or pass --registry";
+            problems.add(format!("{at}.schema"), message);
+        }
         (kafka_sink.kafka, kafka_sink.registry) = (kafka, registry);
     }
     (spec.source.kafka, spec.source.registry) = (source.kafka, source.registry);

@@ -1,6 +1,6 @@
 //! Checks a Kafka sink.
 
-use penstock_crds::{KafkaSink, PipeSpec};
+use penstock_crds::{KafkaSink, PipeSpec, TargetSchema};
 
 use crate::{Problems, checks, same_cluster, subscribes_to};
 
@@ -14,6 +14,9 @@ pub(super) fn check(sink: &KafkaSink, spec: &PipeSpec, at: &str, problems: &mut 
     );
     problems.check(format!("{at}.topic"), sink.topic.as_deref().map_or(Ok(()), checks::topic));
     checks::blocks(sink.kafka.as_ref(), sink.registry.as_ref(), at, problems);
+    if let Some(schema) = &sink.schema {
+        check_schema(schema, spec, &format!("{at}.schema"), problems);
+    }
     let shares_cluster = match (&sink.kafka, &spec.source.kafka) {
         (Some(own), Some(source)) => same_cluster(own, source),
         (Some(_), None) => false,
@@ -24,6 +27,18 @@ pub(super) fn check(sink: &KafkaSink, spec: &PipeSpec, at: &str, problems: &mut 
     };
     if shares_cluster {
         check_no_loop(sink, spec, at, problems);
+    }
+}
+
+fn check_schema(schema: &TargetSchema, spec: &PipeSpec, at: &str, problems: &mut Problems) {
+    if schema.subject.is_empty() {
+        problems.add(format!("{at}.subject"), "must not be empty");
+    }
+    problems.check(format!("{at}.version"), checks::not_zero(schema.version));
+    // A raw decimal's base64 can look like a number, and a raw timestamp does not say its unit.
+    let json = &spec.source.value.json;
+    if json.raw_logical_types || json.tagged_unions {
+        problems.add(at, "cannot encode from `rawLogicalTypes` or `taggedUnions`: turn them off in `source.value.json`");
     }
 }
 

@@ -40,6 +40,7 @@ pub(super) fn check_all(spec: &PipeSpec, problems: &mut Problems) {
                 kafka::check(kafka, spec, &format!("{at}.kafka"), problems)
             }
             Some(Destination::Parquet(parquet)) => {
+                parquet::check_no_request_settings(sink, &at, problems);
                 parquet::check(parquet, &format!("{at}.parquet"), problems)
             }
             None => problems

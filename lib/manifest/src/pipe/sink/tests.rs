@@ -4,7 +4,10 @@ use super::*;
 
 /// The fields at fault, from the sink down.
 fn faults(kind: &str, mut settings: Value, mut sink: Value) -> Vec<String> {
-    settings[if kind == "sqs" { "queueUrl" } else { "url" }] = "https://service.example/a".into();
+    if !["kafka", "parquet"].contains(&kind) {
+        settings[if kind == "sqs" { "queueUrl" } else { "url" }] =
+            "https://service.example/a".into();
+    }
     (sink["name"], sink[kind]) = ("out".into(), settings);
     let spec =
         serde_json::from_value(json!({"source": {"topics": ["orders"]}, "sinks": [sink]})).unwrap();
@@ -87,4 +90,34 @@ fn a_data_stream_takes_no_keys_versions_or_deletes() {
     ] {
         assert_eq!(faults("elasticsearch", settings, sink), [format!("elasticsearch.{field}")]);
     }
+}
+
+#[test]
+fn a_target_schema_needs_a_subject_and_a_real_version() {
+    let settings = json!({"topic": "out", "schema": {"subject": "", "version": 0}});
+    assert_eq!(
+        faults("kafka", settings, json!({})),
+        ["kafka.schema.subject", "kafka.schema.version"]
+    );
+}
+
+#[test]
+fn parquet_needs_a_place_and_folders_that_readers_see() {
+    let by =
+        |name| json!({"url": "s3://lake", "partitionBy": [{"name": name, "expression": "key"}]});
+    assert!(faults("parquet", by("hr"), json!({})).is_empty());
+    for name in ["dt", "_hidden", "a/b", ""] {
+        assert_eq!(faults("parquet", by(name), json!({})), ["parquet.partitionBy[0].name"]);
+    }
+    for url in [
+        "file:lake",
+        "file://lake/orders",
+        "s3:///orders",
+        "s3://lake/a//b",
+        "s3://host:9000/lake",
+        "/lake",
+    ] {
+        assert_eq!(faults("parquet", json!({"url": url}), json!({})), ["parquet.url"], "{url}");
+    }
+    assert_eq!(faults("parquet", json!({"url": "file:///lake"}), json!({"batch": {}})), ["batch"]);
 }

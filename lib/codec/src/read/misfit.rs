@@ -1,0 +1,127 @@
+//! Why a value does not fit a type, and where in its record it stands.
+
+use std::fmt;
+
+use super::Token;
+
+/// Its `Display` shows the schema's names and nothing from the record, so it may be logged.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Misfit(Box<Details>);
+
+#[derive(Clone, PartialEq, Eq)]
+struct Details {
+    problem: Problem,
+    path: String,
+    unknown_member: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Problem {
+    #[error("is not valid JSON")]
+    NotJson,
+    #[error("is {found}, not {expected}")]
+    WrongType { expected: &'static str, found: Token },
+    #[error("is not {0}")]
+    Malformed(&'static str),
+    #[error("is out of its type's range")]
+    OutOfRange,
+    #[error("has more digits than its type keeps")]
+    Inexact,
+    #[error("is not {0} bytes long")]
+    WrongLength(usize),
+    #[error("is missing, and has no default")]
+    Missing,
+    #[error("is missing, and the schema's default for it is invalid")]
+    InvalidDefault,
+    #[error("is given twice")]
+    Repeated,
+    #[error("is given beside another field of its oneof")]
+    SecondOfOneof,
+    #[error("has a field that the schema lacks")]
+    UnknownField,
+    #[error("fits no branch of its union")]
+    NoBranch,
+    #[error("is nested too deeply")]
+    TooDeep,
+    #[error("takes too many tries to match with the schema's unions and defaults")]
+    TooCostly,
+    #[error("breaks the schema's rule at {0}")]
+    BreaksRule(String),
+}
+
+impl Misfit {
+    pub fn unknown_field(name: &str) -> Self {
+        let mut misfit = Self::from(Problem::UnknownField);
+        misfit.0.unknown_member = Some(name.to_owned());
+        misfit
+    }
+
+    pub fn problem(&self) -> &Problem {
+        &self.0.problem
+    }
+
+    /// The name behind [`Problem::UnknownField`]. It comes from the record, so only a dead letter may show it.
+    pub fn unknown_member(&self) -> Option<&str> {
+        self.0.unknown_member.as_deref()
+    }
+
+    /// `name` must come from the schema.
+    pub fn in_field(self, name: &str) -> Self {
+        self.below(format_args!(".{name}"))
+    }
+
+    /// A map's keys are record contents, so the path shows `*`.
+    pub fn in_map(self) -> Self {
+        self.in_field("*")
+    }
+
+    pub(crate) fn in_item(self, index: usize) -> Self {
+        self.below(format_args!("[{index}]"))
+    }
+
+    fn below(mut self, step: fmt::Arguments<'_>) -> Self {
+        self.0.path = format!("{step}{}", self.0.path);
+        self
+    }
+}
+
+impl From<Problem> for Misfit {
+    #[cold]
+    fn from(problem: Problem) -> Self {
+        Self(Box::new(Details { problem, path: String::new(), unknown_member: None }))
+    }
+}
+
+impl From<jiter::JiterError> for Misfit {
+    #[cold]
+    fn from(_: jiter::JiterError) -> Self {
+        Problem::NotJson.into()
+    }
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "value{} {}", self.0.path, self.0.problem)
+    }
+}
+
+impl fmt::Debug for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl std::error::Error for Misfit {}
+
+impl fmt::Display for Token {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Null => "null",
+            Self::Boolean => "a boolean",
+            Self::Number => "a number",
+            Self::String => "a string",
+            Self::Array => "an array",
+            Self::Object => "an object",
+        })
+    }
+}

@@ -1,0 +1,257 @@
+//! Reads Penstock's JSON back into typed values, for the encoders and for Parquet.
+//!
+//! The caller knows from a shape or a schema what comes next, and asks for that. A value is read exactly or not at
+//! all: what would have to be rounded, cut or guessed is a [`Misfit`].
+
+mod misfit;
+mod number;
+#[cfg(test)]
+mod tests;
+mod time;
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use foldhash::HashMap;
+use jiter::{Jiter, Peek};
+pub use misfit::{Misfit, Problem};
+pub use number::Decimal;
+use penstock_schema::TimeUnit;
+
+type Result<T> = std::result::Result<T, Misfit>;
+
+/// The kind of JSON value that comes next.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Token {
+    Null,
+    Boolean,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+/// A place in one JSON text. After a misfit it is of no further use; a clone taken earlier is.
+#[derive(Clone)]
+pub struct Reader<'j> {
+    text: &'j str,
+    jiter: Jiter<'j>,
+}
+
+impl<'j> Reader<'j> {
+    pub fn new(json: &'j [u8]) -> Result<Self> {
+        let text = simdutf8::basic::from_utf8(json).or(Err(Problem::NotJson))?;
+        Ok(Self { text, jiter: Jiter::new(json) })
+    }
+
+    /// How many bytes have been read.
+    pub fn position(&self) -> usize {
+        self.jiter.current_index()
+    }
+
+    /// Checks that nothing follows the value that was read.
+    pub fn finish(mut self) -> Result<()> {
+        Ok(self.jiter.finish()?)
+    }
+
+    #[inline]
+    pub fn peek(&mut self) -> Result<Token> {
+        Ok(match self.jiter.peek()? {
+            Peek::Null => Token::Null,
+            Peek::True | Peek::False => Token::Boolean,
+            Peek::String => Token::String,
+            Peek::Array => Token::Array,
+            Peek::Object => Token::Object,
+            _ => Token::Number,
+        })
+    }
+
+    /// Reads the next value if it is `null`.
+    #[inline]
+    pub fn null(&mut self) -> Result<bool> {
+        let is_null = self.jiter.peek()? == Peek::Null;
+        if is_null {
+            self.jiter.known_null()?;
+        }
+        Ok(is_null)
+    }
+
+    /// The next value, whatever it is, as it was written.
+    pub fn raw(&mut self) -> Result<&'j str> {
+        let peek = self.jiter.peek()?;
+        let start = self.position();
+        self.jiter.known_skip(peek)?;
+        Ok(&self.text[start..self.position()])
+    }
+
+    pub fn boolean(&mut self) -> Result<bool> {
+        self.expect(Token::Boolean, "a boolean")?;
+        Ok(self.jiter.next_bool()?)
+    }
+
+    #[inline]
+    pub fn string(&mut self) -> Result<Cow<'j, str>> {
+        self.text_of("a string")
+    }
+
+    /// A string's contents, or any other value's JSON.
+    pub fn plain_text(&mut self) -> Result<Cow<'j, str>> {
+        if self.peek()? == Token::String { self.string() } else { self.raw().map(Cow::Borrowed) }
+    }
+
+    /// From padded base64.
+    pub fn bytes(&mut self) -> Result<Vec<u8>> {
+        let text = self.text_of("base64 text")?;
+        Ok(STANDARD.decode(&*text).or(Err(Problem::Malformed("padded base64")))?)
+    }
+
+    /// A whole number, bare or quoted. `1.0` and `1e3` are whole.
+    #[inline]
+    pub fn integer<T: TryFrom<i128>>(&mut self) -> Result<T> {
+        let text = self.number_text("an integer")?;
+        let wide = match text.parse::<i64>() {
+            Ok(integer) => i128::from(integer),
+            Err(_) => number::whole(&text)?,
+        };
+        Ok(T::try_from(wide).or(Err(Problem::OutOfRange))?)
+    }
+
+    /// A number whose every digit a float keeps, or `"NaN"`, `"Infinity"` or `"-Infinity"`.
+    pub fn float32(&mut self) -> Result<f32> {
+        Ok(number::float(&self.number_text("a number")?, f32::DIGITS)?)
+    }
+
+    /// As [`Self::float32`].
+    pub fn float64(&mut self) -> Result<f64> {
+        Ok(number::float(&self.number_text("a number")?, f64::DIGITS)?)
+    }
+
+    pub fn decimal(&mut self) -> Result<Decimal> {
+        Ok(Decimal::parse(&self.number_text("a number")?)?)
+    }
+
+    /// Days since 1970. Like the next two, it takes a bare number as that count itself.
+    pub fn date(&mut self) -> Result<i32> {
+        self.moment("a date", time::date)
+    }
+
+    /// Units since midnight.
+    pub fn time<T: TryFrom<i128>>(&mut self, unit: TimeUnit) -> Result<T> {
+        self.moment("a time", |text| time::time(text, unit))
+    }
+
+    /// Units since 1970. The text has a zone if and only if `utc`.
+    pub fn timestamp(&mut self, unit: TimeUnit, utc: bool) -> Result<i64> {
+        self.moment("a timestamp", |text| time::timestamp(text, unit, utc))
+    }
+
+    /// Seconds since 1970 and the nanoseconds after them, for a range that 64 bits of nanoseconds lack.
+    pub(crate) fn instant(&mut self) -> Result<(i128, i128)> {
+        let nanos = time::timestamp(&self.text_of("a timestamp")?, TimeUnit::Nanos, true)?;
+        Ok((nanos.div_euclid(time::NANOS_PER_SECOND), nanos.rem_euclid(time::NANOS_PER_SECOND)))
+    }
+
+    /// Calls `item` with each item's index, to read it. Returns how many there were.
+    #[inline]
+    pub fn array(&mut self, mut item: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<usize> {
+        self.expect(Token::Array, "an array")?;
+        let mut count = 0;
+        let mut next = self.jiter.known_array()?;
+        while next.is_some() {
+            item(self, count).map_err(|misfit| misfit.in_item(count))?;
+            count += 1;
+            next = self.jiter.array_step()?;
+        }
+        Ok(count)
+    }
+
+    /// Calls `member` with each member's name, to read its value. Returns how many there were.
+    #[inline]
+    pub fn object(
+        &mut self,
+        mut member: impl FnMut(&mut Self, Cow<'j, str>) -> Result<()>,
+    ) -> Result<usize> {
+        self.expect(Token::Object, "an object")?;
+        let text = self.text;
+        let mut count = 0;
+        let mut next = self.jiter.known_object()?.map(|name| detach(text, name));
+        while let Some(name) = next {
+            member(self, name)?;
+            count += 1;
+            next = self.jiter.next_key()?.map(|name| detach(text, name));
+        }
+        Ok(count)
+    }
+
+    #[inline]
+    fn expect(&mut self, token: Token, expected: &'static str) -> Result<()> {
+        match self.peek()? {
+            found if found == token => Ok(()),
+            found => Err(Problem::WrongType { expected, found }.into()),
+        }
+    }
+
+    #[inline]
+    fn text_of(&mut self, expected: &'static str) -> Result<Cow<'j, str>> {
+        self.expect(Token::String, expected)?;
+        Ok(detach(self.text, self.jiter.known_str()?))
+    }
+
+    #[inline]
+    fn number_text(&mut self, expected: &'static str) -> Result<Cow<'j, str>> {
+        if self.peek()? != Token::Number {
+            return self.text_of(expected);
+        }
+        let start = self.position();
+        self.jiter.next_number_bytes()?;
+        Ok(Cow::Borrowed(&self.text[start..self.position()]))
+    }
+
+    fn moment<T: TryFrom<i128>>(
+        &mut self,
+        expected: &'static str,
+        parse: impl FnOnce(&str) -> std::result::Result<i128, Problem>,
+    ) -> Result<T> {
+        if self.peek()? == Token::Number {
+            return self.integer();
+        }
+        Ok(T::try_from(parse(&self.text_of(expected)?)?).or(Err(Problem::OutOfRange))?)
+    }
+}
+
+/// Frees a string from the parser's borrow. Only one that had escapes lies outside `text`, and is copied.
+#[inline]
+fn detach<'j>(text: &'j str, part: &str) -> Cow<'j, str> {
+    let start = part.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
+    match text.get(start..start.wrapping_add(part.len())) {
+        Some(same) => Cow::Borrowed(same),
+        None => Cow::Owned(part.to_owned()),
+    }
+}
+
+/// Finds a record's fields by name, with no hashing while the members come in the fields' order.
+#[derive(Debug, PartialEq)]
+pub struct FieldNames {
+    names: Vec<String>,
+    places: HashMap<String, usize>,
+}
+
+impl FieldNames {
+    pub fn new(names: impl IntoIterator<Item = String>) -> Self {
+        let names: Vec<_> = names.into_iter().collect();
+        Self { places: names.iter().cloned().zip(0..).collect(), names }
+    }
+
+    pub fn name(&self, place: usize) -> &str {
+        &self.names[place]
+    }
+
+    #[inline]
+    pub fn find(&self, name: &str, likely: usize) -> Option<usize> {
+        if self.names.get(likely).is_some_and(|expected| expected == name) {
+            return Some(likely);
+        }
+        self.places.get(name).copied()
+    }
+}

@@ -1,0 +1,75 @@
+//! A record as a Kafka message.
+
+use std::borrow::Cow;
+
+use penstock_codec::Part;
+use penstock_net::Failure;
+
+use super::schema::Target;
+use crate::{
+    kafka::Message,
+    record::Record,
+    sink::{key, misfit},
+};
+
+/// `None` is a tombstone.
+pub(super) type Value<'a> = Option<Cow<'a, [u8]>>;
+
+pub(super) fn value<'a>(record: &'a Record, target: Option<&Target>) -> Result<Value<'a>, Failure> {
+    let (Some(json), Some(target)) = (&record.json, target) else {
+        return Ok(record.json.as_deref().map(Cow::from));
+    };
+    let encoded =
+        target.encoder.encode(json).map_err(|problem| misfit::failure(&problem, &target.name))?;
+    Ok(Some(encoded.into()))
+}
+
+pub(super) struct Encoded<'a> {
+    record: &'a Record,
+    topic: &'a str,
+    key: Key<'a>,
+    value: Value<'a>,
+}
+
+enum Key<'a> {
+    Raw,
+    FromExpression(Option<Cow<'a, str>>),
+}
+
+impl<'a> Encoded<'a> {
+    pub fn new(record: &'a Record, sink: usize, topic: &'a str, value: Value<'a>) -> Self {
+        let key = match record.placement(sink).key {
+            Some(_) => Key::FromExpression(key::text(record, sink)),
+            None => Key::Raw,
+        };
+        Self { record, topic, key, value }
+    }
+
+    pub fn message(&self) -> Message<'_> {
+        let raw = &self.record.raw;
+        let key = match &self.key {
+            Key::Raw => raw.key.as_deref(),
+            Key::FromExpression(text) => text.as_deref().map(str::as_bytes),
+        };
+        let keeps_key = matches!(self.key, Key::Raw);
+        let still_true = |name: &str| {
+            !names_schema(name, Part::Value) && (keeps_key || !names_schema(name, Part::Key))
+        };
+        let headers = raw.headers.iter().filter(|header| still_true(&header.name));
+        Message {
+            topic: self.topic,
+            key,
+            value: self.value.as_deref(),
+            timestamp: raw.timestamp,
+            headers: headers
+                .map(|header| (header.name.as_str(), header.value.as_deref()))
+                .collect(),
+        }
+    }
+}
+
+/// A deserializer believes such a header before the bytes, so it must not outlive the bytes that it described.
+fn names_schema(header: &str, part: Part) -> bool {
+    header == part.header_name()
+        || header.starts_with(if part == Part::Key { "apicurio.key." } else { "apicurio.value." })
+}

@@ -1,0 +1,127 @@
+//! Fetches the schema that values are encoded with, and follows its latest version.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use penstock_codec::Encoder;
+use penstock_crds::{RegistryConnection, TargetSchema};
+use penstock_manifest::Secrets;
+use penstock_net::Failure;
+use penstock_registry::{Registry, Version};
+use penstock_schema::Schema;
+use tokio::sync::Mutex;
+
+const REFRESH_EVERY: Duration = Duration::from_secs(30);
+/// However many records do not fit, the registry is asked no more often than this.
+const PAUSE: Duration = Duration::from_millis(100);
+
+pub(super) struct Target {
+    pub encoder: Encoder,
+    /// Its subject and version, for messages.
+    pub name: String,
+    id: u32,
+}
+
+pub(super) struct TargetSource {
+    registry: Registry,
+    settings: TargetSchema,
+    latest: Mutex<Option<Known>>,
+}
+
+struct Known {
+    target: Arc<Target>,
+    asked_at: Instant,
+    refresh_at: Instant,
+}
+
+impl TargetSource {
+    pub fn new(
+        settings: &TargetSchema,
+        registry: Option<&RegistryConnection>,
+        secrets: &Secrets,
+    ) -> Result<Self, Failure> {
+        let none = || {
+            Failure::misconfiguration(
+                "NoRegistry",
+                "kafka.schema needs a registry",
+                "set kafka.registry",
+            )
+        };
+        let registry = Registry::new(registry.ok_or_else(none)?, secrets)?;
+        Ok(Self { registry, settings: settings.clone(), latest: Mutex::default() })
+    }
+
+    /// A version that is known goes on serving while the registry is down.
+    pub async fn current(&self) -> Result<Arc<Target>, Failure> {
+        let mut latest = self.latest.lock().await;
+        let Some(known) = latest.as_mut() else { return self.fetch(&mut latest).await };
+        let target = known.target.clone();
+        if self.settings.version.is_some() || Instant::now() < known.refresh_at {
+            return Ok(target);
+        }
+        known.refresh_at = Instant::now() + REFRESH_EVERY;
+        Ok(self.fetch(&mut latest).await.unwrap_or(target))
+    }
+
+    /// What the registry says after this call began, which is what it takes to call a record bad.
+    pub async fn newest(&self) -> Result<Arc<Target>, Failure> {
+        let called_at = Instant::now();
+        let mut latest = self.latest.lock().await;
+        if let Some(known) = latest.as_ref() {
+            if self.settings.version.is_some() || known.asked_at >= called_at {
+                return Ok(known.target.clone());
+            }
+            tokio::time::sleep_until((known.asked_at + PAUSE).into()).await;
+        }
+        self.fetch(&mut latest).await
+    }
+
+    async fn fetch(&self, latest: &mut Option<Known>) -> Result<Arc<Target>, Failure> {
+        let TargetSchema { subject, version, message_type } = &self.settings;
+        let asked_at = Instant::now();
+        let found = self
+            .registry
+            .resolve_version(subject, version.map_or(Version::Latest, Version::Number))
+            .await;
+        // Whatever is wrong with this schema, it is no record's fault.
+        let found = found.map_err(|failure| match failure.class {
+            penstock_net::Class::BadRecord => unusable(subject, &failure.message),
+            _ => failure,
+        })?;
+        let Some((id, version, source)) =
+            found.and_then(|it| Some((it.id?, it.version?, it.source)))
+        else {
+            let wanted =
+                version.map_or_else(String::new, |version| format!("version {version} of "));
+            let message = format!("the registry has no {wanted}subject {subject}");
+            return Err(Failure::misconfiguration(
+                "SubjectMissing",
+                message,
+                "register it, or correct kafka.schema",
+            ));
+        };
+        let target = match latest.as_ref().filter(|known| known.target.id == id) {
+            Some(known) => known.target.clone(),
+            None => {
+                let name = format!("version {version} of {subject}");
+                let schema = Schema::parse(&source).map_err(|error| unusable(&name, &error))?;
+                let encoder = Encoder::new(&schema, id, message_type.as_deref())
+                    .map_err(|error| unusable(&name, &error))?;
+                Arc::new(Target { encoder, name, id })
+            }
+        };
+        *latest =
+            Some(Known { target: target.clone(), asked_at, refresh_at: asked_at + REFRESH_EVERY });
+        Ok(target)
+    }
+}
+
+fn unusable(schema: &str, why: &dyn std::fmt::Display) -> Failure {
+    Failure::misconfiguration(
+        "UnusableSchema",
+        format!("cannot encode with {schema}: {why}"),
+        "check kafka.schema",
+    )
+}

@@ -1,0 +1,228 @@
+//! Takes a record apart into its layout's columns.
+//!
+//! What its schema allows but no column can hold goes into `_extra`, as JSON: a member that the schema does not list,
+//! or a value beyond its column's range. A value of the wrong type makes the record bad.
+
+use std::{fmt::Display, io::Write};
+
+use penstock_codec::read::{FieldNames, Misfit, Problem, Reader};
+use penstock_schema::TimeUnit;
+use smallvec::{SmallVec, smallvec};
+
+use super::{
+    column::{Column, Levels},
+    layout::{BESIDE, Form, Layout, Leaf, Node},
+};
+use crate::record::Position;
+
+const SECONDS_PER_DAY: i64 = 86_400;
+
+/// What a file keeps of a record.
+#[derive(Clone, Copy)]
+pub(super) struct Row<'a> {
+    /// `None` is a tombstone.
+    pub json: Option<&'a [u8]>,
+    pub key: Option<&'a str>,
+    pub position: Position<&'a str>,
+    pub timestamp: Option<i64>,
+}
+
+/// After a misfit, some of the columns hold part of the row.
+pub(super) fn append(row: Row<'_>, layout: &Layout, columns: &mut [Column]) -> Result<(), Misfit> {
+    let (own, beside) = columns.split_at_mut(columns.len() - BESIDE.len());
+    let mut shredder =
+        Shredder { columns: own, text: row.json.unwrap_or_default(), extra: Vec::new() };
+    if let Some(node) = &layout.value {
+        let json = &mut Reader::new(row.json.unwrap_or(b"null"))?;
+        // The file's root is not a node that can be absent, so it has no level of its own.
+        match &node.form {
+            Form::Struct(names, fields) if layout.is_spread => match json.null()? {
+                true => shredder.absent(node, Levels::default()),
+                false => shredder.fields(names, fields, json, Levels::default(), 0)?,
+            },
+            _ => shredder.value(node, json, Levels::default(), 0)?,
+        }
+    }
+    let (timestamp, extra) = (row.timestamp.map(i64::to_le_bytes), as_object(&shredder.extra));
+    let values: [Option<&[u8]>; BESIDE.len()] = [
+        row.key.map(str::as_bytes),
+        Some(row.position.topic.as_bytes()),
+        Some(&row.position.partition.to_le_bytes()),
+        Some(&row.position.offset.to_le_bytes()),
+        timestamp.as_ref().map(|bytes| &bytes[..]),
+        Some(&[row.json.is_none().into()]),
+        extra.as_deref(),
+    ];
+    for (column, value) in beside.iter_mut().zip(values) {
+        match value {
+            Some(value) => column.push(value, 0),
+            None => column.push_levels(Levels::default()),
+        }
+    }
+    Ok(())
+}
+
+struct Shredder<'c, 'j> {
+    columns: &'c mut [Column],
+    text: &'j [u8],
+    /// JSON pointers, each with the JSON that stood there.
+    extra: Vec<(String, &'j [u8])>,
+}
+
+impl<'j> Shredder<'_, 'j> {
+    /// `at` are the levels of the node's parent, and `lists` counts the lists and maps above the node.
+    fn value(
+        &mut self,
+        node: &Node,
+        json: &mut Reader<'j>,
+        at: Levels,
+        lists: i16,
+    ) -> Result<(), Misfit> {
+        if json.null()? {
+            self.absent(node, at);
+            return Ok(());
+        }
+        let present = Levels { definition: at.definition + 1, ..at };
+        let mut entry = Levels { definition: at.definition + 2, ..at };
+        let entries = match &node.form {
+            Form::Leaf(leaf) => return self.leaf(*leaf, node.columns.start, json, at),
+            Form::Struct(names, fields) => return self.fields(names, fields, json, present, lists),
+            Form::List(item) => json.array(|json, index| {
+                self.below(index, |this| this.value(item, json, entry, lists + 1))?;
+                entry.repetition = lists + 1;
+                Ok(())
+            })?,
+            Form::Map(value) => json.object(|json, key| {
+                self.columns[node.columns.start].push(key.as_bytes(), entry.repetition);
+                self.below(&key, |this| this.value(value, json, entry, lists + 1))
+                    .map_err(Misfit::in_map)?;
+                entry.repetition = lists + 1;
+                Ok(())
+            })?,
+        };
+        if entries == 0 {
+            self.absent(node, present);
+        }
+        Ok(())
+    }
+
+    fn fields(
+        &mut self,
+        names: &FieldNames,
+        fields: &[Node],
+        json: &mut Reader<'j>,
+        at: Levels,
+        lists: i16,
+    ) -> Result<(), Misfit> {
+        let mut given: SmallVec<[bool; 64]> = smallvec![false; fields.len()];
+        let mut next = 0;
+        json.object(|json, name| {
+            self.below(&name, |this| match names.find(&name, next).filter(|place| !given[*place]) {
+                Some(place) => {
+                    (given[place], next) = (true, place + 1);
+                    this.value(&fields[place], json, at, lists)
+                        .map_err(|misfit| misfit.in_field(names.name(place)))
+                }
+                None => json.raw().map(|raw| this.extra.push((String::new(), raw.as_bytes()))),
+            })
+        })?;
+        fields
+            .iter()
+            .zip(given)
+            .filter(|(_, given)| !given)
+            .for_each(|(field, _)| self.absent(field, at));
+        Ok(())
+    }
+
+    fn leaf(
+        &mut self,
+        leaf: Leaf,
+        column: usize,
+        json: &mut Reader<'j>,
+        at: Levels,
+    ) -> Result<(), Misfit> {
+        let (column, start) = (&mut self.columns[column], json.position());
+        let Err(misfit) = scalar(leaf, json, column, at.repetition) else { return Ok(()) };
+        if !matches!(misfit.problem(), Problem::OutOfRange | Problem::Inexact) {
+            return Err(misfit);
+        }
+        let exact = &self.text[start..json.position()];
+        let nearest = str::from_utf8(exact).ok().and_then(|text| text.parse::<f64>().ok());
+        match nearest.filter(|nearest| leaf == Leaf::Float64 && nearest.is_finite()) {
+            Some(nearest) => column.push(&nearest.to_le_bytes(), at.repetition),
+            None => column.push_levels(at),
+        }
+        self.extra.push((String::new(), exact));
+        Ok(())
+    }
+
+    fn absent(&mut self, node: &Node, at: Levels) {
+        self.columns[node.columns.clone()].iter_mut().for_each(|column| column.push_levels(at));
+    }
+
+    /// Puts `step` in front of the pointers that `read` adds, so that a record with none pays for no path.
+    #[inline]
+    fn below(
+        &mut self,
+        step: impl Display,
+        read: impl FnOnce(&mut Self) -> Result<(), Misfit>,
+    ) -> Result<(), Misfit> {
+        let known = self.extra.len();
+        read(self)?;
+        for (pointer, _) in &mut self.extra[known..] {
+            *pointer =
+                format!("/{}{pointer}", step.to_string().replace('~', "~0").replace('/', "~1"));
+        }
+        Ok(())
+    }
+}
+
+fn scalar(
+    leaf: Leaf,
+    json: &mut Reader<'_>,
+    column: &mut Column,
+    repetition: i16,
+) -> Result<(), Misfit> {
+    match leaf {
+        Leaf::Boolean => column.push(&[json.boolean()?.into()], repetition),
+        Leaf::Int32 => column.push(&json.integer::<i32>()?.to_le_bytes(), repetition),
+        Leaf::Int64 => column.push(&json.integer::<i64>()?.to_le_bytes(), repetition),
+        Leaf::UInt64 => column.push(&json.integer::<u64>()?.to_le_bytes(), repetition),
+        Leaf::Float32 => column.push(&json.float32()?.to_le_bytes(), repetition),
+        Leaf::Float64 => column.push(&json.float64()?.to_le_bytes(), repetition),
+        Leaf::Decimal { precision, scale } => {
+            column.push_unscaled(
+                json.decimal()?.fit(Some(precision), scale)?.unscaled()?,
+                repetition,
+            );
+        }
+        Leaf::Text => column.push(json.string()?.as_bytes(), repetition),
+        Leaf::Symbol => column.push(json.plain_text()?.as_bytes(), repetition),
+        Leaf::Bytes => column.push(&json.bytes()?, repetition),
+        Leaf::Date => column.push(&json.date()?.to_le_bytes(), repetition),
+        Leaf::Time(unit) => {
+            let time: i64 = json.time(unit)?;
+            if !(0..SECONDS_PER_DAY * unit.per_second()).contains(&time) {
+                return Err(Problem::OutOfRange.into());
+            }
+            let width = if unit == TimeUnit::Millis { size_of::<i32>() } else { size_of::<i64>() };
+            column.push(&time.to_le_bytes()[..width], repetition);
+        }
+        Leaf::Timestamp { unit, utc } => {
+            column.push(&json.timestamp(unit, utc)?.to_le_bytes(), repetition)
+        }
+        Leaf::Json => column.push(json.raw()?.as_bytes(), repetition),
+    }
+    Ok(())
+}
+
+fn as_object(members: &[(String, &[u8])]) -> Option<Vec<u8>> {
+    let mut object = Vec::new();
+    for (pointer, json) in members {
+        let before = if object.is_empty() { '{' } else { ',' };
+        write!(object, "{before}{}:", serde_json::Value::from(pointer.as_str()))
+            .expect("a vector takes any write");
+        object.extend(*json);
+    }
+    (!object.is_empty()).then(|| [object, b"}".into()].concat())
+}

@@ -1,0 +1,144 @@
+//! One open file, in memory: compressed row groups, and the rows that have yet to become one.
+
+use std::sync::{Arc, LazyLock};
+
+use bytes::Bytes;
+use object_store::PutPayload;
+use parquet::{
+    basic::{Compression, ZstdLevel},
+    errors::Result,
+    file::{
+        properties::{EnabledStatistics, WriterProperties},
+        writer::SerializedFileWriter,
+    },
+};
+use penstock_codec::read::Misfit;
+
+use super::{
+    column::Column,
+    encode::{self, Row},
+    layout::{BESIDE, Layout},
+};
+
+/// What the footer keeps in memory for one column of one row group.
+const FOOTER_BYTES_PER_CHUNK: usize = 768;
+/// The writer's own buffer, the file's path and its place in the maps.
+const BYTES_PER_FILE: usize = 10 << 10;
+const IN_MEMORY: &str = "writing columns of the file's own layout to memory cannot fail";
+
+static PROPERTIES: LazyLock<Arc<WriterProperties>> = LazyLock::new(|| {
+    let properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        // A column with many distinct values gives up its dictionary early.
+        .set_dictionary_page_size_limit(32 << 10)
+        .set_column_dictionary_enabled("_offset".into(), false)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true);
+    Arc::new(properties.build())
+});
+
+pub(super) struct OpenFile {
+    layout: Arc<Layout>,
+    columns: Vec<Column>,
+    loose_rows: usize,
+    loose_bytes: usize,
+    writer: Option<SerializedFileWriter<Vec<u8>>>,
+    /// What the writer has written.
+    parts: Vec<Bytes>,
+}
+
+impl OpenFile {
+    pub fn new(layout: Arc<Layout>) -> Self {
+        let columns = empty_columns(&layout);
+        Self { layout, columns, loose_rows: 0, loose_bytes: 0, writer: None, parts: Vec::new() }
+    }
+
+    pub fn has(&self, layout: &Arc<Layout>) -> bool {
+        Arc::ptr_eq(&self.layout, layout)
+    }
+
+    /// Whether it holds only tombstones that came before any shape was known, and can still take one.
+    pub fn is_shapeless(&self) -> bool {
+        self.layout.value.is_none() && self.writer.is_none()
+    }
+
+    /// Gives a shapeless file columns for values, null in the rows that it has.
+    pub fn take_shape(&mut self, layout: Arc<Layout>) {
+        let mut columns = empty_columns(&layout);
+        columns.truncate(columns.len() - BESIDE.len());
+        for column in &mut columns {
+            (0..self.loose_rows).for_each(|_| column.push_levels(Default::default()));
+        }
+        columns.append(&mut self.columns);
+        (self.layout, self.columns) = (layout, columns);
+    }
+
+    /// A row that does not fit leaves no trace.
+    pub fn append(&mut self, row: Row<'_>) -> Result<(), Misfit> {
+        let appended = encode::append(row, &self.layout, &mut self.columns);
+        match appended {
+            Ok(()) => self.loose_rows += 1,
+            Err(_) => self.columns.iter_mut().for_each(|column| column.truncate(self.loose_rows)),
+        }
+        self.loose_bytes = self.columns.iter().map(Column::memory).sum();
+        appended
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.loose_rows == 0 && self.writer.is_none()
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// The memory that `compress` would work on.
+    pub fn loose_bytes(&self) -> usize {
+        self.loose_bytes
+    }
+
+    pub fn compressed_bytes(&self) -> usize {
+        self.writer.as_ref().map_or(0, SerializedFileWriter::bytes_written)
+    }
+
+    pub fn memory(&self) -> usize {
+        let footer = self.parts.len() * self.columns.len() * FOOTER_BYTES_PER_CHUNK;
+        BYTES_PER_FILE + self.loose_bytes + self.compressed_bytes() + footer
+    }
+
+    /// Turns the loose rows into a row group.
+    pub fn compress(&mut self) {
+        let columns = std::mem::replace(&mut self.columns, empty_columns(&self.layout));
+        self.loose_bytes = 0;
+        if std::mem::take(&mut self.loose_rows) > 0 {
+            let writer = self.writer.get_or_insert_with(|| {
+                let schema = self.layout.schema.root_schema_ptr();
+                SerializedFileWriter::new(Vec::new(), schema, PROPERTIES.clone()).expect(IN_MEMORY)
+            });
+            self.parts.push(row_group(columns, writer).expect(IN_MEMORY));
+        }
+    }
+
+    pub fn close(mut self) -> PutPayload {
+        self.compress();
+        let footer = self.writer.map(|writer| writer.into_inner().expect(IN_MEMORY).into());
+        self.parts.into_iter().chain(footer).collect()
+    }
+}
+
+fn empty_columns(layout: &Layout) -> Vec<Column> {
+    layout.schema.columns().iter().map(|descriptor| Column::new(descriptor)).collect()
+}
+
+fn row_group(columns: Vec<Column>, writer: &mut SerializedFileWriter<Vec<u8>>) -> Result<Bytes> {
+    let mut group = writer.next_row_group()?;
+    for column in columns {
+        let mut chunk =
+            group.next_column()?.expect("the columns were made from the writer's schema");
+        column.write(chunk.untyped())?;
+        chunk.close()?;
+    }
+    group.close()?;
+    writer.flush()?;
+    Ok(std::mem::take(writer.inner_mut()).into_boxed_slice().into())
+}

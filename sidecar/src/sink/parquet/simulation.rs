@@ -1,0 +1,251 @@
+//! Drives publishers from a seed, through failed and half-done calls, kills, and owners that wake up late.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    future::poll_fn,
+    task::{Context, Poll, Waker},
+};
+
+use fastrand::Rng;
+use futures_util::{FutureExt, future::LocalBoxFuture};
+use object_store::PutPayload;
+use penstock_net::Failure;
+
+use super::{
+    note::{Id, Note},
+    publish::{File, Owner, Publication, Publisher, Storage},
+};
+use crate::assignment::Revoked;
+
+/// A record is its offset, and a file is a list of them, a byte each.
+const RECORDS: u8 = 40;
+const PASS: Id = Id(0);
+
+#[derive(Default)]
+struct State {
+    rng: Rng,
+    files: BTreeMap<String, Vec<u8>>,
+    note: Option<String>,
+    committed: u8,
+    generation: u32,
+    has_faults: bool,
+    /// A planted fault: the broker takes a note from anyone.
+    is_unfenced: bool,
+    committed_early: bool,
+}
+
+#[derive(Default)]
+struct World(RefCell<State>);
+
+impl State {
+    fn visible(&self) -> Vec<u8> {
+        let visible = self
+            .files
+            .iter()
+            .filter(|(path, _)| path.ends_with(".parquet") || !path.starts_with('_'));
+        let mut offsets: Vec<u8> = visible.flat_map(|(_, offsets)| offsets.clone()).collect();
+        offsets.sort_unstable();
+        offsets
+    }
+}
+
+/// Lets any other owner run, for any length of time.
+async fn pause() {
+    let mut paused = false;
+    poll_fn(|context| {
+        context.waker().wake_by_ref();
+        if std::mem::replace(&mut paused, true) { Poll::Ready(()) } else { Poll::Pending }
+    })
+    .await;
+}
+
+impl World {
+    /// A call can fail before or after it takes effect.
+    async fn call<T>(
+        &self,
+        effect: impl FnOnce(&mut BTreeMap<String, Vec<u8>>) -> T,
+    ) -> Result<T, Failure> {
+        self.fault().await?;
+        let result = effect(&mut self.0.borrow_mut().files);
+        self.fault().await?;
+        Ok(result)
+    }
+
+    async fn fault(&self) -> Result<(), Failure> {
+        pause().await;
+        let state = &mut *self.0.borrow_mut();
+        if state.has_faults && state.rng.u8(..12) == 0 {
+            Err(Failure::outage("Down", "down"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A new owner reads the commit, takes over, and publishes the rest of the partition.
+    fn assign(&self) -> LocalBoxFuture<'_, Result<(), Revoked>> {
+        let state = &mut *self.0.borrow_mut();
+        state.generation += 1;
+        let (mut rng, found) = (state.rng.fork(), state.note.as_deref().and_then(Note::parse));
+        let note = found.unwrap_or(Note { staging: Id(rng.u64(..)), latest: None });
+        let owner = Member { world: self, generation: state.generation };
+        let mut publisher =
+            Publisher { storage: self, owner, pass: PASS, note, is_noted: found.is_some() };
+        let mut next =
+            state.committed.max(note.published(PASS).map_or(0, |through| through as u8 + 1));
+        async move {
+            publisher.take_over().await?;
+            while next < RECORDS {
+                let (id, end, folders) =
+                    (Id(rng.u64(..)), RECORDS.min(next + rng.u8(1..9)), rng.u8(1..4));
+                let files = (0..folders).map(|folder| File {
+                    path: format!("by={folder}/{id}.parquet"),
+                    contents: (next..end)
+                        .filter(|offset| offset % folders == folder)
+                        .collect::<Vec<_>>()
+                        .into(),
+                });
+                publisher
+                    .publish(Publication {
+                        id,
+                        through: i64::from(end - 1),
+                        files: files.collect(),
+                    })
+                    .await?;
+                next = end;
+            }
+            Ok(())
+        }
+        .boxed_local()
+    }
+}
+
+impl Storage for World {
+    async fn put(&self, path: &str, contents: PutPayload) -> Result<(), Failure> {
+        self.call(|files| {
+            drop(files.insert(path.into(), contents.iter().flatten().copied().collect()))
+        })
+        .await
+    }
+
+    /// As in S3: a copy, and then a delete.
+    async fn rename(&self, from: &str, to: &str) -> Result<bool, Failure> {
+        let copied = self
+            .call(|files| files.get(from).cloned().map(|file| files.insert(to.into(), file)))
+            .await?;
+        if copied.is_some() {
+            self.call(|files| files.remove(from)).await?;
+        }
+        Ok(copied.is_some())
+    }
+
+    async fn folders(&self, folder: &str) -> Result<Vec<String>, Failure> {
+        let files = self.files(folder).await?;
+        let names: BTreeSet<_> =
+            files.iter().filter_map(|path| Some(path.split_once('/')?.0.to_owned())).collect();
+        Ok(names.into_iter().collect())
+    }
+
+    async fn files(&self, folder: &str) -> Result<Vec<String>, Failure> {
+        let prefix = format!("{folder}/");
+        self.call(|files| {
+            files.keys().filter_map(|path| Some(path.strip_prefix(&prefix)?.to_owned())).collect()
+        })
+        .await
+    }
+
+    async fn remove_folder(&self, folder: &str) -> Result<(), Failure> {
+        for file in self.files(folder).await? {
+            self.call(|files| files.remove(&format!("{folder}/{file}"))).await?;
+        }
+        Ok(())
+    }
+}
+
+struct Member<'a> {
+    world: &'a World,
+    generation: u32,
+}
+
+impl Owner for Member<'_> {
+    async fn commit_note(&self, note: String) -> Result<(), Revoked> {
+        pause().await;
+        {
+            let state = &mut *self.world.0.borrow_mut();
+            if state.generation != self.generation && !state.is_unfenced {
+                return Err(Revoked);
+            }
+            state.note = Some(note);
+        }
+        pause().await;
+        // The partition may be lost before the broker's answer is heard.
+        let state = &mut *self.world.0.borrow_mut();
+        if state.generation != self.generation && state.rng.bool() { Err(Revoked) } else { Ok(()) }
+    }
+
+    /// The commit often stays behind, as it does when another sink lags.
+    fn durable(&self, through: i64) {
+        let state = &mut *self.world.0.borrow_mut();
+        let visible = state.visible();
+        state.committed_early |= !(0..=through as u8).all(|offset| visible.contains(&offset));
+        if state.generation == self.generation && state.rng.bool() {
+            state.committed = state.committed.max(state.rng.u8(..=through as u8 + 1));
+        }
+    }
+
+    async fn failed(&self, _: Failure, _: u32) {}
+
+    fn recovered(&self) {}
+}
+
+fn simulate(seed: u64, is_unfenced: bool) -> Result<(), &'static str> {
+    let mut rng = Rng::with_seed(seed);
+    let world = World(RefCell::new(State {
+        rng: rng.fork(),
+        has_faults: true,
+        is_unfenced,
+        ..State::default()
+    }));
+    let is_done = |owner: &mut LocalBoxFuture<'_, _>| {
+        owner.poll_unpin(&mut Context::from_waker(Waker::noop())).is_ready()
+    };
+    let mut owners = Vec::new();
+    for _ in 0..rng.u8(1..16) {
+        owners.retain(|_| rng.u8(..3) > 0);
+        owners.push(world.assign());
+        for _ in 0..rng.u8(1..6) {
+            let chosen = rng.usize(..owners.len() * 2).min(owners.len() - 1);
+            if (0..rng.u8(..30)).any(|_| is_done(&mut owners[chosen])) {
+                owners[chosen] = std::future::pending().boxed_local();
+            }
+        }
+    }
+    world.0.borrow_mut().has_faults = false;
+    // The second of these has nothing to publish, and finds what the late ones left behind.
+    for _ in 0..2 {
+        owners.push(world.assign());
+        (0..1000).for_each(|_| owners.retain_mut(|owner| !is_done(owner)));
+    }
+    let state = world.0.borrow();
+    if state.committed_early {
+        Err("a record was called durable before it was visible")
+    } else if !state.visible().into_iter().eq(0..RECORDS) {
+        Err("the lake does not hold each record once")
+    } else if state.files.keys().any(|path| path.starts_with('_')) {
+        Err("a staged file was left behind")
+    } else {
+        Ok(())
+    }
+}
+
+#[test]
+fn each_record_is_published_once_whatever_fails() {
+    for seed in 0..400 {
+        assert_eq!(simulate(seed, false), Ok(()), "seed {seed}");
+    }
+}
+
+#[test]
+fn the_simulation_notices_a_broker_that_does_not_fence() {
+    assert!((0..400).any(|seed| simulate(seed, true).is_err()));
+}

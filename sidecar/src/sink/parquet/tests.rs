@@ -1,0 +1,172 @@
+//! Open files, read back with the library's own reader.
+
+use std::time::Instant;
+
+use bytes::Bytes;
+use parquet::file::reader::{FileReader, SerializedFileReader};
+use penstock_codec::read::Misfit;
+use penstock_schema::{JsonStyle, Schema, SchemaSource, SchemaType, Shape};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use super::{budget::Charge, encode::Row, publish::Publication, roll::Entry, *};
+use crate::record::Position;
+
+const PARTITION: AssignmentId = AssignmentId(1);
+const ROOMY: Thresholds =
+    Thresholds { file_bytes: 1 << 30, file_age: Duration::from_secs(60), memory: 1 << 30 };
+
+struct Lake {
+    files: OpenFiles,
+    closed: UnboundedReceiver<(Publication, Charge)>,
+    offset: i64,
+    now: Instant,
+}
+
+impl Lake {
+    fn new(thresholds: Thresholds) -> Self {
+        let (mut files, (outbox, closed)) = (OpenFiles::new(thresholds), unbounded_channel());
+        files.assign(PARTITION, 0, outbox);
+        Self { files, closed, offset: 0, now: Instant::now() }
+    }
+
+    fn append(
+        &mut self,
+        folder: &str,
+        shape: Option<&Arc<Shape>>,
+        json: Option<&str>,
+    ) -> Result<(), Misfit> {
+        let position = Position { topic: "t", partition: 0, offset: self.offset };
+        self.offset += 1;
+        let row = Row { json: json.map(str::as_bytes), key: None, position, timestamp: None };
+        self.files.append(
+            Entry { assignment: PARTITION, offset: position.offset, folder, shape, row },
+            self.now,
+        )
+    }
+
+    /// Each file's rows, less the columns beside them that are not named.
+    fn roll(&mut self, beside: &[&str]) -> Vec<Vec<String>> {
+        self.files.roll(PARTITION);
+        let read = |file: publish::File| {
+            let reader = SerializedFileReader::new(Bytes::from(file.contents)).unwrap();
+            let rows = reader.get_row_iter(None).unwrap().map(|row| {
+                let columns = row.unwrap().into_columns().into_iter();
+                let shown = columns
+                    .filter(|(name, _)| !name.starts_with('_') || beside.contains(&name.as_str()));
+                shown.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+            });
+            rows.collect()
+        };
+        self.closed.try_recv().unwrap().0.files.into_iter().map(read).collect()
+    }
+}
+
+fn shape(properties: &str) -> Arc<Shape> {
+    let source =
+        SchemaSource::new(SchemaType::Json, format!(r#"{{"properties": {{{properties}}}}}"#));
+    Schema::parse(&source).unwrap().shape(JsonStyle::default())
+}
+
+const NESTED: &str = r#""n": {"type": "integer"}, "lists": {"items": {"items": {"type": "string"}}},
+    "by": {"type": "object", "additionalProperties": {"properties": {"x": {"type": "boolean"}}}}"#;
+
+#[test]
+fn null_empty_and_absent_stay_apart_and_a_bad_row_leaves_no_trace() {
+    let (mut lake, shape) = (Lake::new(ROOMY), shape(NESTED));
+    let mut append = |json| lake.append("", Some(&shape), Some(json));
+    append(r#"{"by": {"a": {"x": true}, "b": {}, "c": null}, "lists": [["a", null], [], null, ["b"]], "n": 1}"#).unwrap();
+    let bad =
+        append(r#"{"n": 2, "lists": [["c", "d"]], "by": {"k": {"x": false}, "secret": {"x": 5}}}"#);
+    assert_eq!(bad.unwrap_err().to_string(), "value.by.*.x is a number, not a boolean");
+    append(r#"{"lists": [], "by": {}}"#).unwrap();
+    append(r#"{"n": 4, "lists": [["e"]]}"#).unwrap();
+    let expected = [
+        r#"n=1 lists=[["a", null], [], null, ["b"]] by={"a" -> {x: true}, "b" -> {x: null}, "c" -> null}"#,
+        "n=null lists=[] by={}",
+        r#"n=4 lists=[["e"]] by=null"#,
+    ];
+    assert_eq!(lake.roll(&[]), [expected]);
+}
+
+#[test]
+fn what_no_column_holds_is_kept_in_extra() {
+    let (mut lake, shape) = (Lake::new(ROOMY), shape(NESTED));
+    lake.append("", Some(&shape), Some(r#"{"n": 1e30, "by": {"a/b": {"y": [1.10]}}, "new": 1}"#))
+        .unwrap();
+    let expected = r#"n=null lists=null by={"a/b" -> {x: null}} _extra="{"/n":1e30,"/by/a~1b/y":[1.10],"/new":1}""#;
+    assert_eq!(lake.roll(&["_extra"]), [[expected]]);
+}
+
+#[test]
+fn a_field_named_like_a_column_beside_it_is_renamed() {
+    let (mut lake, shape) =
+        (Lake::new(ROOMY), shape(r#""_key": {"type": "integer"}, "_key_": {"type": "integer"}"#));
+    lake.append("", Some(&shape), Some(r#"{"_key": 1, "_key_": 2}"#)).unwrap();
+    assert_eq!(lake.roll(&["_key", "_key_", "_key__"]), [["_key__=1 _key_=2 _key=null"]]);
+}
+
+#[test]
+fn equal_shapes_and_tombstones_share_a_file_and_other_shapes_get_one_each() {
+    let mut lake = Lake::new(ROOMY);
+    let shapes = [
+        r#""a": {"type": "integer"}"#,
+        r#""a": {"type": "integer", "description": "A"}"#,
+        r#""a": {}"#,
+    ]
+    .map(shape);
+    lake.append("", None, None).unwrap();
+    for shape in shapes.iter().chain(&shapes[..1]) {
+        lake.append("", Some(shape), Some(r#"{"a": 1}"#)).unwrap();
+    }
+    lake.append("", None, Some("[1]")).unwrap();
+    let row = |value| format!("{value} _deleted=false");
+    let typed = vec!["a=null _deleted=true".into(), row("a=1"), row("a=1"), row("a=1")];
+    assert_eq!(
+        lake.roll(&["_deleted"]),
+        [typed, vec![row(r#"a="1""#)], vec![row(r#"value="[1]""#)]]
+    );
+}
+
+#[test]
+fn files_roll_by_age_with_no_further_record() {
+    let mut lake = Lake::new(ROOMY);
+    assert_eq!(lake.files.roll_aged(lake.now), None);
+    lake.append("", None, Some("1")).unwrap();
+    let due = lake.files.roll_aged(lake.now).unwrap();
+    assert!(due == lake.now + ROOMY.file_age && lake.closed.is_empty());
+    assert_eq!(lake.files.roll_aged(due), None);
+    assert_eq!(lake.closed.try_recv().unwrap().0.through, 0);
+}
+
+fn noise(random: &mut fastrand::Rng) -> String {
+    format!("\"{}\"", (0..500).map(|_| random.alphanumeric()).collect::<String>())
+}
+
+#[test]
+fn files_roll_by_size() {
+    let (mut lake, mut random) =
+        (Lake::new(Thresholds { file_bytes: 100_000, ..ROOMY }), fastrand::Rng::with_seed(1));
+    while lake.closed.is_empty() {
+        lake.append("", None, Some(&noise(&mut random))).unwrap();
+    }
+    assert!(
+        (100_000..200_000)
+            .contains(&lake.closed.try_recv().unwrap().0.files[0].contents.content_length())
+    );
+}
+
+#[test]
+fn however_many_folders_are_open_appending_stops_at_the_budget_until_storage_takes_files() {
+    const MEMORY: usize = 256 << 10;
+    for folders in [1, 1000] {
+        let (mut lake, mut random) =
+            (Lake::new(Thresholds { memory: MEMORY, ..ROOMY }), fastrand::Rng::with_seed(1));
+        while lake.files.make_room(Duration::ZERO) {
+            lake.append(&format!("f={}/", lake.offset % folders), None, Some(&noise(&mut random)))
+                .unwrap();
+            assert!(lake.offset < 2 * MEMORY as i64 / 500, "{folders} folders");
+        }
+        while lake.closed.try_recv().is_ok() {}
+        assert!(lake.files.make_room(Duration::ZERO));
+    }
+}

@@ -1,0 +1,203 @@
+"""Whatever happens to the sidecar or to storage, a reader sees each record exactly once."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from lakes import Bucket, Folder, StallingLink
+from sink_status import stuck
+
+from harness import Record, eventually, pipe, unique
+
+UPLOAD, COPY, DELETE = b"PAR1", b"x-amz-copy-source", b"DELETE /"
+DAY_MS = 86_400_000
+
+
+class Run:
+    """One topic and one group, whose dead members are noticed in seconds."""
+
+    def __init__(self, penstock, kafka, lake, partitions=1):
+        self.penstock, self.kafka, self.lake, self.records = penstock, kafka, lake, []
+        self.topic, self.group, self.partitions = kafka.topic(partitions), unique("group"), partitions
+        quick = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "300"}
+        self.source = {"kafka": {"bootstrapServers": kafka.address, "properties": quick}}
+
+    def produce(self, count):
+        """Over two days, so that a publication has several files."""
+        days = (
+            Record({"n": n}, partition=n // 2 % self.partitions, timestamp=DAY_MS * (1 + n % 2)) for n in range(count)
+        )
+        self.records += self.kafka.produce(self.topic, days)
+
+    def start(self, *others, until_end=False, spec=None, **settings):
+        sink = self.lake.sink(**{"maxFileAge": "200ms", **settings})
+        manifest = pipe(self.topic, sink, *others, name="lake", source=self.source, **(spec or {}))
+        return self.penstock.run(manifest, group=self.group, kafka="", until_end=until_end)
+
+    def committed(self):
+        return sum(self.kafka.committed(self.group, self.topic).values())
+
+    def wait_until_committed(self):
+        self.kafka.wait_until_committed(self.group, self.topic)
+
+    def wait_for_members(self, count):
+        eventually(lambda: len([share for share in self.kafka.members(self.group).values() if share]) == count)
+
+
+@pytest.fixture
+def bucket(minio, tmp_path):
+    return Bucket(minio, tmp_path)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path / "lake")
+
+
+@pytest.fixture
+def stall_at(minio, host, request):
+    def stall_at(sign):
+        link = StallingLink(minio.url, host, sign)
+        request.addfinalizer(link.release)
+        request.addfinalizer(link.cut)
+        return link
+
+    return stall_at
+
+
+@pytest.mark.parametrize(
+    ("step", "is_visible"),
+    [(UPLOAD, False), (COPY, False), (DELETE, True)],
+    ids=["during an upload", "between the note and the move", "between publishing and committing"],
+)
+def test_a_kill(penstock, kafka, bucket, stall_at, step, is_visible):
+    run, link = Run(penstock, kafka, bucket), stall_at(step)
+    run.produce(50)
+    sidecar = run.start(endpoint=link.url)
+    eventually(link.stalled.is_set)
+    sidecar.kill()
+    assert (bool(bucket.published()), run.committed()) == (is_visible, 0)
+
+    run.produce(10)
+    run.start(until_end=True).finish()
+
+    bucket.assert_holds_once(run.records)
+    assert run.committed() == 60
+
+
+def test_records_published_ahead_of_a_lagging_sink_are_not_written_again(penstock, kafka, folder, serve):
+    run, receiver = Run(penstock, kafka, folder), serve(lambda _: 503)
+    other = {"name": "slow", "batch": {}, "http": {"url": receiver.url}}
+    run.produce(20)
+    sidecar = run.start(other)
+    eventually(lambda: folder.query("select count(*) from lake") == [(20,)])
+    sidecar.kill()
+    assert run.committed() == 0
+
+    receiver.answer = lambda _: 200
+    run.produce(10)
+    run.start(other, until_end=True).finish()
+
+    folder.assert_holds_once(run.records)
+    assert receiver.count() == 30
+
+
+def test_a_rebalance_with_files_open(penstock, kafka, bucket):
+    run = Run(penstock, kafka, bucket, partitions=4)
+    run.produce(200)
+    first = run.start(maxFileAge="1h")
+    run.wait_for_members(1)
+    eventually(lambda: first.metric("penstock_records_total") == 200)
+    assert not bucket.files()
+    second = run.start(maxFileAge="1h")
+    run.wait_for_members(2)
+    assert bucket.published()
+    run.produce(200)
+    first.stop()
+    run.produce(200)
+    second.stop()
+    run.start(until_end=True).finish()
+
+    bucket.assert_holds_once(run.records)
+
+
+@pytest.mark.parametrize("step", [UPLOAD, COPY], ids=["before its note", "after its note"])
+def test_a_frozen_owner_that_wakes_after_its_successor_has_published(penstock, kafka, bucket, stall_at, step):
+    run, link = Run(penstock, kafka, bucket), stall_at(step)
+    run.produce(50)
+    frozen = run.start(endpoint=link.url)
+    eventually(link.stalled.is_set)
+    frozen.signal(signal.SIGSTOP)
+    run.produce(10)
+    run.start(until_end=True).finish()
+
+    link.release()
+    frozen.signal(signal.SIGCONT)
+    run.produce(10)
+    run.wait_until_committed()
+    frozen.stop()
+
+    bucket.assert_holds_once(run.records)
+
+
+@pytest.mark.parametrize("dead_letters", [False, True], ids=["it waits", "its dead letter cannot be written"])
+def test_a_note_never_covers_a_bad_record_that_is_mended_later(penstock, kafka, folder, dead_letters):
+    run = Run(penstock, kafka, folder)
+    run.produce(5)
+    run.records += kafka.produce(run.topic, [Record("not JSON", partition=0)])
+    run.produce(5)
+    sidecar = run.start(spec={"deadLetter": {"topic": unique("missing")}} if dead_letters else {})
+    eventually(lambda: sidecar.status()["stuck"] and run.committed() == 5)
+    sidecar.stop()
+
+    run.source["value"] = {"fallback": "Text"}
+    run.start(until_end=True).finish()
+
+    folder.assert_holds_once(run.records)
+
+
+def test_a_recreated_topic_is_not_taken_for_what_was_published(penstock, kafka, folder):
+    run = Run(penstock, kafka, folder)
+    run.produce(20)
+    run.start(until_end=True).finish()
+    sidecar = run.start()
+    run.wait_for_members(1)
+
+    kafka.delete(run.topic)
+    kafka.topic(name=run.topic)
+    run.produce(5)
+    eventually(lambda: folder.query("select count(*) from lake") == [(25,)])
+    sidecar.stop()
+
+    folder.assert_holds_once(run.records)
+
+
+def test_a_replay_writes_its_records_again_and_only_once(penstock, kafka, folder):
+    run = Run(penstock, kafka, folder)
+    run.produce(10)
+    run.start(until_end=True).finish()
+    for _ in range(2):
+        run.start(until_end=True, spec={"requests": [{"id": "again", "replay": {"from": "Earliest"}}]}).finish()
+
+    folder.assert_holds_once(run.records * 2)
+
+
+def test_a_full_disk_holds_the_pipe_and_loses_nothing(penstock, kafka, folder, tmp_path):
+    folder.path.mkdir()
+    fill_and_run = f'mount -t tmpfs -o size=1m none {folder.path} && fallocate -l 1M {folder.path}/full && exec "$@"'
+    wrapper = tmp_path / "on-a-full-disk"
+    wrapper.write_text(
+        f"#!/bin/sh\nexec unshare --map-root-user --mount sh -c '{fill_and_run}' - {penstock.binary} \"$@\"\n"
+    )
+    wrapper.chmod(0o755)
+    penstock.binary, run = wrapper, Run(penstock, kafka, folder)
+    run.produce(50)
+
+    sidecar = run.start()
+    assert stuck(sidecar, "Outage")["reason"] == "StorageFull"
+    disk = Folder(Path(f"/proc/{sidecar.process.pid}/root{folder.path}"))
+    assert (disk.published(), run.committed()) == ([], 0)
+    (disk.path / "full").unlink()
+    run.wait_until_committed()
+
+    disk.assert_holds_once(run.records)
