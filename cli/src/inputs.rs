@@ -17,7 +17,7 @@ pub struct ConnectionArgs {
     #[arg(long, value_name = "ADDR")]
     pub kafka: Option<String>,
     /// The Schema Registry. Replaces the `registry` block, with its `tls` and `auth`.
-    #[arg(long, value_name = "URL")]
+    #[arg(short, long, value_name = "URL")]
     pub registry: Option<String>,
     /// The chart's values file, for its `connections`.
     #[arg(long, value_name = "FILE")]

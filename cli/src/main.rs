@@ -3,6 +3,7 @@
 mod commands;
 mod inputs;
 mod logging;
+mod registries;
 
 use std::process::ExitCode;
 
@@ -29,7 +30,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(registries::with_flags_after_command(std::env::args_os().collect()));
     logging::start(&cli.logging, matches!(cli.command, commands::Command::Demo(_)));
     // Fails only if one is installed already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();

@@ -1,1 +1,31 @@
-//! Schema policies: plan, impact on readers, apply and the catalog.
+//! Schema policies: the plan and its impact on readers, apply, dump and the catalog.
+//!
+//! A [`Project`] is what is declared, and a [`History`] what is known of earlier versions. [`plan`] is a plain
+//! function of the two, which the command line and the operator share; [`Plan::ask`] and [`Plan::apply`] then
+//! talk to a registry.
+
+mod apply;
+mod dump;
+mod fields;
+mod history;
+mod plan;
+mod project;
+mod properties;
+mod readers;
+mod reconcile;
+mod render;
+mod report;
+mod resolve;
+mod schema_file;
+mod survey;
+
+pub use history::History;
+pub use plan::{Finding, Options, Plan, plan};
+pub use project::Project;
+pub use properties::{Properties, same_registry};
+pub use readers::PipeReader;
+pub use reconcile::{Outcome, Reason, reconcile, review};
+pub use render::render;
+pub use report::Format;
+pub use schema_file::parse_file;
+pub use survey::survey;

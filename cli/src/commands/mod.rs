@@ -1,8 +1,13 @@
 //! One module for each command.
 
+mod apply;
+mod check;
+mod compat;
 mod demo;
+mod dump;
 mod peek;
 mod redrive;
+mod render;
 mod run;
 
 use std::process::ExitCode;
@@ -17,6 +22,17 @@ pub enum Command {
     Run(run::Args),
     /// Sends a Pipe's dead letters through it again, to the sinks that missed them.
     Redrive(redrive::Args),
+    /// Plans a change to schemas, and refuses one that would break a reader. It changes nothing.
+    #[command(visible_alias = "plan")]
+    Check(check::Args),
+    /// Registers schemas and sets levels, if the whole plan passes.
+    Apply(apply::Args),
+    /// Writes out what a registry holds, as a state file, manifests or a full history.
+    Dump(dump::Args),
+    /// Prints manifests with schema files and references inlined, for kubectl, Argo CD or Flux.
+    Render(render::Args),
+    /// Gives a registry's compatibility verdict on schema files, offline.
+    Compat(compat::Args),
 }
 
 impl Command {
@@ -26,6 +42,11 @@ impl Command {
             Self::Peek(args) => peek::run(args),
             Self::Run(args) => run::run(args),
             Self::Redrive(args) => redrive::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Apply(args) => apply::run(args),
+            Self::Dump(args) => dump::run(args),
+            Self::Render(args) => render::run(args),
+            Self::Compat(args) => compat::run(args),
         }
     }
 }

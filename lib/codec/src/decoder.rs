@@ -73,6 +73,11 @@ impl Codec {
         })
     }
 
+    /// The shape of what comes out for records of the `written` shape, once they are unwrapped.
+    pub fn shape(&self, written: Arc<Shape>, format: Format) -> Option<Arc<Shape>> {
+        self.unwrapper.shape(written, format)
+    }
+
     /// Compiles the decoder for records written with `writer`, which come out as `reader` describes them.
     pub fn compile(&self, writer: &Schema, reader: Option<&Schema>) -> Result<Decoder> {
         let Options { format, style, validate, .. } = self.options;

@@ -8,6 +8,7 @@ mod connections;
 mod document;
 mod load;
 mod pipe;
+mod policy;
 mod problem;
 mod secrets;
 
@@ -18,5 +19,6 @@ pub use load::{load, load_text, read_text};
 pub use pipe::{
     Environment, ValidatedPipe, check_pipe, namespace_of, secret_refs, subscribes_to, validate_pipe,
 };
+pub use policy::{check_policy, check_subjects};
 pub use problem::{Place, Problem, Problems};
 pub use secrets::{MissingSecret, Secret, Secrets};

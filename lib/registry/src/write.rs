@@ -91,6 +91,12 @@ impl Registry {
         done(&self.call(call).await?)
     }
 
+    /// Sets whether the registry normalizes every schema.
+    pub async fn set_normalize(&self, normalize: bool) -> Result<Result<(), Refusal>, Failure> {
+        let call = Call::new(Method::PUT, ["config"]).json(&json!({"normalize": normalize}));
+        done(&self.call(call).await?)
+    }
+
     /// A soft delete. A subject that is already gone is no error.
     pub async fn delete_subject(&self, subject: &str) -> Result<Result<(), Refusal>, Failure> {
         let reply = self.call(Call::new(Method::DELETE, ["subjects", subject])).await?;

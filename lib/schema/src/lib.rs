@@ -4,6 +4,7 @@
 //! the format's own model, and [`Schema::shape`] into a [`Shape`]: what the decoded JSON looks like, in any format.
 
 pub mod avro;
+pub mod compat;
 mod error;
 pub mod json;
 pub mod protobuf;

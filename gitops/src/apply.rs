@@ -1,0 +1,179 @@
+//! The two steps that talk to a registry about a plan: asking its verdict, and carrying the plan out.
+
+use std::collections::HashMap;
+
+use penstock_net::Failure;
+use penstock_registry::{Refusal, Registry, Version};
+use penstock_schema::compat::Level;
+
+use crate::history::{each, patiently};
+use crate::plan::{Action, Code, Finding, Plan, SubjectPlan};
+use crate::resolve::PENDING;
+
+impl Plan {
+    /// Adds the registry's no, wherever it can judge: the level stays, and the references are registered.
+    pub async fn ask(&mut self, registry: &Registry) -> Result<(), Failure> {
+        let explained = |name: &str| {
+            self.errors().any(|found| {
+                found.code == Code::Incompatible && found.subject.as_deref() == Some(name)
+            })
+        };
+        let open = self.subjects.iter().filter(|subject| {
+            subject.action == Action::Update
+                && subject.level.from == subject.level.to
+                && subject.level.to != Level::None
+                && subject.body.references.iter().all(|reference| reference.version != PENDING)
+                && !explained(&subject.name)
+        });
+        let verdicts = each(open.map(|subject| verdict(subject, registry)).collect()).await?;
+        self.findings.extend(verdicts.into_iter().flatten());
+        Ok(())
+    }
+
+    /// Writes nothing unless the plan passes. If the registry then refuses a step, that becomes the plan's error
+    /// and the rest is not tried; a later run takes up from there.
+    pub async fn apply(&mut self, registry: &Registry) -> Result<(), Failure> {
+        if !self.passes() {
+            return Ok(());
+        }
+        match self.write(registry).await {
+            Ok(()) => Ok(()),
+            Err(Stop::Failed(failure)) => Err(failure),
+            Err(Stop::Refused(finding)) => {
+                self.findings.push(*finding);
+                Ok(())
+            }
+        }
+    }
+
+    async fn write(&mut self, registry: &Registry) -> Result<(), Stop> {
+        if let Some(level) = self.level {
+            let level = level.to.to_string();
+            step(
+                None,
+                "set the global level",
+                patiently(|| registry.set_level(None, &level)).await,
+            )?;
+        }
+        if let Some(normalize) = self.normalize {
+            step(
+                None,
+                "set `normalize`",
+                patiently(|| registry.set_normalize(normalize.to)).await,
+            )?;
+        }
+        let mut registered = HashMap::new();
+        for subject in &mut self.subjects {
+            // A level goes first so that it governs the change, but some registries take none for an unknown subject.
+            if subject.action != Action::Create {
+                set_level(subject, registry).await?;
+            }
+            if subject.action != Action::Keep {
+                register(subject, &registered, registry).await?;
+                registered.extend(subject.version.map(|version| (subject.name.clone(), version)));
+            }
+            if subject.action == Action::Create {
+                set_level(subject, registry).await?;
+            }
+        }
+        for name in &self.deletes {
+            step(
+                Some(name),
+                "delete the subject",
+                patiently(|| registry.delete_subject(name)).await,
+            )?;
+        }
+        Ok(())
+    }
+}
+
+async fn verdict(subject: &SubjectPlan, registry: &Registry) -> Result<Option<Finding>, Failure> {
+    let test = |against| {
+        patiently(move || registry.test_compatibility(&subject.name, &subject.body, against, false))
+    };
+    let verdict = match test(None).await? {
+        None => test(Some(Version::Latest)).await?,
+        verdict => verdict,
+    };
+    Ok(verdict.filter(|verdict| !verdict.compatible).map(|verdict| Finding {
+        subject: Some(subject.name.clone()),
+        detail: Some(verdict.messages.join("; ")).filter(|words| !words.is_empty()),
+        ..Finding::error(
+            Code::RegistryRefuses,
+            format!("the registry refuses this schema under {}", subject.level.to),
+        )
+        .fix("undo part of the change, or use a new subject")
+        .at(subject.place.clone())
+    }))
+}
+
+enum Stop {
+    Failed(Failure),
+    Refused(Box<Finding>),
+}
+
+fn step<T>(
+    subject: Option<&str>,
+    what: &str,
+    result: Result<Result<T, Refusal>, Failure>,
+) -> Result<T, Stop> {
+    let answer = result.map_err(Stop::Failed)?;
+    let done = answer.map_err(|refusal| {
+        let message = format!(
+            "the registry refused to {what} (error {}); the steps before it stand",
+            refusal.error_code
+        );
+        let finding = Finding::error(Code::RegistryRefuses, message);
+        Stop::Refused(Box::new(Finding {
+            subject: subject.map(Into::into),
+            detail: Some(refusal.message),
+            ..finding
+        }))
+    })?;
+    tracing::debug!(subject, "done: {what}");
+    Ok(done)
+}
+
+async fn set_level(subject: &SubjectPlan, registry: &Registry) -> Result<(), Stop> {
+    if !subject.sets_level {
+        return Ok(());
+    }
+    let (name, level) = (Some(subject.name.as_str()), subject.level.to.to_string());
+    step(name, "set the level", patiently(|| registry.set_level(name, &level)).await)
+}
+
+async fn register(
+    subject: &mut SubjectPlan,
+    registered: &HashMap<String, u32>,
+    registry: &Registry,
+) -> Result<(), Stop> {
+    for reference in
+        subject.body.references.iter_mut().filter(|reference| reference.version == PENDING)
+    {
+        reference.version =
+            registered.get(&reference.subject).map_or(PENDING, |&version| version as i32);
+    }
+    let (name, body) = (&subject.name, &subject.body);
+    let id = step(
+        Some(name),
+        "register the schema",
+        patiently(|| registry.register(name, body, false)).await,
+    )?;
+    // The answer is only an id. Somebody else may have registered since, so the latest version need not be this one.
+    let found = match patiently(|| registry.version(name, Version::Latest, false))
+        .await
+        .map_err(Stop::Failed)?
+    {
+        Some(latest) if latest.id == id => Some(latest),
+        _ => patiently(|| registry.lookup(name, body, false)).await.map_err(Stop::Failed)?,
+    };
+    let lagging = || {
+        Failure::outage(
+            "RegistryLags",
+            format!("the registry does not yet show the new version of {name}"),
+        )
+    };
+    subject.version = Some(found.ok_or_else(|| Stop::Failed(lagging()))?.version);
+    subject.id = Some(id);
+    Ok(())
+}

@@ -1,0 +1,270 @@
+//! Replays a branch's commits as if each had been applied, which stands in for a registry's versions.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use penstock_manifest::{Document, Kind, Problems, load_text};
+
+use super::{History, Version};
+use crate::project::{Project, is_state_file, link, tidy};
+use crate::resolve::{as_registered, same_body};
+
+impl History {
+    /// The versions that the manifests at `paths` went through, along the first parents of `reference`.
+    /// `part` picks what belongs to this history's registry.
+    pub fn from_git(
+        reference: &str,
+        paths: &[PathBuf],
+        part: impl Fn(&Project) -> Project,
+    ) -> io::Result<Self> {
+        let start =
+            paths.iter().find_map(|path| path.canonicalize().ok()).unwrap_or_else(|| ".".into());
+        let folder = start.ancestors().find(|folder| folder.is_dir()).unwrap_or(&start);
+        let root = PathBuf::from(git(folder, &["rev-parse", "--show-toplevel"])?.trim_end())
+            .canonicalize()?;
+        let commit = git(
+            &root,
+            &["rev-parse", "--verify", "--end-of-options", &format!("{reference}^{{commit}}")],
+        )
+        .map_err(|_| {
+            io::Error::other(format!("the repository has no commit `{reference}`; fetch it first"))
+        })?;
+        if git(&root, &["rev-parse", "--is-shallow-repository"])?.trim_end() == "true" {
+            tracing::warn!(
+                "the clone is shallow, so earlier versions may go unchecked; run `git fetch --unshallow`"
+            );
+        }
+        let raw = [
+            "--first-parent",
+            "--diff-merges=first-parent",
+            "--root",
+            "--reverse",
+            "--raw",
+            "--no-renames",
+            "--no-abbrev",
+        ];
+        let log = git(
+            &root,
+            &[
+                &["log", "-z", "--format=%H", "--no-show-signature"],
+                &raw[..],
+                &[commit.trim_end(), "--"],
+            ]
+            .concat(),
+        )?;
+
+        let mut replay = Replay::new(root, paths)?;
+        let mut history = Self::default();
+        for changes in commits(&log) {
+            if replay.advance(changes)? {
+                history.record(&part(&replay.project()));
+            }
+        }
+        Ok(history)
+    }
+
+    /// What applying the project would leave in a registry that refuses nothing.
+    pub(crate) fn record(&mut self, project: &Project) {
+        self.compatibility = project.level.or(self.compatibility);
+        self.normalize = project.normalize.or(self.normalize);
+        for mut linked in link(&project.subjects, &mut Problems::new()) {
+            // A registry may have had versions before the first commit, so its numbers can run ahead.
+            for link in &mut linked.links {
+                link.pin.take_if(|pin| self.version(&link.subject, Some(*pin)).is_none());
+            }
+            let Some(body) = as_registered(&linked, self) else { continue };
+            let name = linked.declared.name();
+            let known = self.subjects.entry(name.into()).or_default();
+            known.compatibility = linked.declared.level.or(known.compatibility);
+            if !known.versions.last().is_some_and(|latest| same_body(name, &body, &latest.body)) {
+                known.versions.push(Version {
+                    version: known.versions.len() as u32 + 1,
+                    id: None,
+                    body,
+                });
+            }
+        }
+    }
+}
+
+/// A file, and its new blob unless it is deleted.
+type Change<'a> = (&'a Path, Option<&'a str>);
+
+/// The log alternates `:<modes> <old blob> <new blob> <status>` with a path, after each commit's hash.
+fn commits(log: &str) -> Vec<Vec<Change<'_>>> {
+    let mut commits: Vec<Vec<Change>> = Vec::new();
+    let mut fields = log.split('\0');
+    while let Some(field) = fields.next() {
+        match (&field.split_whitespace().collect::<Vec<_>>()[..], commits.last_mut()) {
+            (&[_, mode, _, blob, _], Some(changes)) => {
+                changes.extend(
+                    fields
+                        .next()
+                        .map(|path| (Path::new(path), mode.starts_with("100").then_some(blob))),
+                );
+            }
+            _ => commits.push(Vec::new()),
+        }
+    }
+    commits
+}
+
+/// The repository as of one commit. Only manifests and the schema files that they name are ever read.
+struct Replay<'a> {
+    root: PathBuf,
+    /// Relative to the root.
+    paths: Vec<PathBuf>,
+    reads_stdin: bool,
+    blobs: Blobs,
+    files: HashMap<&'a Path, &'a str>,
+    manifests: BTreeMap<&'a Path, Vec<Document>>,
+    schema_files: HashSet<PathBuf>,
+}
+
+impl<'a> Replay<'a> {
+    fn new(root: PathBuf, given: &[PathBuf]) -> io::Result<Self> {
+        let inside =
+            |path: &PathBuf| Some(path.canonicalize().ok()?.strip_prefix(&root).ok()?.to_owned());
+        let paths: Vec<_> = given.iter().filter_map(inside).collect();
+        Ok(Self {
+            reads_stdin: given.iter().any(|path| path == Path::new("-")),
+            blobs: Blobs::open(&root)?,
+            paths,
+            root,
+            files: HashMap::new(),
+            manifests: BTreeMap::new(),
+            schema_files: HashSet::new(),
+        })
+    }
+
+    /// Whether the commit changed anything that is declared.
+    fn advance(&mut self, changes: Vec<Change<'a>>) -> io::Result<bool> {
+        let mut matters = false;
+        for (file, blob) in changes {
+            matters |= self.manifests.remove(file).is_some() || self.schema_files.contains(file);
+            let Some(blob) = blob else {
+                self.files.remove(file);
+                continue;
+            };
+            self.files.insert(file, blob);
+            if !self.may_be_manifest(file) {
+                continue;
+            }
+            let is_given = self.position(file).is_some();
+            let text = self.blobs.read(blob)?;
+            if text.contains("subjects") || (is_given && !text.contains("$schema")) {
+                let mut documents = load_text(&file.to_string_lossy(), text, &mut Problems::new());
+                documents.retain(|document| {
+                    document.kind() == Kind::SchemaPolicy || is_state_file(document, &self.paths)
+                });
+                if !documents.is_empty() {
+                    self.manifests.insert(file, documents);
+                    matters = true;
+                }
+            }
+        }
+        Ok(matters)
+    }
+
+    /// A file outside the paths counts once it is gone, since it may have moved into them.
+    fn may_be_manifest(&self, file: &Path) -> bool {
+        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        let is_yaml = extension == "yaml" || extension == "yml";
+        match self.position(file) {
+            Some(at) => is_yaml || extension == "json" || self.paths[at] == file,
+            None => is_yaml && (self.reads_stdin || !self.root.join(file).exists()),
+        }
+    }
+
+    fn position(&self, file: &Path) -> Option<usize> {
+        self.paths.iter().position(|path| file.starts_with(path))
+    }
+
+    /// What cannot be loaded at some commit was never applied, so its problems do not matter.
+    fn project(&mut self) -> Project {
+        let mut manifests: Vec<_> = self
+            .manifests
+            .iter()
+            .map(|(file, documents)| (self.position(file), documents))
+            .collect();
+        manifests.sort_by_key(|(position, _)| position.unwrap_or(usize::MAX));
+        let mut read = |file: &Path| {
+            let file = tidy(file);
+            let blob = self.files.get(file.as_path());
+            self.schema_files.insert(file);
+            self.blobs.read(blob.ok_or(io::ErrorKind::NotFound)?).map(str::to_owned)
+        };
+        let mut load = |given: bool| {
+            let chosen = manifests.iter().filter(|(position, _)| position.is_some() == given);
+            let documents: Vec<_> =
+                chosen.flat_map(|(_, documents)| documents.iter().cloned()).collect();
+            Project::declared_in(&documents, &self.paths, &mut read, &mut Problems::new())
+        };
+        let (mut project, elsewhere) = (load(true), load(false));
+        project.subjects.extend(elsewhere.subjects);
+        project.level = project.level.or(elsewhere.level);
+        project
+    }
+}
+
+/// One `git cat-file` serves every read.
+struct Blobs {
+    git: Child,
+    read: HashMap<String, String>,
+}
+
+impl Blobs {
+    fn open(root: &Path) -> io::Result<Self> {
+        let mut command = Command::new("git");
+        command
+            .current_dir(root)
+            .args(["cat-file", "--batch"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        Ok(Self { git: command.spawn()?, read: HashMap::new() })
+    }
+
+    fn read(&mut self, blob: &str) -> io::Result<&str> {
+        if !self.read.contains_key(blob) {
+            let (input, output) = self
+                .git
+                .stdin
+                .as_mut()
+                .zip(self.git.stdout.as_mut())
+                .ok_or(io::ErrorKind::BrokenPipe)?;
+            writeln!(input, "{blob}")?;
+            // Git writes one answer and waits, so this buffer never holds a part of the next.
+            let mut output = BufReader::new(output);
+            let mut header = String::new();
+            output.read_line(&mut header)?;
+            let size = header.split_whitespace().nth(2).and_then(|size| size.parse::<usize>().ok());
+            let mut bytes =
+                vec![
+                    0;
+                    size.ok_or_else(|| io::Error::other(format!("git lacks blob {blob}")))? + 1
+                ];
+            output.read_exact(&mut bytes)?;
+            bytes.pop();
+            self.read.insert(blob.into(), encoding_rs::UTF_8.decode(&bytes).0.into_owned());
+        }
+        Ok(&self.read[blob])
+    }
+}
+
+impl Drop for Blobs {
+    fn drop(&mut self) {
+        // Waiting closes its input, which ends it.
+        let _ = self.git.wait();
+    }
+}
+
+fn git(folder: &Path, arguments: &[&str]) -> io::Result<String> {
+    let output = Command::new("git").current_dir(folder).args(arguments).output();
+    let output = output.map_err(|error| io::Error::other(format!("git cannot be run: {error}")))?;
+    if !output.status.success() {
+        return Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,155 @@
+//! One thing that a plan has to say.
+
+use penstock_crds::WaivedChange;
+use penstock_manifest::{Place, Problem};
+use serde::Serialize;
+
+use crate::project::Declared;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub severity: Severity,
+    pub code: Code,
+    pub subject: Option<String>,
+    pub field: Option<String>,
+    /// The Pipe that it concerns, as `namespace/name`.
+    pub pipe: Option<String>,
+    pub message: String,
+    pub fix: Option<String>,
+    /// The registry's own words, which never go into a resource's status.
+    pub detail: Option<String>,
+    pub place: Option<Place>,
+}
+
+/// Only an error refuses the plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Code {
+    Invalid,
+    Incompatible,
+    RegistryRefuses,
+    OlderSchema,
+    FieldRemoved,
+    FieldMissing,
+    ReaderSchema,
+    ForwardedFieldRemoved,
+    NoSubject,
+    NoOwner,
+    Undocumented,
+    ChecksOff,
+    StillInUse,
+    Deprecated,
+    NewSubject,
+    SpentWaiver,
+    #[serde(untagged)]
+    Waivable(WaivedChange),
+}
+
+impl std::fmt::Display for Code {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(out)
+    }
+}
+
+impl Finding {
+    pub(crate) fn error(code: Code, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self {
+            severity: Severity::Error,
+            code,
+            subject: None,
+            field: None,
+            pipe: None,
+            message,
+            fix: None,
+            detail: None,
+            place: None,
+        }
+    }
+
+    pub(crate) fn warning(code: Code, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Warning, ..Self::error(code, message) }
+    }
+
+    pub(crate) fn note(code: Code, message: impl Into<String>) -> Self {
+        Self { severity: Severity::Note, ..Self::error(code, message) }
+    }
+
+    pub(crate) fn fix(self, fix: impl Into<String>) -> Self {
+        Self { fix: Some(fix.into()), ..self }
+    }
+
+    pub(crate) fn at(self, place: Option<Place>) -> Self {
+        Self { place, ..self }
+    }
+
+    /// Places it in the subject's schema, at a field unless `path` is empty.
+    pub(crate) fn about(self, declared: &Declared, path: &str) -> Self {
+        let field = Some(path.to_owned()).filter(|path| !path.is_empty());
+        Self {
+            subject: Some(declared.name().into()),
+            field,
+            place: declared.place_of(path),
+            ..self
+        }
+    }
+
+    /// Lowers it to a warning if the manifest accepts it, and otherwise says how the manifest could.
+    pub(crate) fn unless_waived(self, declared: &Declared) -> Self {
+        let Code::Waivable(change) = self.code else { return self };
+        let plain = |field: &Option<String>| {
+            field.as_ref().map(|field| field.replace("[]", "").replace(".*", ""))
+        };
+        let mut waivers = declared.spec.waivers.iter();
+        match waivers
+            .find(|waiver| waiver.change == change && plain(&waiver.field) == plain(&self.field))
+        {
+            Some(waiver) => Self {
+                severity: Severity::Warning,
+                message: format!("{} (waived: {})", self.message, waiver.reason),
+                fix: None,
+                ..self
+            },
+            None => {
+                let field = self
+                    .field
+                    .as_ref()
+                    .map(|field| format!(" field: {field:?},"))
+                    .unwrap_or_default();
+                let fix = format!(
+                    "{}; or accept it with `waivers: [{{change: {change:?},{field} reason: ...}}]`",
+                    self.fix.as_deref().unwrap_or_default()
+                );
+                self.fix(fix)
+            }
+        }
+    }
+
+    /// The message after the subject's name.
+    pub fn headline(&self) -> String {
+        self.subject
+            .as_ref()
+            .map_or_else(|| self.message.clone(), |subject| format!("{subject}: {}", self.message))
+    }
+
+    /// The headline and the fix, on one line.
+    pub(crate) fn sentence(&self) -> String {
+        self.fix
+            .as_ref()
+            .map_or_else(|| self.headline(), |fix| format!("{}; {fix}", self.headline()))
+    }
+}
+
+impl From<Problem> for Finding {
+    fn from(problem: Problem) -> Self {
+        let place = problem.place.clone();
+        Self::error(Code::Invalid, Problem { place: None, ..problem }.to_string()).at(place)
+    }
+}

@@ -1,0 +1,233 @@
+//! The declared state: subjects from SchemaPolicies and state files, and the Pipes beside them.
+
+mod declared;
+mod link;
+mod state_file;
+
+use std::io;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+pub use declared::{Declared, Policy};
+pub(crate) use declared::{Origin, topic_of};
+pub(crate) use link::{Link, Linked, in_order, link};
+use penstock_crds::{Pipe, SchemaPolicy, SchemaType as WrittenType, Subject};
+use penstock_manifest::{
+    Document, Kind, Problem, Problems, check_policy, load, namespace_of, read_text,
+};
+use penstock_schema::compat::Level;
+use penstock_schema::{SchemaSource, SchemaType};
+pub(crate) use state_file::is_state_file;
+
+use crate::readers::PipeReader;
+use crate::schema_file::type_of;
+
+#[derive(Clone, Default)]
+pub struct Project {
+    pub subjects: Vec<Declared>,
+    pub pipes: Vec<PipeReader>,
+    /// Only a state file sets these two, for the whole registry.
+    pub(crate) level: Option<Level>,
+    pub(crate) normalize: Option<bool>,
+    /// All that the paths hold, Secrets and others' resources included.
+    pub documents: Vec<Document>,
+}
+
+/// Gives a schema file's text: from the disk, or from a commit.
+pub(crate) type ReadFile<'a> = &'a mut dyn FnMut(&Path) -> io::Result<String>;
+
+impl Project {
+    /// Whatever can be read comes back, so that later steps can add their problems to these.
+    pub fn load(paths: &[PathBuf], problems: &mut Problems) -> Self {
+        let mut found = Problems::new();
+        let documents = load(paths, &mut found);
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
+        let useful: Vec<_> = documents
+            .iter()
+            .filter(|document| {
+                !matches!(document.kind(), Kind::Other | Kind::None)
+                    || is_state_file(document, paths)
+            })
+            .map(|document| real(document.path().unwrap_or(Path::new("-"))))
+            .collect();
+        for path in paths.iter().filter(|_| found.is_empty()) {
+            let root = real(path);
+            if !useful.iter().any(|file| file.starts_with(&root)) {
+                problems.push(Problem::in_file(
+                    &path.to_string_lossy(),
+                    "holds no SchemaPolicy, state file or Pipe",
+                ));
+            }
+        }
+        problems.extend(found);
+
+        let mut project =
+            Self::declared_in(&documents, paths, &mut |file| read_text(file), problems);
+        for document in documents.iter().filter(|document| document.kind() == Kind::Pipe) {
+            let Some(pipe) = document.read::<Pipe>("", problems) else { continue };
+            let reader = PipeReader::new(&pipe, Some(document.clone()));
+            project.pipes.extend(problems.absorb(reader.map_err(|found| document.locate(found))));
+        }
+        Self { documents, ..project }
+    }
+
+    pub(crate) fn declared_in(
+        documents: &[Document],
+        paths: &[PathBuf],
+        read: ReadFile,
+        problems: &mut Problems,
+    ) -> Self {
+        let mut project = Self::default();
+        let state_files: Vec<_> =
+            documents.iter().filter(|document| is_state_file(document, paths)).collect();
+        state_file::merge(&state_files, &mut project, read, problems);
+        for document in documents.iter().filter(|document| document.kind() == Kind::SchemaPolicy) {
+            if let Some(policy) = document.read("", problems) {
+                project.add_policy(&policy, Some(document), read, problems);
+            }
+        }
+        project
+    }
+
+    pub(crate) fn add_policy(
+        &mut self,
+        resource: &SchemaPolicy,
+        document: Option<&Document>,
+        read: ReadFile,
+        problems: &mut Problems,
+    ) {
+        if let Err(found) = check_policy(resource) {
+            problems.extend(match document {
+                Some(document) => document.locate(found),
+                None => found,
+            });
+        }
+        let spec = &resource.spec;
+        let policy = Arc::new(Policy {
+            namespace: namespace_of(&resource.metadata).into(),
+            name: resource.metadata.name.clone().unwrap_or_default(),
+            connection: spec.connection.clone(),
+            owner: spec.owner.clone(),
+            require_docs: spec.rules.as_ref().is_some_and(|rules| rules.require_docs),
+            place: document.map(|document| document.place("spec.owner")),
+        });
+        let folder = document.map_or(Path::new(""), folder_of);
+        for (index, subject) in spec.subjects.iter().enumerate() {
+            let schema_file = subject.schema_file.as_ref().map(|file| tidy(&folder.join(file)));
+            let origin = Origin {
+                document: document.cloned(),
+                at: format!("spec.subjects[{index}]"),
+                schema_file,
+            };
+            let text = match (&origin.schema_file, &subject.schema) {
+                (Some(file), _) => {
+                    read(file).map_err(|error| unreadable(&origin, ".schemaFile", file, error))
+                }
+                (None, Some(text)) => Ok(text.clone()),
+                (None, None) => continue,
+            };
+            let declared =
+                text.and_then(|text| declare(subject.clone(), text, origin)).map(|declared| {
+                    Declared {
+                        level: declared.level.or(spec.compatibility.map(declared::level)),
+                        policy: Some(policy.clone()),
+                        ..declared
+                    }
+                });
+            self.subjects.extend(problems.absorb(declared.map_err(Problems::from)));
+        }
+    }
+
+    /// Adds Pipes from a cluster. One that the paths hold too counts as the paths have it, and an invalid one,
+    /// whose problems come back, as absent.
+    pub fn add_pipes<'a>(
+        &mut self,
+        pipes: impl IntoIterator<Item = &'a Pipe>,
+    ) -> Vec<(String, Problems)> {
+        let given: Vec<_> = self.pipes.iter().map(|pipe| pipe.id.clone()).collect();
+        let mut invalid = Vec::new();
+        for pipe in pipes {
+            let id = crate::readers::id_of(&pipe.metadata);
+            match PipeReader::new(pipe, None) {
+                _ if given.contains(&id) => {}
+                Ok(reader) => self.pipes.push(reader),
+                Err(problems) => invalid.push((id, problems)),
+            }
+        }
+        invalid
+    }
+
+    /// The part that belongs to one registry. State files belong to the default connection, `None`.
+    pub fn part(
+        &self,
+        has_connection: impl Fn(Option<&str>) -> bool,
+        has_pipe: impl Fn(&PipeReader) -> bool,
+    ) -> Self {
+        let is_default = has_connection(None);
+        Self {
+            subjects: self
+                .subjects
+                .iter()
+                .filter(|subject| has_connection(subject.connection()))
+                .cloned()
+                .collect(),
+            pipes: self.pipes.iter().filter(|pipe| has_pipe(pipe)).cloned().collect(),
+            level: self.level.filter(|_| is_default),
+            normalize: self.normalize.filter(|_| is_default),
+            documents: Vec::new(),
+        }
+    }
+
+    /// The connections that subjects and settings are declared for, or else the default one.
+    pub fn connections(&self) -> Vec<Option<&str>> {
+        let needs_default =
+            self.subjects.is_empty() || self.level.is_some() || self.normalize.is_some();
+        let named = self.subjects.iter().map(Declared::connection);
+        named
+            .chain(needs_default.then_some(None))
+            .collect::<indexmap::IndexSet<_>>()
+            .into_iter()
+            .collect()
+    }
+}
+
+fn declare(spec: Subject, text: String, origin: Origin) -> Result<Declared, Problem> {
+    let schema_type = match spec.schema_type {
+        Some(WrittenType::Avro) => SchemaType::Avro,
+        Some(WrittenType::Protobuf) => SchemaType::Protobuf,
+        Some(WrittenType::Json) => SchemaType::Json,
+        None => origin.schema_file.as_deref().and_then(type_of).unwrap_or_default(),
+    };
+    // A checkout's line endings must not make a new version.
+    let source = SchemaSource::new(schema_type, text.replace("\r\n", "\n"));
+    let outline = source.outline().map_err(|error| origin.schema_problem(&source.text, error))?;
+    Ok(Declared {
+        level: spec.compatibility.map(declared::level),
+        spec,
+        source,
+        policy: None,
+        outline,
+        origin,
+    })
+}
+
+fn unreadable(origin: &Origin, field: &str, file: &Path, error: io::Error) -> Problem {
+    origin.problem(field, format!("{} cannot be read: {error}", file.display()))
+}
+
+fn folder_of(document: &Document) -> &Path {
+    Path::new(document.file()).parent().unwrap_or(Path::new(""))
+}
+
+/// Takes `.` and `..` out of a path without asking the disk, since the path may be a commit's.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
+            other => tidy.push(other),
+        }
+    }
+    tidy
+}

@@ -1,0 +1,226 @@
+//! Sets each declared schema beside its history: which versions it refers to, and whether it is registered.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use penstock_manifest::Problems;
+use penstock_registry::{Body, Reference};
+use penstock_schema::{ParseError, Schema, SchemaSource, SchemaType, compat};
+use serde_json::Value;
+
+use crate::history::{History, Lookup, Sources, in_context_of};
+use crate::project::{Declared, Link, Linked, Project, link};
+
+/// A reference's version while its target is yet to be registered.
+pub(crate) const PENDING: i32 = -1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Standing {
+    New,
+    Changed,
+    Latest,
+    /// It is this version, and there is a later one.
+    Older(u32),
+}
+
+pub(crate) struct Resolved<'a> {
+    pub declared: &'a Declared,
+    pub links: Vec<Link>,
+    pub standing: Standing,
+    pub body: Body,
+    pub schema: Schema,
+    source: Arc<SchemaSource>,
+}
+
+#[derive(Default)]
+pub(crate) struct Resolution<'a> {
+    /// Each after those that it refers to. A subject with a problem is left out, and so are its users.
+    pub subjects: IndexMap<&'a str, Resolved<'a>>,
+    pub invalid: Problems,
+    /// References to what is neither declared nor known, which somebody else may yet register.
+    pub missing: Problems,
+}
+
+impl Standing {
+    pub fn registers(self) -> bool {
+        matches!(self, Self::New | Self::Changed)
+    }
+}
+
+pub(crate) fn resolve<'a>(project: &'a Project, history: &History) -> Resolution<'a> {
+    let mut resolution = Resolution::default();
+    let linked = link(&project.subjects, &mut resolution.invalid);
+    let standings = standings(&linked, history);
+    let mut sources = Sources::new(history);
+    for Linked { declared, links } in linked {
+        let origin = &declared.origin;
+        let mut source = declared.source.clone();
+        let mut body = body_of(declared, Vec::new());
+        for link in &links {
+            let is_declared =
+                || project.subjects.iter().any(|subject| subject.name() == link.subject);
+            let (version, target) = match history.version(&link.subject, link.pin) {
+                _ if is_pending(link, &standings, history) => (
+                    PENDING,
+                    resolution
+                        .subjects
+                        .get(link.subject.as_str())
+                        .map(|target| target.source.clone()),
+                ),
+                Some(known) => {
+                    let target = sources.source(&link.subject, known);
+                    let target = target.map_err(|message| {
+                        resolution.invalid.push(origin.problem(&link.field, message))
+                    });
+                    (known.version as i32, target.ok())
+                }
+                None if link.pin.is_none() && is_declared() => (PENDING, None),
+                None => {
+                    let version =
+                        link.pin.map(|pin| format!("version {pin} of ")).unwrap_or_default();
+                    let message =
+                        format!("{version}{} is neither declared nor registered", link.subject);
+                    resolution.missing.push(origin.problem(&link.field, message));
+                    (PENDING, None)
+                }
+            };
+            body.references.push(reference(link, version));
+            source.references.extend(
+                target.map(|source| penstock_schema::Reference { name: link.name.clone(), source }),
+            );
+        }
+        if source.references.len() < links.len() {
+            continue;
+        }
+
+        let standing = standings[declared.name()];
+        let problem = |error| origin.schema_problem(&declared.source.text, error);
+        match Schema::parse(&source) {
+            Ok(schema) => {
+                let flaws = compat::flaws(&schema).into_iter().filter(|_| standing.registers());
+                resolution.invalid.extend(
+                    flaws.map(|message| {
+                        problem(ParseError { message, line: None, reference: None })
+                    }),
+                );
+                let resolved =
+                    Resolved { declared, links, standing, body, schema, source: Arc::new(source) };
+                resolution.subjects.insert(declared.name(), resolved);
+            }
+            Err(error) => resolution.invalid.push(problem(error)),
+        }
+    }
+    resolution
+}
+
+/// A subject changes when one that it follows does, so that both go in one apply.
+pub(crate) fn standings<'a>(
+    linked: &[Linked<'a>],
+    history: &History,
+) -> HashMap<&'a str, Standing> {
+    let mut standings = HashMap::new();
+    for linked in linked {
+        let follows_change = linked.links.iter().any(|link| is_pending(link, &standings, history));
+        let body = as_registered(linked, history).filter(|_| !follows_change);
+        standings.insert(linked.declared.name(), standing(linked.declared.name(), body, history));
+    }
+    standings
+}
+
+fn standing(name: &str, body: Option<Body>, history: &History) -> Standing {
+    let Some(latest) = history.latest(name) else { return Standing::New };
+    let Some(body) = body else { return Standing::Changed };
+    let found = match history.subjects[name].lookup {
+        Lookup::Found(version) => Some(version),
+        Lookup::NotFound => None,
+        Lookup::NotAsked => {
+            let same = history
+                .versions(name)
+                .iter()
+                .rev()
+                .find(|known| same_body(name, &body, &known.body));
+            same.or_else(|| {
+                Some(latest).filter(|latest| is_reformatted(name, &body, latest, history))
+            })
+            .map(|known| known.version)
+        }
+    };
+    match found {
+        Some(version) if version == latest.version => Standing::Latest,
+        Some(version) => Standing::Older(version),
+        None => Standing::Changed,
+    }
+}
+
+/// A pin on the number that the target's new version will get means that version.
+fn is_pending(link: &Link, standings: &HashMap<&str, Standing>, history: &History) -> bool {
+    let next = history.latest(&link.subject).map_or(1, |latest| latest.version + 1);
+    standings.get(link.subject.as_str()).is_some_and(|standing| standing.registers())
+        && link.pin.is_none_or(|pin| pin == next)
+}
+
+/// The schema with its references at their known versions. `None` if one has none.
+pub(crate) fn as_registered(linked: &Linked, history: &History) -> Option<Body> {
+    let known = |link: &Link| {
+        Some(reference(link, history.version(&link.subject, link.pin)?.version as i32))
+    };
+    Some(body_of(linked.declared, linked.links.iter().map(known).collect::<Option<_>>()?))
+}
+
+fn body_of(declared: &Declared, references: Vec<Reference>) -> Body {
+    Body {
+        schema: declared.source.text.clone(),
+        schema_type: declared.source.schema_type,
+        references,
+    }
+}
+
+fn reference(link: &Link, version: i32) -> Reference {
+    Reference { name: link.name.clone(), subject: link.subject.clone(), version }
+}
+
+/// The same but for spacing and the order of keys.
+pub(crate) fn same_body(subject: &str, a: &Body, b: &Body) -> bool {
+    let same_text = || match a.schema_type {
+        SchemaType::Protobuf => a.schema.split_whitespace().eq(b.schema.split_whitespace()),
+        SchemaType::Avro | SchemaType::Json => {
+            let [a, b] = [a, b].map(|body| serde_json::from_str::<Value>(&body.schema).ok());
+            a.is_some() && a == b
+        }
+    };
+    same_references(subject, a, b) && (a.schema == b.schema || same_text())
+}
+
+fn same_references(subject: &str, a: &Body, b: &Body) -> bool {
+    let [ours, theirs] = [a, b].map(|body| {
+        let references = body.references.iter();
+        references
+            .map(|to| (&to.name, in_context_of(subject, &to.subject), to.version))
+            .collect::<BTreeSet<_>>()
+    });
+    a.schema_type == b.schema_type && ours == theirs
+}
+
+/// With no registry to ask, a dump's text counts as the declared one if both parse to the same.
+fn is_reformatted(
+    subject: &str,
+    body: &Body,
+    known: &crate::history::Version,
+    history: &History,
+) -> bool {
+    if known.id.is_none() || !same_references(subject, body, &known.body) {
+        return false;
+    }
+    let Ok(stored) = Sources::new(history).source(subject, known) else { return false };
+    let declared = SchemaSource { text: body.schema.clone(), ..SchemaSource::clone(&stored) };
+    match (Schema::parse(&stored), Schema::parse(&declared)) {
+        (Ok(Schema::Avro(a)), Ok(Schema::Avro(b))) => a == b,
+        (Ok(Schema::Protobuf(a)), Ok(Schema::Protobuf(b))) => {
+            let [a, b] = [&a, &b].map(|schema| schema.file.file_descriptor_proto());
+            (&a.package, &a.message_type, &a.enum_type)
+                == (&b.package, &b.message_type, &b.enum_type)
+        }
+        _ => false,
+    }
+}

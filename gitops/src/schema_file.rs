@@ -1,0 +1,84 @@
+//! Reads a plain schema file, with the files beside it that it refers to.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use penstock_manifest::{Place, Problem, read_text};
+use penstock_schema::{
+    MAX_REFERENCE_DEPTH, ParseError, Reference, Schema, SchemaSource, SchemaType,
+};
+
+/// Imports and `$ref`s are found from the file's folder or one above it, and Avro names among the folder's files.
+pub fn parse_file(file: &Path) -> Result<Schema, Problem> {
+    let source = read(file, 0, &mut HashMap::new())?;
+    Schema::parse(&source).map_err(|error| problem(file, error))
+}
+
+pub(crate) fn type_of(file: &Path) -> Option<SchemaType> {
+    SchemaType::from_extension(&file.extension()?.to_str()?.to_lowercase())
+}
+
+fn read(
+    file: &Path,
+    depth: usize,
+    known: &mut HashMap<PathBuf, Arc<SchemaSource>>,
+) -> Result<Arc<SchemaSource>, Problem> {
+    if let Some(source) = known.get(file) {
+        return Ok(source.clone());
+    }
+    let refuse = |message: String| Problem::in_file(&file.to_string_lossy(), message);
+    if depth > MAX_REFERENCE_DEPTH {
+        return Err(refuse(format!(
+            "its references form a cycle, or are more than {MAX_REFERENCE_DEPTH} deep"
+        )));
+    }
+    let schema_type = type_of(file)
+        .ok_or_else(|| refuse("a schema file ends in .avsc, .proto or .json".into()))?;
+    let text = read_text(file).map_err(|error| refuse(format!("cannot be read: {error}")))?;
+    let mut source = SchemaSource::new(schema_type, text);
+    for name in source.outline().map_err(|error| problem(file, error))?.needs {
+        // What is not found is left for the parser to report, with its line.
+        if let Some(found) = find(file, schema_type, &name) {
+            source.references.push(Reference { name, source: read(&found, depth + 1, known)? });
+        }
+    }
+    Ok(known.entry(file.into()).or_insert(Arc::new(source)).clone())
+}
+
+fn find(from: &Path, schema_type: SchemaType, name: &str) -> Option<PathBuf> {
+    if schema_type != SchemaType::Avro {
+        return from
+            .ancestors()
+            .skip(1)
+            .map(|folder| folder.join(name))
+            .find(|file| file.is_file());
+    }
+    let folder = std::path::absolute(from).ok()?.parent()?.read_dir().ok()?;
+    let defines = |file: &PathBuf| {
+        let outline = read_text(file)
+            .ok()
+            .and_then(|text| SchemaSource::new(schema_type, text).outline().ok());
+        outline.is_some_and(|outline| {
+            outline.defines.first().is_some_and(|outermost| outermost == name)
+        })
+    };
+    folder
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|file| type_of(file) == Some(schema_type))
+        .filter(defines)
+        .min()
+}
+
+fn problem(file: &Path, error: ParseError) -> Problem {
+    let name = file.to_string_lossy();
+    match (error.line, &error.reference) {
+        (Some(line), None) => Problem {
+            place: Some(Place { file: name.into(), line: line as u64, column: 1 }),
+            field: String::new(),
+            message: error.message,
+        },
+        _ => Problem::in_file(&name, error),
+    }
+}
