@@ -3,6 +3,8 @@
 //! Doc comments on these types are what `kubectl explain` and the reference page show.
 
 mod connection;
+#[cfg(test)]
+mod generate;
 mod pipe;
 mod policy;
 pub mod report;

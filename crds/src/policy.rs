@@ -15,15 +15,10 @@ use serde::{Deserialize, Serialize};
     version = "v1alpha1",
     kind = "SchemaPolicy",
     plural = "schemapolicies",
-    category = "penstock",
     doc = "Registers schemas, and holds back a change that would break a reader.",
     namespaced,
     status = "SchemaPolicyStatus",
-    derive = "PartialEq",
-    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
-    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
-    printcolumn = r#"{"name":"Owner","type":"string","jsonPath":".spec.owner.team"}"#,
-    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+    derive = "PartialEq"
 )]
 #[serde(rename_all = "camelCase")]
 pub struct SchemaPolicySpec {

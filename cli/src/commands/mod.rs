@@ -9,6 +9,7 @@ mod peek;
 mod redrive;
 mod render;
 mod run;
+mod operator;
 
 use std::process::ExitCode;
 
@@ -33,6 +34,8 @@ pub enum Command {
     Render(render::Args),
     /// Gives a registry's compatibility verdict on schema files, offline.
     Compat(compat::Args),
+    /// Runs the Kubernetes controller and its webhooks.
+    Operator(operator::Args),
 }
 
 impl Command {
@@ -47,6 +50,7 @@ impl Command {
             Self::Dump(args) => dump::run(args),
             Self::Render(args) => render::run(args),
             Self::Compat(args) => compat::run(args),
+            Self::Operator(args) => operator::run(args),
         }
     }
 }

@@ -1,0 +1,78 @@
+"""The operator with 1,000 Pipes on the test cluster: time until all have their status, memory, and writes when idle."""
+
+import argparse
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from harness import Kafka, Receiver, eventually, pipe, services
+from harness.cluster import Cluster, Namespace, condition
+
+CHILDREN = ("deployments", "configmaps")
+
+
+def main() -> None:
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("binary", type=Path, help="a release build of penstock")
+    arguments.add_argument("--pipes", type=int, default=1000, help="how many in all (default: %(default)s)")
+    arguments.add_argument("--running", type=int, default=30, help="how many have a pod (default: %(default)s)")
+    arguments.add_argument("--idle", type=int, default=60, help="seconds to watch for writes (default: %(default)s)")
+    options = arguments.parse_args()
+
+    cluster = Cluster()
+    kafka = Kafka(services.kafka(Path(tempfile.mkdtemp()) / "kafka", cluster.node))
+    receiver, topic = Receiver(host=cluster.node), kafka.topic()
+    kafka.produce(topic, [{"n": 1}])
+    cluster.install({"connections": {"default": {"kafka": {"bootstrapServers": kafka.address}}}})
+    namespace, leader = cluster.namespace("fleet"), cluster.leader()
+    print(f"{os.cpu_count()} cores; load average before: {os.getloadavg()[0]:.1f}")
+
+    def create(number: int) -> None:
+        manifest = pipe(topic, receiver.url, replicas=int(number < options.running))
+        cluster.call("POST", namespace.path("pipes"), json={**manifest, "metadata": {"name": f"pipe-{number}"}})
+
+    start = time.monotonic()
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(create, range(options.pipes)))
+    print(f"{options.pipes:,} Pipes were created in {time.monotonic() - start:.0f} s")
+    wait_for_all(namespace, condition)
+    print(f"all had their status {time.monotonic() - start:.0f} s after the first was created")
+    assert [len(namespace.all(kind, "penstock.dev/pipe")) for kind in CHILDREN] == [options.pipes] * len(CHILDREN)
+    wait_for_all(namespace, lambda resource: condition(resource)["status"] == "True")
+    print(f"all were ready, {options.running} of them running, after {time.monotonic() - start:.0f} s")
+    print(f"load average: {os.getloadavg()[0]:.1f}")
+
+    wait_for_all(namespace, is_idle)
+    before = versions(namespace), cluster.metric(leader, "penstock_operator_writes_total")
+    time.sleep(options.idle)
+    changed = len(versions(namespace) - before[0])
+    writes = cluster.metric(leader, "penstock_operator_writes_total") - before[1]
+    print(f"in {options.idle} idle seconds: {writes:.0f} writes besides the Lease, and {changed} objects changed")
+    peak = Path(f"/proc/{cluster.process_id(leader)}/status").read_text().split("VmHWM:")[1].split()[0]
+    print(f"the leader's peak resident memory: {int(peak) / 1024:.0f} MiB")
+
+
+def wait_for_all(namespace: Namespace, holds: Callable[[Any], object]) -> None:
+    def look() -> bool:
+        # Listing a thousand Pipes is work for the API server, which shares the machine.
+        time.sleep(2)
+        return all(map(holds, namespace.all("pipes")))
+
+    eventually(look, timeout=900)
+
+
+def is_idle(resource: Any) -> bool:
+    status = resource["status"]
+    return not resource["spec"]["replicas"] or [status.get(name) for name in ("delivered", "lag", "rate")] == [1, 0, 0]
+
+
+def versions(namespace: Namespace) -> set[str]:
+    return {each["metadata"]["resourceVersion"] for kind in ("pipes", *CHILDREN) for each in namespace.all(kind)}
+
+
+if __name__ == "__main__":
+    main()

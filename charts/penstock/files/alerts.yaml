@@ -1,0 +1,55 @@
+groups:
+  - name: penstock
+    rules:
+      - alert: PenstockPipeNotReady
+        expr: max by (namespace, pipe, reason) (penstock_pipe_ready{reason!="Suspended"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is not ready: {{ $labels.reason }}"
+          description: "Run: kubectl get pipe -n {{ $labels.namespace }} {{ $labels.pipe }} -o wide"
+      - alert: PenstockPipeStuck
+        expr: max by (namespace, pipe, class) (penstock_stuck) > 0
+        for: 30m
+        labels: {severity: critical}
+        annotations:
+          summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} has been stuck for 30 minutes ({{ $labels.class }})"
+          description: Its records are safe only for as long as the topic retains them. Its status.stuck names the fix.
+      - alert: PenstockLagGrowing
+        expr: >-
+          sum by (namespace, pipe) (penstock_lag_records) > 1000
+          and sum by (namespace, pipe) (penstock_lag_records) > sum by (namespace, pipe) (penstock_lag_records offset 10m)
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is falling behind"
+          description: Add replicas, batch the sink's requests, or raise its maxInFlight.
+      - alert: PenstockRecordsMissed
+        # Not increase(): a Pipe finds the gap as it starts, before its first scrape.
+        expr: >-
+          sum by (namespace, pipe) (penstock_missed_offsets_total > 0
+          unless penstock_missed_offsets_total == penstock_missed_offsets_total offset 1h)
+        labels: {severity: critical}
+        annotations:
+          summary: "Retention removed records before Pipe {{ $labels.namespace }}/{{ $labels.pipe }} read them"
+          description: The Pipe went on from the earliest record. Its log names the offsets.
+      - alert: PenstockDeadLetters
+        expr: sum by (namespace, pipe) (increase(penstock_dead_letters_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is writing dead letters"
+          description: Each one's penstock.error header says why. Mend the cause, then add a redrive request.
+      - alert: PenstockPolicyNotReady
+        expr: max by (namespace, policy, reason) (penstock_policy_ready) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "SchemaPolicy {{ $labels.namespace }}/{{ $labels.policy }} is not applied: {{ $labels.reason }}"
+          description: "Run: kubectl get schemapolicy -n {{ $labels.namespace }} {{ $labels.policy }} -o wide"
+      - alert: PenstockOperatorDown
+        expr: absent(penstock_operator_leader == 1)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: No Penstock operator is leading
+          description: Pipes keep delivering, but edits are not applied and status is stale.

@@ -1,0 +1,65 @@
+# One image serves the operator and every Pipe. Build it from the Dockerfile, and push it to your registry.
+image:
+  repository: ""
+  tag: "" # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  # Names of Secrets. Each must exist in the operator's namespace and wherever Pipes run.
+  pullSecrets: []
+
+# Kafka clusters and schema registries, by name. `default` serves a Pipe or policy that names none.
+# A secretKeyRef is looked up in the namespace of the Pipe or policy, so each team brings its own credentials.
+connections: {}
+#  default:
+#    kafka: {bootstrapServers: "kafka.kafka:9092"}
+#    registry: {url: "http://registry.kafka:8081"}
+
+# A Pipe's consumer group is <groupPrefix>.<namespace>.<name>. Changing it starts every Pipe afresh.
+groupPrefix: penstock
+
+# The namespaces to serve. Empty: all of them.
+namespaces: []
+
+crds:
+  # `helm upgrade` updates the CRDs, and `helm uninstall` keeps them. Turn this off in all but one release.
+  install: true
+
+operator:
+  # One leads; all serve the webhooks.
+  replicas: 2
+  resources:
+    requests: {cpu: 50m, memory: 96Mi}
+    limits: {memory: 512Mi}
+  podLabels: {}
+  podAnnotations: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+
+# Added to every Pipe's own pods, for a service mesh or a log collector. A Pipe cannot set these itself.
+pipes:
+  podLabels: {}
+  podAnnotations: {}
+
+webhooks:
+  # Refuses invalid resources at `kubectl apply`, and injects sidecars.
+  enabled: true
+  # Whether a Pipe or policy is admitted while no operator answers. The operator checks it again in any case.
+  validationFailurePolicy: Ignore
+  # Each replica makes its own certificate, and replaces it after half of this time.
+  certificateLifetime: 24h
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  podMonitor: false
+  alerts: false
+  # A ConfigMap that Grafana's dashboard sidecar picks up.
+  dashboard: false
+  # Labels by which your Prometheus selects monitors and rules.
+  labels: {}
+
+networkPolicy:
+  # Limits who may connect to the operator, and to Pipes' own pods in the listed `namespaces`.
+  enabled: false
+  # NetworkPolicy peers that may read metrics.
+  metricsFrom: []

@@ -1,0 +1,2960 @@
+# Generated from crds/src by: PENSTOCK_REGENERATE=1 cargo test --workspace --lib generated_files
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: pipes.penstock.dev
+spec:
+  group: penstock.dev
+  names:
+    kind: Pipe
+    plural: pipes
+    singular: pipe
+    categories:
+    - penstock
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Delivers Kafka topics to one or more sinks, at least once and in order by key.
+        properties:
+          spec:
+            description: Delivers Kafka topics to one or more sinks, at least once and in order by key.
+            properties:
+              deadLetter:
+                description: Where bad records go. Without it, a partition waits at its first bad record.
+                properties:
+                  maxConsecutive:
+                    description: "After this many bad records in a row a partition holds, since the cause is then likely a setting. Default: 1000; 0 for no limit."
+                    minimum: 0.0
+                    type: integer
+                  topic:
+                    description: A topic on the source's cluster. It must exist.
+                    type: string
+                required:
+                - topic
+                type: object
+              filter:
+                description: A CEL expression. Records for which it is false are dropped and counted.
+                type: string
+              map:
+                description: Steps that shape what is sent, in order.
+                items:
+                  description: Set one operation.
+                  properties:
+                    keep:
+                      description: Field paths to keep; all others are removed.
+                      items:
+                        type: string
+                      type: array
+                    remove:
+                      description: >-
+                        Field paths to remove. One that is absent makes a bad record, unless it ends in
+                        `?`.
+                      items:
+                        type: string
+                      type: array
+                    rename:
+                      additionalProperties:
+                        type: string
+                      description: Field paths, each with its new path.
+                      type: object
+                    set:
+                      additionalProperties:
+                        type: string
+                      description: Field paths, each with the CEL expression that gives its new value.
+                      type: object
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: "[has(self.set), has(self.remove), has(self.rename), has(self.keep)].exists_one(isSet, isSet)"
+                    message: set exactly one of set, remove, rename, keep
+                type: array
+                maxItems: 256
+              memoryBudget:
+                description: "The most memory that records may take up in one replica. Default: 32Mi."
+                pattern: ^[0-9]{1,9}(Gi|Mi|Ki|B)$
+                type: string
+              ordering:
+                description: "Which records of a partition reach a sink in order: those with one key (`Key`, the default), or all (`Partition`)."
+                enum:
+                - Key
+                - Partition
+                type: string
+              pod:
+                description: Settings of the Pipe's pods.
+                properties:
+                  affinity:
+                    properties:
+                      nodeAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                preference:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            properties:
+                              nodeSelectorTerms:
+                                items:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                podAffinityTerm:
+                                  properties:
+                                    labelSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      properties:
+                                        matchExpressions:
+                                          items:
+                                            properties:
+                                              key:
+                                                type: string
+                                              operator:
+                                                type: string
+                                              values:
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            items:
+                              properties:
+                                labelSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  properties:
+                                    matchExpressions:
+                                      items:
+                                        properties:
+                                          key:
+                                            type: string
+                                          operator:
+                                            type: string
+                                          values:
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                    description: As in a Pod's spec.
+                  disruptionBudget:
+                    description: Gives the pods a PodDisruptionBudget. Set one of its fields.
+                    properties:
+                      maxUnavailable:
+                        description: How many pods, or what percentage, a node drain may stop at once.
+                        x-kubernetes-int-or-string: true
+                      minAvailable:
+                        description: How many pods, or what percentage, a node drain must leave running.
+                        x-kubernetes-int-or-string: true
+                    type: object
+                    x-kubernetes-validations:
+                    - rule: "[has(self.minAvailable), has(self.maxUnavailable)].exists_one(isSet, isSet)"
+                      message: set exactly one of minAvailable, maxUnavailable
+                  env:
+                    description: >-
+                      AWS credentials and settings. When a Secret behind one changes, the pods are
+                      replaced.
+                    items:
+                      description: Set a `name` and one source for the value.
+                      properties:
+                        name:
+                          description: The variable.
+                          enum:
+                          - AWS_ACCESS_KEY_ID
+                          - AWS_SECRET_ACCESS_KEY
+                          - AWS_SESSION_TOKEN
+                          - AWS_REGION
+                          - AWS_EC2_METADATA_DISABLED
+                          type: string
+                        value:
+                          description: A fixed value.
+                          type: string
+                        valueFrom:
+                          description: A value from a Secret.
+                          properties:
+                            secretKeyRef:
+                              description: The Secret and the key within it.
+                              properties:
+                                key:
+                                  description: The key within the Secret.
+                                  type: string
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - secretKeyRef
+                          type: object
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - rule: "[has(self.value), has(self.valueFrom)].exists_one(isSet, isSet)"
+                        message: set exactly one of value, valueFrom
+                    type: array
+                    maxItems: 256
+                    x-kubernetes-list-type: map
+                    x-kubernetes-list-map-keys:
+                    - name
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    description: As in a Pod's spec.
+                    type: object
+                  priorityClassName:
+                    description: As in a Pod's spec, less the classes that start with `system-`.
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxLength: 253
+                  resources:
+                    description: >-
+                      CPU and memory. By default memory follows `memoryBudget`, and 50m of CPU is
+                      requested, with no limit.
+                    properties:
+                      limits:
+                        description: The most that each pod may use.
+                        properties:
+                          cpu:
+                            description: Cores, such as `2` or `500m`.
+                            x-kubernetes-int-or-string: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                          memory:
+                            description: Bytes, such as `256Mi`.
+                            x-kubernetes-int-or-string: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                        type: object
+                      requests:
+                        description: What each pod is sure to get.
+                        properties:
+                          cpu:
+                            description: Cores, such as `2` or `500m`.
+                            x-kubernetes-int-or-string: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                          memory:
+                            description: Bytes, such as `256Mi`.
+                            x-kubernetes-int-or-string: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$
+                        type: object
+                    type: object
+                  serviceAccountName:
+                    description: >-
+                      The service account that the pods run as, for workload identity. Its Kubernetes
+                      token is never mounted.
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                    maxLength: 253
+                  tolerations:
+                    items:
+                      properties:
+                        effect:
+                          type: string
+                        key:
+                          type: string
+                        operator:
+                          type: string
+                        tolerationSeconds:
+                          format: int64
+                          type: integer
+                        value:
+                          type: string
+                      type: object
+                    type: array
+                    description: As in a Pod's spec.
+                  topologySpreadConstraints:
+                    items:
+                      properties:
+                        labelSelector:
+                          properties:
+                            matchExpressions:
+                              items:
+                                properties:
+                                  key:
+                                    type: string
+                                  operator:
+                                    type: string
+                                  values:
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          items:
+                            type: string
+                          type: array
+                        maxSkew:
+                          format: int32
+                          type: integer
+                        minDomains:
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          type: string
+                        nodeTaintsPolicy:
+                          type: string
+                        topologyKey:
+                          type: string
+                        whenUnsatisfiable:
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                    type: array
+                    description: As in a Pod's spec. One with no `labelSelector` counts this Pipe's pods.
+                  volumeClaims:
+                    description: >-
+                      Names of PersistentVolumeClaims. Each is mounted at `/mnt/<name>`, for a
+                      Parquet sink to write to.
+                    items:
+                      type: string
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      maxLength: 253
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
+              quality:
+                description: Expectations of each record, each with its own pass and fail counts.
+                items:
+                  description: Set a `name`, and `expect` or `jsonSchema`.
+                  properties:
+                    expect:
+                      description: A CEL expression that should be true.
+                      type: string
+                    jsonSchema:
+                      description: The text of a JSON Schema that the value should satisfy.
+                      type: string
+                    name:
+                      description: Names the rule in metrics and status.
+                      type: string
+                    onFailure:
+                      description: "What happens to a record that fails: `Count` (the default), `DeadLetter` or `Drop`."
+                      enum:
+                      - Count
+                      - DeadLetter
+                      - Drop
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: "[has(self.expect), has(self.jsonSchema)].exists_one(isSet, isSet)"
+                    message: set exactly one of expect, jsonSchema
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+                maxItems: 256
+              replicas:
+                description: "How many pods share the partitions. Default: 1."
+                format: int32
+                type: integer
+                default: 1
+                minimum: 0
+              requests:
+                description: One-off operations. Each id is carried out once, ever.
+                items:
+                  description: Set an `id` and one operation.
+                  properties:
+                    id:
+                      description: Names the request. An id that has been carried out is never carried out again.
+                      type: string
+                    redrive:
+                      description: Sends the dead letters through the Pipe again, to the sinks that missed them.
+                      type: object
+                    replay:
+                      description: Moves every partition to another place.
+                      properties:
+                        from:
+                          description: "`Earliest`, `Latest`, or an RFC 3339 time."
+                          type: string
+                      required:
+                      - from
+                      type: object
+                    skip:
+                      description: Drops one record, so that its partition goes on.
+                      properties:
+                        offset:
+                          description: The record's offset.
+                          format: int64
+                          type: integer
+                        partition:
+                          description: The record's partition.
+                          format: int32
+                          type: integer
+                        topic:
+                          description: The record's topic.
+                          type: string
+                      required:
+                      - offset
+                      - partition
+                      - topic
+                      type: object
+                  required:
+                  - id
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: "[has(self.skip), has(self.replay), has(self.redrive)].exists_one(isSet, isSet)"
+                    message: set exactly one of skip, replay, redrive
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - id
+                maxItems: 256
+              sinks:
+                description: Where records go. The sinks of a Pipe advance together.
+                items:
+                  description: Set a `name` and one destination.
+                  properties:
+                    batch:
+                      description: >-
+                        How records are gathered into requests. HTTP sends one record a request unless
+                        this is set.
+                      properties:
+                        maxBytes:
+                          description: The most bytes of records in a request. A larger record goes alone.
+                          pattern: ^[0-9]{1,9}(Gi|Mi|Ki|B)$
+                          type: string
+                        maxRecords:
+                          description: The most records in a request.
+                          minimum: 0.0
+                          type: integer
+                        maxWait:
+                          description: How long a record waits for its batch to fill.
+                          pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                          type: string
+                      type: object
+                    deadLetterAfter:
+                      description: >-
+                        A record that still meets an outage after this long becomes a dead letter.
+                        Without it, an outage is retried for ever.
+                      pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                      type: string
+                    elasticsearch:
+                      description: An Elasticsearch or OpenSearch index or data stream.
+                      properties:
+                        auth:
+                          description: How to authenticate. Set one way.
+                          properties:
+                            apiKey:
+                              description: An Elasticsearch API key, in its encoded form. For Elasticsearch sinks only.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            aws:
+                              description: >-
+                                AWS Signature Version 4, with credentials from the AWS credential chain. For
+                                Elasticsearch sinks only.
+                              properties:
+                                region:
+                                  description: The region to sign for.
+                                  type: string
+                              required:
+                              - region
+                              type: object
+                            basic:
+                              description: HTTP Basic authentication.
+                              properties:
+                                password:
+                                  description: The user's password.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                username:
+                                  description: The user's name.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                              required:
+                              - password
+                              - username
+                              type: object
+                            bearer:
+                              description: A fixed bearer token.
+                              properties:
+                                token:
+                                  description: The token.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                              required:
+                              - token
+                              type: object
+                            oauth:
+                              description: A bearer token from the OAuth client credentials grant.
+                              properties:
+                                clientId:
+                                  description: The client's id.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                clientSecret:
+                                  description: The client's secret.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Further parameters of the token request, such as `audience`.
+                                  type: object
+                                scope:
+                                  description: The scopes to ask for, separated by spaces.
+                                  type: string
+                                tokenUrl:
+                                  description: The token endpoint.
+                                  type: string
+                              required:
+                              - clientId
+                              - clientSecret
+                              - tokenUrl
+                              type: object
+                          type: object
+                        compression:
+                          description: "How requests are compressed: `None` (the default) or `Gzip`."
+                          enum:
+                          - None
+                          - Gzip
+                          type: string
+                        dataStream:
+                          description: >-
+                            Set this if the index is a data stream. Each record is then appended once, and
+                            nothing is updated or deleted.
+                          type: boolean
+                        documentId:
+                          description: "`Key` (the default) keeps one document for each key. `Position` keeps one for each record."
+                          enum:
+                          - Key
+                          - Position
+                          - null
+                          type: string
+                        index:
+                          description: The index, alias or data stream.
+                          type: string
+                        indexExpression:
+                          description: A CEL expression that gives the index.
+                          type: string
+                        timeout:
+                          description: "How long a request may take. Default: 30s."
+                          pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                          type: string
+                        tls:
+                          description: The certificates to trust and to present.
+                          properties:
+                            ca:
+                              description: PEM certificates to trust in place of the system's.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            certificate:
+                              description: A PEM client certificate, for mutual TLS.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            enabled:
+                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              type: boolean
+                            key:
+                              description: The client certificate's PEM private key.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          type: object
+                        url:
+                          description: The cluster's base URL.
+                          type: string
+                        versioning:
+                          description: |-
+                            What a document's version is: `SendTime` (the default), or `Offset`, under which updates are refused, and counted,
+                            once their key has moved to a partition with lower offsets.
+                          enum:
+                          - SendTime
+                          - Offset
+                          - null
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    http:
+                      description: An HTTP endpoint.
+                      properties:
+                        auth:
+                          description: How to authenticate. Set one way.
+                          properties:
+                            apiKey:
+                              description: An Elasticsearch API key, in its encoded form. For Elasticsearch sinks only.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            aws:
+                              description: >-
+                                AWS Signature Version 4, with credentials from the AWS credential chain. For
+                                Elasticsearch sinks only.
+                              properties:
+                                region:
+                                  description: The region to sign for.
+                                  type: string
+                              required:
+                              - region
+                              type: object
+                            basic:
+                              description: HTTP Basic authentication.
+                              properties:
+                                password:
+                                  description: The user's password.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                username:
+                                  description: The user's name.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                              required:
+                              - password
+                              - username
+                              type: object
+                            bearer:
+                              description: A fixed bearer token.
+                              properties:
+                                token:
+                                  description: The token.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                              required:
+                              - token
+                              type: object
+                            oauth:
+                              description: A bearer token from the OAuth client credentials grant.
+                              properties:
+                                clientId:
+                                  description: The client's id.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                clientSecret:
+                                  description: The client's secret.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                parameters:
+                                  additionalProperties:
+                                    type: string
+                                  description: Further parameters of the token request, such as `audience`.
+                                  type: object
+                                scope:
+                                  description: The scopes to ask for, separated by spaces.
+                                  type: string
+                                tokenUrl:
+                                  description: The token endpoint.
+                                  type: string
+                              required:
+                              - clientId
+                              - clientSecret
+                              - tokenUrl
+                              type: object
+                          type: object
+                        batchFormat:
+                          description: "How a batch is written: `JsonArray` (the default) or `Ndjson`. It needs the sink's `batch`."
+                          enum:
+                          - JsonArray
+                          - Ndjson
+                          - null
+                          type: string
+                        cloudEvents:
+                          description: >-
+                            Sends each record as a CloudEvent in binary mode. It cannot be used with the
+                            sink's `batch`.
+                          properties:
+                            source:
+                              description: "The events' source. Default: `/penstock/<namespace>/<name>`."
+                              type: string
+                            type:
+                              description: The events' type, such as `com.example.order`.
+                              type: string
+                          required:
+                          - type
+                          type: object
+                        compression:
+                          description: "How bodies are compressed: `None` (the default) or `Gzip`."
+                          enum:
+                          - None
+                          - Gzip
+                          type: string
+                        headers:
+                          description: Headers to send with each request.
+                          items:
+                            description: Set a `name` and one source for the value.
+                            properties:
+                              expression:
+                                description: A CEL expression that gives the value.
+                                type: string
+                              name:
+                                description: The header's name.
+                                type: string
+                              value:
+                                description: A fixed value.
+                                type: string
+                              valueFrom:
+                                description: A value from a Secret.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        method:
+                          description: "`POST` (the default) or `PUT`."
+                          enum:
+                          - POST
+                          - PUT
+                          type: string
+                        pathExpression:
+                          description: "A CEL expression that gives what is added to the URL's path: a string is one segment, a list is several."
+                          type: string
+                        signingSecrets:
+                          description: >-
+                            Signs each request as Standard Webhooks does, once with each of these `whsec_`
+                            secrets.
+                          items:
+                            description: A value kept in a Secret of the resource's own namespace.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the Secret.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          type: array
+                        statusCodes:
+                          description: Changes what the receiver's statuses mean.
+                          properties:
+                            badRecord:
+                              description: Statuses that blame the record, besides 400, 413, 415 and 422.
+                              items:
+                                maximum: 65535.0
+                                minimum: 0.0
+                                type: integer
+                              type: array
+                            outage:
+                              description: Statuses that mean "try again soon", besides 408, 425, 429 and 5xx.
+                              items:
+                                maximum: 65535.0
+                                minimum: 0.0
+                                type: integer
+                              type: array
+                            success:
+                              description: Statuses that mean the record was taken, besides 2xx.
+                              items:
+                                maximum: 65535.0
+                                minimum: 0.0
+                                type: integer
+                              type: array
+                          type: object
+                        timeout:
+                          description: "How long a request may take. Default: 15s."
+                          pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                          type: string
+                        tls:
+                          description: The certificates to trust and to present.
+                          properties:
+                            ca:
+                              description: PEM certificates to trust in place of the system's.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            certificate:
+                              description: A PEM client certificate, for mutual TLS.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            enabled:
+                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              type: boolean
+                            key:
+                              description: The client certificate's PEM private key.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          type: object
+                        url:
+                          description: The endpoint. Redirects are never followed.
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    kafka:
+                      description: A Kafka topic.
+                      properties:
+                        connection:
+                          description: "One of the chart's connections. Default: the source's cluster and registry."
+                          type: string
+                        kafka:
+                          description: Replaces the connection's `kafka` block.
+                          properties:
+                            auth:
+                              description: SASL authentication. Set one mechanism.
+                              properties:
+                                aws:
+                                  description: Amazon MSK IAM, with credentials from the AWS credential chain.
+                                  properties:
+                                    region:
+                                      description: The region to sign for.
+                                      type: string
+                                  required:
+                                  - region
+                                  type: object
+                                oauth:
+                                  description: SASL OAUTHBEARER, with a token from the client credentials grant.
+                                  properties:
+                                    clientId:
+                                      description: The client's id.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                    clientSecret:
+                                      description: The client's secret.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                    parameters:
+                                      additionalProperties:
+                                        type: string
+                                      description: Further parameters of the token request, such as `audience`.
+                                      type: object
+                                    scope:
+                                      description: The scopes to ask for, separated by spaces.
+                                      type: string
+                                    tokenUrl:
+                                      description: The token endpoint.
+                                      type: string
+                                  required:
+                                  - clientId
+                                  - clientSecret
+                                  - tokenUrl
+                                  type: object
+                                plain:
+                                  description: SASL PLAIN.
+                                  properties:
+                                    password:
+                                      description: The user's password.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                    username:
+                                      description: The user's name.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                  required:
+                                  - password
+                                  - username
+                                  type: object
+                                scramSha256:
+                                  description: SASL SCRAM-SHA-256.
+                                  properties:
+                                    password:
+                                      description: The user's password.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                    username:
+                                      description: The user's name.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                  required:
+                                  - password
+                                  - username
+                                  type: object
+                                scramSha512:
+                                  description: SASL SCRAM-SHA-512.
+                                  properties:
+                                    password:
+                                      description: The user's password.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                    username:
+                                      description: The user's name.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                  required:
+                                  - password
+                                  - username
+                                  type: object
+                              type: object
+                            bootstrapServers:
+                              description: Brokers as `host:port`, separated by commas.
+                              type: string
+                            properties:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                Further librdkafka properties. Those that would break a delivery guarantee,
+                                load a library or run a command are refused.
+                              type: object
+                            tls:
+                              description: TLS is on when this or `auth` is set, unless `enabled` is false.
+                              properties:
+                                ca:
+                                  description: PEM certificates to trust in place of the system's.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                certificate:
+                                  description: A PEM client certificate, for mutual TLS.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                enabled:
+                                  description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                                  type: boolean
+                                key:
+                                  description: The client certificate's PEM private key.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                              type: object
+                          required:
+                          - bootstrapServers
+                          type: object
+                        registry:
+                          description: Replaces the connection's `registry` block.
+                          properties:
+                            auth:
+                              description: How to authenticate. Set one way.
+                              properties:
+                                apiKey:
+                                  description: An Elasticsearch API key, in its encoded form. For Elasticsearch sinks only.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                aws:
+                                  description: >-
+                                    AWS Signature Version 4, with credentials from the AWS credential chain. For
+                                    Elasticsearch sinks only.
+                                  properties:
+                                    region:
+                                      description: The region to sign for.
+                                      type: string
+                                  required:
+                                  - region
+                                  type: object
+                                basic:
+                                  description: HTTP Basic authentication.
+                                  properties:
+                                    password:
+                                      description: The user's password.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                    username:
+                                      description: The user's name.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                  required:
+                                  - password
+                                  - username
+                                  type: object
+                                bearer:
+                                  description: A fixed bearer token.
+                                  properties:
+                                    token:
+                                      description: The token.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                  required:
+                                  - token
+                                  type: object
+                                oauth:
+                                  description: A bearer token from the OAuth client credentials grant.
+                                  properties:
+                                    clientId:
+                                      description: The client's id.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                    clientSecret:
+                                      description: The client's secret.
+                                      properties:
+                                        secretKeyRef:
+                                          description: The Secret and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the Secret.
+                                              type: string
+                                            name:
+                                              description: The Secret's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
+                                      required:
+                                      - secretKeyRef
+                                      type: object
+                                    parameters:
+                                      additionalProperties:
+                                        type: string
+                                      description: Further parameters of the token request, such as `audience`.
+                                      type: object
+                                    scope:
+                                      description: The scopes to ask for, separated by spaces.
+                                      type: string
+                                    tokenUrl:
+                                      description: The token endpoint.
+                                      type: string
+                                  required:
+                                  - clientId
+                                  - clientSecret
+                                  - tokenUrl
+                                  type: object
+                              type: object
+                            headers:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                Headers to send with each request, such as Confluent Cloud's
+                                `target-sr-cluster`. Not for credentials.
+                              type: object
+                            tls:
+                              description: The certificates to trust and to present.
+                              properties:
+                                ca:
+                                  description: PEM certificates to trust in place of the system's.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                certificate:
+                                  description: A PEM client certificate, for mutual TLS.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                enabled:
+                                  description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                                  type: boolean
+                                key:
+                                  description: The client certificate's PEM private key.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                              type: object
+                            url:
+                              description: The base URL. Several, separated by commas, are tried in turn.
+                              type: string
+                          required:
+                          - url
+                          type: object
+                        schema:
+                          description: >-
+                            Encodes each value with a registered schema, in Confluent's framing. Without
+                            it, values are plain JSON.
+                          properties:
+                            messageType:
+                              description: "The full name of the Protobuf message. Default: the schema's first."
+                              type: string
+                            subject:
+                              description: The registry subject.
+                              type: string
+                            version:
+                              description: The version. Without it, the latest is followed.
+                              minimum: 0.0
+                              type: integer
+                          required:
+                          - subject
+                          type: object
+                        topic:
+                          description: The topic.
+                          type: string
+                        topicExpression:
+                          description: A CEL expression that gives the topic.
+                          type: string
+                      type: object
+                    keyExpression:
+                      description: >-
+                        A CEL expression that gives the key that the sink sees, in place of the
+                        record's.
+                      type: string
+                    maxInFlight:
+                      description: The most requests under way at once, in one replica.
+                      minimum: 0.0
+                      type: integer
+                    maxRequestsPerSecond:
+                      description: The most requests that one replica starts in a second.
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: Names the sink in status, metrics and dead letters.
+                      type: string
+                    parquet:
+                      description: Parquet files, on S3-compatible storage or in a mounted folder.
+                      properties:
+                        endpoint:
+                          description: "The address of an S3-compatible service. Default: Amazon S3."
+                          type: string
+                        maxFileAge:
+                          description: "A partition's files are published once the first of them has been open this long. Default: `5m`."
+                          pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                          type: string
+                        maxFileSize:
+                          description: "A partition's files are published once one of them is this large. Default: `128Mi`. A full memory budget publishes them sooner."
+                          pattern: ^[0-9]{1,9}(Gi|Mi|Ki|B)$
+                          type: string
+                        partitionBy:
+                          description: Further folders, below those by time, each written `name=value`.
+                          items:
+                            properties:
+                              expression:
+                                description: A CEL expression that gives its value, such as `value.country`.
+                                type: string
+                              name:
+                                description: The column that readers of the folder see.
+                                type: string
+                            required:
+                            - expression
+                            - name
+                            type: object
+                          type: array
+                        partitionByTime:
+                          description: Folders by the record's Kafka timestamp, in UTC. The default is `Day`.
+                          enum:
+                          - None
+                          - Day
+                          - Hour
+                          type: string
+                        region:
+                          description: "The bucket's region. Default: that of the AWS environment, else `us-east-1`."
+                          type: string
+                        url:
+                          description: "`s3://bucket/prefix` or `file:///folder`."
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    requiredFields:
+                      description: >-
+                        The fields that the receiver reads. `penstock check` refuses a schema change
+                        that removes or retypes one.
+                      items:
+                        type: string
+                      type: array
+                    sqs:
+                      description: An Amazon SQS queue, standard or FIFO.
+                      properties:
+                        attributes:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            Up to five fixed attributes for every message, beside those that give its
+                            position and key.
+                          type: object
+                        endpoint:
+                          description: Replaces the service's address, which is otherwise that of the queue's URL.
+                          type: string
+                        queueUrl:
+                          description: The queue's URL. One that ends in `.fifo` is a FIFO queue.
+                          type: string
+                        region:
+                          description: "The region to sign for. Default: the one in the queue's URL, else that of the AWS environment."
+                          type: string
+                        timeout:
+                          description: "How long a request may take. Default: 15s."
+                          pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                          type: string
+                      required:
+                      - queueUrl
+                      type: object
+                    tombstones:
+                      description: Overrides the Pipe's `tombstones` for this sink.
+                      enum:
+                      - Send
+                      - Skip
+                      - null
+                      type: string
+                    when:
+                      description: A CEL expression. The sink gets only the records for which it is true.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - rule: "[has(self.http), has(self.sqs), has(self.elasticsearch), has(self.kafka), has(self.parquet)].exists_one(isSet, isSet)"
+                    message: set exactly one of http, sqs, elasticsearch, kafka, parquet
+                type: array
+                minItems: 1
+                maxItems: 16
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+              source:
+                description: What to read.
+                properties:
+                  connection:
+                    description: "One of the chart's connections. Default: `default`."
+                    type: string
+                  group:
+                    description: "The consumer group. Default: the chart's `groupPrefix`, the namespace and the Pipe's name, joined by dots."
+                    type: string
+                  kafka:
+                    description: Replaces the connection's `kafka` block.
+                    properties:
+                      auth:
+                        description: SASL authentication. Set one mechanism.
+                        properties:
+                          aws:
+                            description: Amazon MSK IAM, with credentials from the AWS credential chain.
+                            properties:
+                              region:
+                                description: The region to sign for.
+                                type: string
+                            required:
+                            - region
+                            type: object
+                          oauth:
+                            description: SASL OAUTHBEARER, with a token from the client credentials grant.
+                            properties:
+                              clientId:
+                                description: The client's id.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              clientSecret:
+                                description: The client's secret.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              parameters:
+                                additionalProperties:
+                                  type: string
+                                description: Further parameters of the token request, such as `audience`.
+                                type: object
+                              scope:
+                                description: The scopes to ask for, separated by spaces.
+                                type: string
+                              tokenUrl:
+                                description: The token endpoint.
+                                type: string
+                            required:
+                            - clientId
+                            - clientSecret
+                            - tokenUrl
+                            type: object
+                          plain:
+                            description: SASL PLAIN.
+                            properties:
+                              password:
+                                description: The user's password.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              username:
+                                description: The user's name.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - password
+                            - username
+                            type: object
+                          scramSha256:
+                            description: SASL SCRAM-SHA-256.
+                            properties:
+                              password:
+                                description: The user's password.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              username:
+                                description: The user's name.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - password
+                            - username
+                            type: object
+                          scramSha512:
+                            description: SASL SCRAM-SHA-512.
+                            properties:
+                              password:
+                                description: The user's password.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              username:
+                                description: The user's name.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - password
+                            - username
+                            type: object
+                        type: object
+                      bootstrapServers:
+                        description: Brokers as `host:port`, separated by commas.
+                        type: string
+                      properties:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          Further librdkafka properties. Those that would break a delivery guarantee,
+                          load a library or run a command are refused.
+                        type: object
+                      tls:
+                        description: TLS is on when this or `auth` is set, unless `enabled` is false.
+                        properties:
+                          ca:
+                            description: PEM certificates to trust in place of the system's.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the Secret.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          certificate:
+                            description: A PEM client certificate, for mutual TLS.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the Secret.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          enabled:
+                            description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                            type: boolean
+                          key:
+                            description: The client certificate's PEM private key.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the Secret.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                        type: object
+                    required:
+                    - bootstrapServers
+                    type: object
+                  key:
+                    description: How keys are decoded.
+                    properties:
+                      format:
+                        description: "`Auto`, the default, detects each key's format and never finds a key bad."
+                        enum:
+                        - Auto
+                        - Avro
+                        - Protobuf
+                        - Json
+                        - Text
+                        - Binary
+                        type: string
+                    type: object
+                  registry:
+                    description: Replaces the connection's `registry` block.
+                    properties:
+                      auth:
+                        description: How to authenticate. Set one way.
+                        properties:
+                          apiKey:
+                            description: An Elasticsearch API key, in its encoded form. For Elasticsearch sinks only.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the Secret.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          aws:
+                            description: >-
+                              AWS Signature Version 4, with credentials from the AWS credential chain. For
+                              Elasticsearch sinks only.
+                            properties:
+                              region:
+                                description: The region to sign for.
+                                type: string
+                            required:
+                            - region
+                            type: object
+                          basic:
+                            description: HTTP Basic authentication.
+                            properties:
+                              password:
+                                description: The user's password.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              username:
+                                description: The user's name.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - password
+                            - username
+                            type: object
+                          bearer:
+                            description: A fixed bearer token.
+                            properties:
+                              token:
+                                description: The token.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - token
+                            type: object
+                          oauth:
+                            description: A bearer token from the OAuth client credentials grant.
+                            properties:
+                              clientId:
+                                description: The client's id.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              clientSecret:
+                                description: The client's secret.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                              parameters:
+                                additionalProperties:
+                                  type: string
+                                description: Further parameters of the token request, such as `audience`.
+                                type: object
+                              scope:
+                                description: The scopes to ask for, separated by spaces.
+                                type: string
+                              tokenUrl:
+                                description: The token endpoint.
+                                type: string
+                            required:
+                            - clientId
+                            - clientSecret
+                            - tokenUrl
+                            type: object
+                        type: object
+                      headers:
+                        additionalProperties:
+                          type: string
+                        description: >-
+                          Headers to send with each request, such as Confluent Cloud's
+                          `target-sr-cluster`. Not for credentials.
+                        type: object
+                      tls:
+                        description: The certificates to trust and to present.
+                        properties:
+                          ca:
+                            description: PEM certificates to trust in place of the system's.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the Secret.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          certificate:
+                            description: A PEM client certificate, for mutual TLS.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the Secret.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                          enabled:
+                            description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                            type: boolean
+                          key:
+                            description: The client certificate's PEM private key.
+                            properties:
+                              secretKeyRef:
+                                description: The Secret and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the Secret.
+                                    type: string
+                                  name:
+                                    description: The Secret's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
+                            required:
+                            - secretKeyRef
+                            type: object
+                        type: object
+                      url:
+                        description: The base URL. Several, separated by commas, are tried in turn.
+                        type: string
+                    required:
+                    - url
+                    type: object
+                  startAt:
+                    description: "Where to start a topic that the group has never read: `Earliest` (the default), `Latest`, or an RFC 3339 time."
+                    type: string
+                  startFromGroup:
+                    description: >-
+                      Copies this group's offsets once, at the first start. The Pipe waits while that
+                      group has members or no offsets.
+                    type: string
+                  topics:
+                    description: >-
+                      Topic names. One that starts with `^` is a regular expression, which must match
+                      a topic's whole name.
+                    items:
+                      type: string
+                    type: array
+                    minItems: 1
+                  value:
+                    description: How values are decoded.
+                    properties:
+                      fallback:
+                        description: >-
+                          How to pass on a value that `Auto` cannot name. Without it, such a record is
+                          bad.
+                        enum:
+                        - Text
+                        - Binary
+                        - null
+                        type: string
+                      format:
+                        description: "`Auto`, the default, detects each record's format. With any other, a record in another format is bad."
+                        enum:
+                        - Auto
+                        - Avro
+                        - Protobuf
+                        - Json
+                        - Text
+                        - Binary
+                        type: string
+                      json:
+                        description: Changes how values are written as JSON.
+                        properties:
+                          bigNumbersAsStrings:
+                            description: >-
+                              Writes 64-bit integers and decimals as strings, for readers that hold every
+                              number as a double.
+                            type: boolean
+                          canonicalProtobuf:
+                            description: "Writes Protobuf as canonical ProtoJSON: camelCase names, 64-bit integers as strings, zero values left out."
+                            type: boolean
+                          rawLogicalTypes:
+                            description: "Writes logical types as their base type: a timestamp as a number, a decimal as base64."
+                            type: boolean
+                          taggedUnions:
+                            description: >-
+                              Wraps an Avro union's value in an object that names its branch, as Avro's own
+                              JSON encoding does.
+                            type: boolean
+                        type: object
+                      messageType:
+                        description: >-
+                          The full name of the Protobuf message, for producers that leave the message
+                          indexes out.
+                        type: string
+                      readerSchema:
+                        description: >-
+                          Reads every record as this schema, so that a producer's change leaves the
+                          output's shape alone.
+                        properties:
+                          subject:
+                            description: The registry subject.
+                            type: string
+                          version:
+                            description: The version. Without it, the latest is followed.
+                            minimum: 0.0
+                            type: integer
+                        required:
+                        - subject
+                        type: object
+                      unwrap:
+                        description: "`ConnectJson` strips Kafka Connect's `{schema, payload}` envelope. `Debezium` also gives the row in place of the change event."
+                        enum:
+                        - ConnectJson
+                        - Debezium
+                        - null
+                        type: string
+                      validate:
+                        description: Checks records framed with a JSON Schema against that schema.
+                        type: boolean
+                    type: object
+                required:
+                - topics
+                type: object
+              suspend:
+                description: Stops the pods and keeps the offsets.
+                type: boolean
+              tombstones:
+                description: >-
+                  What to do with records that have no value. They are sent unless this says
+                  otherwise.
+                enum:
+                - Send
+                - Skip
+                - null
+                type: string
+            required:
+            - sinks
+            - source
+            type: object
+          status:
+            description: What the Pipe is doing. Counts run from the start of its present pods.
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                description: "`Ready`, and while they hold, `Reconciling` (a change is under way) or `Stalled` (it needs an edit)."
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              deadLetters:
+                description: Dead letters written.
+                minimum: 0.0
+                type: integer
+              delivered:
+                description: Records taken by all their sinks.
+                minimum: 0.0
+                type: integer
+              dropped:
+                description: Records dropped by the Pipe's own rules.
+                minimum: 0.0
+                type: integer
+              formats:
+                additionalProperties:
+                  minimum: 0.0
+                  type: integer
+                description: Records read, by format.
+                type: object
+              group:
+                description: The consumer group.
+                type: string
+              lag:
+                description: Offsets not yet settled. Absent while no pod reports.
+                minimum: 0.0
+                type: integer
+              missedOffsets:
+                description: Offsets that retention removed before they were read.
+                minimum: 0.0
+                type: integer
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
+              quality:
+                description: How records fare against each quality rule.
+                items:
+                  properties:
+                    failed:
+                      description: Records that failed.
+                      minimum: 0.0
+                      type: integer
+                    name:
+                      description: The rule.
+                      type: string
+                    passRate:
+                      description: >-
+                        The share that passed, rounded down, such as `99.95%`. Absent before the first
+                        record.
+                      type: string
+                    passed:
+                      description: Records that passed.
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - failed
+                  - name
+                  - passed
+                  type: object
+                type: array
+              rate:
+                description: Records settled per second, lately.
+                minimum: 0.0
+                type: integer
+              replicas:
+                default: 0
+                description: How many pods run the Pipe.
+                format: int32
+                type: integer
+              requests:
+                description: The requests that have ended, the oldest first, then those that have not.
+                items:
+                  properties:
+                    endedAt:
+                      description: When the operator learned that it had ended.
+                      format: date-time
+                      type: string
+                    id:
+                      description: The request's id.
+                      type: string
+                    message:
+                      description: What was done, or why not.
+                      type: string
+                    state:
+                      description: "How far it has come. One that failed is not tried again: give it a new id."
+                      enum:
+                      - Pending
+                      - Succeeded
+                      - Failed
+                      type: string
+                  required:
+                  - id
+                  - state
+                  type: object
+                type: array
+              selector:
+                description: The label selector of the Pipe's own pods, for autoscalers.
+                type: string
+              stuck:
+                description: What holds records up, the oldest first.
+                items:
+                  properties:
+                    class:
+                      description: "`BadRecord`, `Outage` or `Misconfiguration`."
+                      type: string
+                    fix:
+                      description: What to change. Absent when waiting is all there is to do.
+                      type: string
+                    message:
+                      description: What happened.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    record:
+                      description: The record that waits, in the form that a `skip` request takes.
+                      properties:
+                        offset:
+                          description: The record's offset.
+                          format: int64
+                          type: integer
+                        partition:
+                          description: The record's partition.
+                          format: int32
+                          type: integer
+                        topic:
+                          description: The record's topic.
+                          type: string
+                      required:
+                      - offset
+                      - partition
+                      - topic
+                      type: object
+                    since:
+                      description: When it began.
+                      format: date-time
+                      type: string
+                    sink:
+                      description: The sink, if one is the cause.
+                      type: string
+                  required:
+                  - class
+                  - message
+                  - reason
+                  - since
+                  type: object
+                type: array
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: Pipe
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+        labelSelectorPath: .status.selector
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Pods
+      type: integer
+      jsonPath: .status.replicas
+      priority: 0
+    - name: Lag
+      type: integer
+      jsonPath: .status.lag
+      priority: 0
+    - name: Rate
+      type: integer
+      jsonPath: .status.rate
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1

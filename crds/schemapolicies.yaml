@@ -1,0 +1,326 @@
+# Generated from crds/src by: PENSTOCK_REGENERATE=1 cargo test --workspace --lib generated_files
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: schemapolicies.penstock.dev
+spec:
+  group: penstock.dev
+  names:
+    kind: SchemaPolicy
+    plural: schemapolicies
+    singular: schemapolicy
+    categories:
+    - penstock
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Registers schemas, and holds back a change that would break a reader.
+        properties:
+          spec:
+            description: |-
+              Declares Schema Registry subjects: their schemas, compatibility level, owner and readers.
+              Deleting a policy never deletes a subject.
+            properties:
+              compatibility:
+                description: "The level of every subject that sets none of its own. Default: the registry's level is left alone."
+                enum:
+                - NONE
+                - BACKWARD
+                - BACKWARD_TRANSITIVE
+                - FORWARD
+                - FORWARD_TRANSITIVE
+                - FULL
+                - FULL_TRANSITIVE
+                - null
+                type: string
+              connection:
+                description: "The chart connection whose registry holds the subjects. Default: `default`."
+                type: string
+              owner:
+                description: Who answers for these subjects. A policy without an owner is refused.
+                properties:
+                  contact:
+                    description: "How to reach the team: an address, a channel or a URL."
+                    type: string
+                  team:
+                    description: The team's name.
+                    minLength: 1
+                    type: string
+                required:
+                - team
+                type: object
+              rules:
+                description: What the schemas must meet, beyond compatibility.
+                properties:
+                  requireDocs:
+                    default: false
+                    description: |-
+                      Every record, field and enum needs documentation: `doc` in Avro, a comment in Protobuf,
+                      `description` in JSON Schema. Default: false.
+                    type: boolean
+                type: object
+              subjects:
+                description: >-
+                  The subjects. They are registered in the order of their references, and only if
+                  all of them pass.
+                items:
+                  description: One subject and its newest schema.
+                  properties:
+                    compatibility:
+                      description: Overrides the policy's level for this subject.
+                      enum:
+                      - NONE
+                      - BACKWARD
+                      - BACKWARD_TRANSITIVE
+                      - FORWARD
+                      - FORWARD_TRANSITIVE
+                      - FULL
+                      - FULL_TRANSITIVE
+                      - null
+                      type: string
+                    consumers:
+                      description: >-
+                        The applications that read this schema. Pipes are found by their topics and
+                        need no entry.
+                      items:
+                        description: An application that reads a subject.
+                        properties:
+                          contact:
+                            description: How to reach its team. It is shown when a change would break the application.
+                            type: string
+                          fields:
+                            description: >-
+                              The dotted paths that it reads, such as `customer.id`. Removing or retyping one
+                              is refused.
+                            items:
+                              type: string
+                            type: array
+                          name:
+                            description: The application's name.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    deprecated:
+                      description: >-
+                        Marks the subject as on its way out. `penstock check` then lists the readers
+                        still on it.
+                      properties:
+                        replacedBy:
+                          description: The subject that readers should move to.
+                          type: string
+                      type: object
+                    name:
+                      description: The subject's name in the registry, such as `orders-value`.
+                      minLength: 1
+                      type: string
+                    producers:
+                      description: The applications that write this schema, for the catalog.
+                      items:
+                        description: An application that writes a subject.
+                        properties:
+                          contact:
+                            description: How to reach its team.
+                            type: string
+                          name:
+                            description: The application's name.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    references:
+                      description: >-
+                        Other subjects whose types this schema uses. Among declared subjects they are
+                        inferred.
+                      items:
+                        description: A use of another subject's schema.
+                        properties:
+                          name:
+                            description: "What the schema calls it: an Avro full name, a Protobuf import path or a JSON Schema `$ref`."
+                            type: string
+                          subject:
+                            description: The subject that holds it.
+                            type: string
+                          version:
+                            description: "Pins one version. Default, or -1: the subject's declared schema, or else its latest version."
+                            format: int32
+                            type: integer
+                        required:
+                        - name
+                        - subject
+                        type: object
+                      type: array
+                    schema:
+                      description: The schema's text.
+                      type: string
+                    schemaFile:
+                      description: |-
+                        A `.avsc`, `.proto` or `.json` file, relative to the manifest, in place of `schema`.
+                        The cluster refuses it: `penstock render` inlines the file.
+                      type: string
+                    topics:
+                      description: "The topics that carry this schema. Default: the name less `-value` or `-key`, if it ends so."
+                      items:
+                        type: string
+                      type: array
+                    type:
+                      description: "The schema's language. Default: by the extension of `schemaFile`, or else `AVRO`."
+                      enum:
+                      - AVRO
+                      - PROTOBUF
+                      - JSON
+                      - null
+                      type: string
+                    waivers:
+                      description: >-
+                        Changes that a registry passes, that Penstock refuses, and that the owner
+                        accepts.
+                      items:
+                        description: >-
+                          Accepts one change. It never overrides the compatibility level, nor the removal
+                          of a field that is read.
+                        properties:
+                          change:
+                            description: The kind of change, as `penstock check` names it.
+                            enum:
+                            - DecimalScale
+                            - TimeUnit
+                            - LogicalType
+                            - FieldRenamed
+                            - FieldRenumbered
+                            - FieldRetyped
+                            - NumberReused
+                            - KeySchema
+                            type: string
+                          field:
+                            description: The field, as `penstock check` names it. `KeySchema` takes none.
+                            type: string
+                          reason:
+                            description: Why the change is safe, for whoever reviews it.
+                            minLength: 1
+                            type: string
+                        required:
+                        - change
+                        - reason
+                        type: object
+                      type: array
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: >-
+                      a subject needs `schema`; the cluster cannot read `schemaFile`, so apply the
+                      output of `penstock render`
+                    rule: has(self.schema) && !has(self.schemaFile)
+                maxItems: 1000
+                minItems: 1
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - name
+            required:
+            - subjects
+            type: object
+          status:
+            description: What the registry holds for the policy.
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+                description: "`Ready` is true once the registry holds every subject as declared."
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              subjects:
+                description: One entry for each declared subject.
+                items:
+                  description: One subject as the registry holds it.
+                  properties:
+                    id:
+                      description: The schema id of its latest version.
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      description: What is wrong, and how to mend it.
+                      type: string
+                    name:
+                      description: The subject's name.
+                      type: string
+                    readers:
+                      description: The Pipes and declared consumers that read it.
+                      items:
+                        type: string
+                      type: array
+                    reason:
+                      description: Why the declared schema is refused or held, if it is.
+                      type: string
+                    version:
+                      description: Its latest version.
+                      minimum: 0.0
+                      type: integer
+                  required:
+                  - name
+                  type: object
+                type: array
+            type: object
+            default:
+              observedGeneration: -1
+        required:
+        - spec
+        title: SchemaPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+      priority: 0
+    - name: Reason
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      priority: 0
+    - name: Owner
+      type: string
+      jsonPath: .spec.owner.team
+      priority: 0
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+      priority: 0
+    - name: Message
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].message
+      priority: 1

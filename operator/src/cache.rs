@@ -1,0 +1,250 @@
+//! Mirrors of the resources that the operator reads often, and the word to reconcile when one changes.
+//!
+//! Children and pods are watched by label, and Secrets not at all, so memory follows the number of Pipes and
+//! not the size of the cluster.
+
+use std::{collections::HashSet, fmt::Debug, sync::Arc};
+
+use futures_util::{Stream, StreamExt, stream};
+use k8s_openapi::NamespaceResourceScope;
+use kube::{
+    Api, Client, Resource, ResourceExt,
+    core::ObjectMeta,
+    runtime::{
+        WatchStreamExt,
+        reflector::{self, ObjectRef, Store},
+        watcher::{self, Event},
+    },
+};
+use serde::de::DeserializeOwned;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::{
+    names,
+    resources::{Budget, ConfigMap, Deployment, Pod, StoredPipe, pipe_of},
+};
+
+/// Objects in one page of a list. A page is held in memory whole.
+const PAGE_SIZE: u32 = 100;
+
+pub trait Namespaced:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + Clone
+    + Debug
+    + DeserializeOwned
+    + Send
+    + Sync
+    + 'static
+{
+}
+
+impl<K> Namespaced for K where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+        + Clone
+        + Debug
+        + DeserializeOwned
+        + Send
+        + Sync
+        + 'static
+{
+}
+
+pub struct Cache {
+    pub pipes: Store<StoredPipe>,
+    pub deployments: Store<Deployment>,
+    pub config_maps: Store<ConfigMap>,
+    pub budgets: Store<Budget>,
+    pub pods: Store<Pod>,
+    wake_pipe: mpsc::UnboundedSender<ObjectRef<StoredPipe>>,
+}
+
+/// The resources that are due to be reconciled.
+pub struct Changes {
+    pub pipes: Due<StoredPipe>,
+}
+
+pub struct Due<K: Namespaced>(mpsc::UnboundedReceiver<ObjectRef<K>>);
+
+impl<K: Namespaced> Due<K> {
+    pub fn into_stream(mut self) -> impl Stream<Item = ObjectRef<K>> + Send {
+        stream::poll_fn(move |context| self.0.poll_recv(context))
+    }
+}
+
+impl Cache {
+    /// Returns once every mirror is complete.
+    pub async fn fill(client: &Client, namespaces: &[String]) -> (Self, Changes) {
+        let (wake_pipe, due_pipes) = mpsc::unbounded_channel();
+        let wake = wake_pipe.clone();
+        let wake_owner = move |child: &ObjectMeta| wake_pipe_of(&wake, child);
+        let wake = wake_pipe.clone();
+        let wake_itself = move |pipe: &ObjectMeta| {
+            let _ = wake.send(reference(pipe, pipe.name.as_deref().unwrap_or_default()));
+        };
+        let (pipes, deployments, config_maps, budgets, pods) = tokio::join!(
+            mirror(client, namespaces, "", wake_itself),
+            mirror(client, namespaces, names::PIPE, wake_owner.clone()),
+            mirror(client, namespaces, names::PIPE, wake_owner.clone()),
+            mirror(client, namespaces, names::PIPE, wake_owner.clone()),
+            mirror(client, namespaces, names::PIPE, wake_owner),
+        );
+        (
+            Self { pipes, deployments, config_maps, budgets, pods, wake_pipe },
+            Changes { pipes: Due(due_pipes) },
+        )
+    }
+
+    pub fn wake_pipe_of(&self, pod: &Pod) {
+        wake_pipe_of(&self.wake_pipe, &pod.metadata);
+    }
+
+    /// The pods that run a Pipe or are about to, by name.
+    pub fn pods_of(&self, pipe: &ObjectMeta) -> Vec<Arc<Pod>> {
+        let mut pods = self.pods.state_filter(|pod| {
+            pod.metadata.namespace == pipe.namespace
+                && pipe_of(&pod.metadata) == pipe.name.as_deref()
+                && !pod.has_ended()
+        });
+        pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
+        pods
+    }
+}
+
+/// The object of this name in the namespace of `beside`.
+pub fn reference<K: Namespaced>(beside: &ObjectMeta, name: &str) -> ObjectRef<K> {
+    ObjectRef::new(name).within(beside.namespace.as_deref().unwrap_or_default())
+}
+
+fn wake_pipe_of(wake: &mpsc::UnboundedSender<ObjectRef<StoredPipe>>, child: &ObjectMeta) {
+    if let Some(pipe) = pipe_of(child) {
+        let _ = wake.send(reference(child, pipe));
+    }
+}
+
+/// Keeps one store up to date from a watch of each namespace, and calls `changed` after each change to it.
+async fn mirror<K: Namespaced>(
+    client: &Client,
+    namespaces: &[String],
+    labels: &str,
+    changed: impl Fn(&ObjectMeta) + Send + 'static,
+) -> Store<K> {
+    let scopes = if namespaces.is_empty() {
+        vec![None]
+    } else {
+        namespaces.iter().cloned().map(Some).collect()
+    };
+    let config = watcher::Config::default().labels(labels).page_size(PAGE_SIZE);
+    let mut events = stream::select_all(scopes.iter().cloned().map(|scope: Option<String>| {
+        let api = scope
+            .as_ref()
+            .map_or_else(|| Api::all(client.clone()), |name| Api::namespaced(client.clone(), name));
+        watcher::watcher::<K>(api, config.clone())
+            .default_backoff()
+            .map(move |event| (scope.clone(), event))
+            .boxed()
+    }));
+    let mut mirror = Mirror::new(changed);
+    let store = mirror.store.clone();
+    let (complete, completed) = oneshot::channel();
+    let (mut complete, mut unlisted) = (Some(complete), HashSet::<_>::from_iter(scopes));
+    tokio::spawn(async move {
+        while let Some((scope, event)) = events.next().await {
+            match event {
+                Ok(event) => {
+                    let listed = matches!(event, Event::InitDone);
+                    mirror.apply(&scope, event);
+                    if listed && unlisted.remove(&scope) && unlisted.is_empty() {
+                        complete.take().map(|complete| complete.send(()));
+                    }
+                }
+                Err(error) => {
+                    tracing::warn!(kind = %K::kind(&()), %error, "could not watch; trying again")
+                }
+            }
+        }
+    });
+    let _ = completed.await;
+    store
+}
+
+/// A plain reflector would drop every other namespace's objects when one namespace is listed anew.
+struct Mirror<K: Namespaced, F> {
+    store: Store<K>,
+    writer: reflector::store::Writer<K>,
+    /// Objects that a list under way has not shown yet.
+    unconfirmed: HashSet<ObjectRef<K>>,
+    changed: F,
+}
+
+impl<K: Namespaced, F: Fn(&ObjectMeta)> Mirror<K, F> {
+    fn new(changed: F) -> Self {
+        let (store, mut writer) = reflector::store();
+        // A controller waits for this mark.
+        writer.apply_watcher_event(&Event::InitDone);
+        Self { store, writer, unconfirmed: HashSet::new(), changed }
+    }
+
+    fn apply(&mut self, scope: &Option<String>, event: Event<K>) {
+        let in_scope = |object: &ObjectRef<K>| scope.is_none() || object.namespace == *scope;
+        match event {
+            Event::Init => {
+                let known =
+                    self.store.state().into_iter().map(|object| ObjectRef::from_obj(&*object));
+                self.unconfirmed.extend(known.filter(in_scope));
+            }
+            Event::InitApply(mut object) | Event::Apply(mut object) => {
+                self.unconfirmed.remove(&ObjectRef::from_obj(&object));
+                // These two are often most of an object's size.
+                object.meta_mut().managed_fields = None;
+                object.annotations_mut().remove("kubectl.kubernetes.io/last-applied-configuration");
+                self.write(Event::Apply(object));
+            }
+            Event::Delete(object) => self.write(Event::Delete(object)),
+            Event::InitDone => {
+                let gone: Vec<_> = self
+                    .unconfirmed
+                    .extract_if(in_scope)
+                    .filter_map(|key| self.store.get(&key))
+                    .collect();
+                gone.into_iter().for_each(|object| self.write(Event::Delete(K::clone(&object))));
+            }
+        }
+    }
+
+    fn write(&mut self, event: Event<K>) {
+        self.writer.apply_watcher_event(&event);
+        if let Event::Apply(object) | Event::Delete(object) = &event {
+            (self.changed)(object.meta());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pod(namespace: &str, name: &str) -> Pod {
+        let metadata = ObjectMeta {
+            namespace: Some(namespace.into()),
+            name: Some(name.into()),
+            ..Default::default()
+        };
+        Pod { metadata, ..Default::default() }
+    }
+
+    #[test]
+    fn listing_one_namespace_anew_drops_only_what_it_has_lost() {
+        let mut mirror = Mirror::new(|_: &ObjectMeta| {});
+        let (shop, bank) = (Some("shop".to_owned()), Some("bank".to_owned()));
+        mirror.apply(&shop, Event::Apply(pod("shop", "kept")));
+        mirror.apply(&shop, Event::Apply(pod("shop", "lost")));
+        mirror.apply(&bank, Event::Apply(pod("bank", "other")));
+        mirror.apply(&bank, Event::Init);
+        for event in [Event::Init, Event::InitApply(pod("shop", "kept")), Event::InitDone] {
+            mirror.apply(&shop, event);
+        }
+        let mut names: Vec<_> = mirror.store.state().iter().map(|pod| pod.name_any()).collect();
+        names.sort();
+        assert_eq!(names, ["kept", "other"]);
+    }
+}

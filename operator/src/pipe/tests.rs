@@ -1,0 +1,240 @@
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use penstock_crds::{PipeStatus, RequestState, report::Report};
+use penstock_manifest::Connections;
+use serde_json::{Value, from_value, json};
+
+use super::{
+    Deployed, build,
+    poll::{Heard, Sidecar},
+    report,
+    validate::Plan,
+};
+use crate::{PodDefaults, names, resources::StoredPipe, status::Verdict};
+
+const CONNECTIONS: &str = "
+connections:
+  default:
+    kafka:
+      bootstrapServers: kafka:9092
+      tls: {ca: {secretKeyRef: {name: kafka, key: ca}}}
+  other:
+    kafka: {bootstrapServers: 'other:9092'}
+";
+
+fn merged(mut base: Value, changes: Value) -> Value {
+    json_patch::merge(&mut base, &changes);
+    base
+}
+
+fn pipe(spec: Value) -> StoredPipe {
+    let base = json!({"source": {"topics": ["orders"]}, "sinks": [{"name": "out", "http": {"url": "http://shop/in"}}]});
+    let metadata = json!({"name": "orders", "namespace": "shop", "uid": "1", "generation": 1});
+    from_value(json!({"metadata": metadata, "spec": merged(base, spec)})).unwrap()
+}
+
+fn try_plan(pipe: &StoredPipe) -> Result<Plan, String> {
+    Plan::new(&pipe.parsed()?, &Connections::from_text("values", CONNECTIONS).unwrap())
+        .map_err(|found| found.to_string())
+}
+
+fn plan(spec: Value) -> Plan {
+    try_plan(&pipe(spec)).unwrap()
+}
+
+fn deployment(spec: Value) -> Value {
+    build::deployment(&plan(spec), &PodDefaults::default(), 1, "")["spec"].take()
+}
+
+/// A running pod of the Pipe's newest revision, with changes to it and to its report.
+fn sidecar(pipe: &StoredPipe, pod: Value, report: Value) -> Sidecar {
+    let container = json!({"name": "penstock", "state": {"running": {}}});
+    let base = json!({
+        "metadata": {"name": "pod", "annotations": {names::REVISION: try_plan(pipe).unwrap().revision}},
+        "status": {"containerStatuses": [container]},
+    });
+    let report: Report = from_value(merged(json!({"joined": true}), report)).unwrap();
+    Sidecar {
+        pod: Arc::new(from_value(merged(base, pod)).unwrap()),
+        heard: Heard::Report(Arc::new(report)),
+    }
+}
+
+fn status(pipe: &StoredPipe, sidecars: &[Sidecar]) -> (PipeStatus, Vec<Verdict>) {
+    let plan = Arc::new(try_plan(pipe).unwrap());
+    let count = if plan.injected_only { 0 } else { pipe.replicas() };
+    let status = json!({"replicas": count, "updatedReplicas": count, "readyReplicas": count});
+    let deployment =
+        from_value(json!({"metadata": {}, "spec": {"replicas": count}, "status": status})).unwrap();
+    report::status(pipe, Ok(Deployed { plan, deployment }), sidecars, Timestamp::now())
+}
+
+fn reason(pipe: &StoredPipe, sidecars: &[Sidecar]) -> String {
+    status(pipe, sidecars).0.conditions.remove(0).reason
+}
+
+fn stuck(reason: &str, since: &str) -> Value {
+    json!({"stuck": [{"class": "Outage", "reason": reason, "message": "m", "fix": "", "since": since, "sink": "out"}]})
+}
+
+#[test]
+fn only_what_a_sidecar_must_restart_for_changes_the_revision() {
+    let revision = plan(json!({})).revision;
+    for same in [
+        json!({"replicas": 5}),
+        json!({"suspend": true}),
+        json!({"pod": {"disruptionBudget": {"maxUnavailable": 1}}}),
+    ] {
+        assert_eq!(plan(same).revision, revision);
+    }
+    let replay = json!({"requests": [{"id": "a", "replay": {"from": "Earliest"}}]});
+    for other in [json!({"filter": "true"}), replay, json!({"source": {"connection": "other"}})] {
+        assert_ne!(plan(other).revision, revision);
+    }
+}
+
+#[test]
+fn a_pod_gets_only_the_connections_and_secrets_that_it_uses() {
+    let secrets = &deployment(json!({}))["template"]["spec"]["volumes"][1]["projected"]["sources"];
+    assert_eq!(
+        *secrets,
+        json!([{"secret": {"name": "kafka", "items": [{"key": "ca", "path": "kafka/ca"}]}}])
+    );
+    assert!(!plan(json!({})).connections.to_string().contains("other"));
+    assert!(
+        plan(json!({"source": {"kafka": {"bootstrapServers": "mine:9092"}}})).mounted.is_empty()
+    );
+}
+
+#[test]
+fn a_variable_is_not_expanded() {
+    let env = json!([{"name": "AWS_REGION", "value": "$(AWS_SECRET_ACCESS_KEY)"}]);
+    let container = &deployment(json!({"pod": {"env": env}}))["template"]["spec"]["containers"][0];
+    assert_eq!(container["env"][0]["value"], "$$(AWS_SECRET_ACCESS_KEY)");
+}
+
+#[test]
+fn a_default_request_never_meets_a_written_limit() {
+    let resources =
+        |spec| deployment(spec)["template"]["spec"]["containers"][0]["resources"].take();
+    let by_budget =
+        json!({"requests": {"cpu": "50m", "memory": "100Mi"}, "limits": {"memory": "300Mi"}});
+    assert_eq!(resources(json!({"memoryBudget": "36Mi"})), by_budget);
+    let limits = json!({"limits": {"cpu": "10m", "memory": "64Mi"}});
+    assert_eq!(resources(json!({"pod": {"resources": limits}})), limits);
+}
+
+#[test]
+fn files_are_written_only_to_a_claim() {
+    let writing = |url| {
+        try_plan(&pipe(
+            json!({"sinks": [{"name": "a", "parquet": {"url": url}}], "pod": {"volumeClaims": ["lake"]}}),
+        ))
+    };
+    assert!(writing("file:///mnt/lake/orders").is_ok());
+    for url in ["file:///dev/shm/orders", "file:///mnt/lake2", "file:///mnt/lake/../../dev/shm"] {
+        assert!(writing(url).unwrap_err().contains("spec.sinks[0].parquet.url"), "{url}");
+    }
+}
+
+#[test]
+fn a_pipe_to_localhost_has_no_pods_of_its_own() {
+    for url in ["http://localhost:8080", "http://127.0.0.1/in", "http://[::1]:80"] {
+        let spec = json!({"sinks": [{"name": "app", "http": {"url": url}}]});
+        assert_eq!(deployment(spec.clone())["replicas"], 0);
+        assert_eq!(reason(&pipe(spec), &[]), "WaitingForPods");
+    }
+}
+
+#[test]
+fn a_malformed_pipe_names_its_field_and_can_still_be_scaled_and_stopped() {
+    let malformed =
+        |changes| pipe(merged(json!({"source": {"startAt": "yesterday"}, "replicas": 3}), changes));
+    assert!(
+        malformed(json!({}))
+            .parsed()
+            .unwrap_err()
+            .starts_with("spec.source.startAt: write Earliest")
+    );
+    assert_eq!(malformed(json!({})).replicas(), 3);
+    assert_eq!(malformed(json!({"suspend": true})).replicas(), 0);
+}
+
+#[test]
+fn the_reason_is_the_first_thing_to_mend() {
+    let running = pipe(json!({}));
+    let reason_with = |pod, report| reason(&running, &[sidecar(&running, pod, report)]);
+    let container = |state| json!({"status": {"containerStatuses": [merged(json!({"name": "penstock"}), state)]}});
+    let outdated = json!({"metadata": {"annotations": {names::REVISION: "earlier"}}});
+    let down = stuck("SinkDown", "2030-01-01T00:00:00Z");
+    assert_eq!(reason_with(json!({}), json!({})), "Running");
+    assert_eq!(reason_with(json!({}), json!({"joined": false})), "Joining");
+    assert_eq!(reason_with(json!({}), down.clone()), "SinkDown");
+    assert_eq!(reason_with(json!({}), stuck("not a word", "2030-01-01T00:00:00Z")), "Stuck");
+    assert_eq!(reason_with(outdated.clone(), down), "RollingOut");
+    assert_eq!(
+        reason_with(
+            merged(outdated, json!({"metadata": {"labels": {names::INJECT: "orders"}}})),
+            json!({})
+        ),
+        "RestartNeeded"
+    );
+    assert_eq!(
+        reason_with(
+            container(json!({"state": {"waiting": {"reason": "ErrImagePull"}}})),
+            json!({})
+        ),
+        "PodFailing"
+    );
+    let silent = Sidecar { heard: Heard::Silent, ..sidecar(&running, json!({}), json!({})) };
+    assert_eq!(reason(&running, &[silent]), "StatusUnavailable");
+    assert_eq!(reason(&pipe(json!({"replicas": 0})), &[]), "ScaledToZero");
+    assert_eq!(reason(&pipe(json!({"suspend": true})), &[]), "Suspended");
+}
+
+#[test]
+fn reports_are_summed_and_a_status_read_back_is_not_written_again() {
+    let mut pipe = pipe(json!({"replicas": 2}));
+    let counts = json!({"lag": 5, "rate": 0.4, "formats": {"Avro": 2}, "quality": {"rule": {"passed": 99_999, "failed": 1}}});
+    let sidecars = ["2030-01-01T00:00:09.5Z", "2030-01-01T00:00:01.5Z"]
+        .map(|since| sidecar(&pipe, json!({}), merged(counts.clone(), stuck("SinkDown", since))));
+    let (first, events) = status(&pipe, &sidecars);
+    assert_eq!(
+        (first.lag, first.rate, first.formats["Avro"], events.len()),
+        (Some(10), Some(1), 4, 1)
+    );
+    assert_eq!(first.quality[0].pass_rate.as_deref(), Some("99.99%"));
+    assert_eq!(
+        json!(first.stuck.iter().map(|stuck| &stuck.since).collect::<Vec<_>>()),
+        json!(["2030-01-01T00:00:01Z"])
+    );
+    pipe.status = from_value(json!(first)).unwrap();
+    assert_eq!(status(&pipe, &sidecars), (pipe.status.clone(), Vec::new()));
+    assert!(report::differ_only_in_numbers(&first, &PipeStatus { lag: Some(0), ..first.clone() }));
+    assert!(!report::differ_only_in_numbers(
+        &first,
+        &PipeStatus { stuck: Vec::new(), ..first.clone() }
+    ));
+}
+
+#[test]
+fn an_ended_request_is_never_passed_on_again() {
+    let requests = json!({"requests": [{"id": "a", "replay": {"from": "Earliest"}}, {"id": "b", "replay": {"from": "Latest"}}]});
+    let asking = pipe(requests.clone());
+    let done = sidecar(
+        &asking,
+        json!({}),
+        json!({"requests": [{"id": "a", "succeeded": true, "message": "moved"}]}),
+    );
+    let withdrawn = StoredPipe { status: status(&asking, &[done]).0, ..pipe(json!({})) };
+    let asked_again = StoredPipe { status: status(&withdrawn, &[]).0, ..asking };
+    let listed = status(&asked_again, &[]).0.requests;
+    assert_eq!(
+        listed.iter().map(|request| request.state).collect::<Vec<_>>(),
+        [RequestState::Succeeded, RequestState::Pending]
+    );
+    let file = build::config_map(&plan(requests), &listed);
+    let file: Value = serde_json::from_str(file["data"]["pipe.json"].as_str().unwrap()).unwrap();
+    assert_eq!(file["spec"]["requests"], json!([{"id": "b", "replay": {"from": "Latest"}}]));
+}

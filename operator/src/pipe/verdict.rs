@@ -1,0 +1,153 @@
+//! Decides whether a Pipe whose spec is applied is ready, and if not, which one cause to name.
+
+use kube::ResourceExt;
+use penstock_crds::StuckStatus;
+
+use super::{
+    Deployed,
+    poll::{Heard, Sidecar},
+};
+use crate::{
+    names,
+    resources::{Deployment, Pod, StoredPipe},
+    status::{Standing, Verdict},
+};
+
+/// Why a container waits in the ordinary course of starting.
+const STARTING: [&str; 2] = ["ContainerCreating", "PodInitializing"];
+
+pub fn judge(
+    pipe: &StoredPipe,
+    deployed: &Deployed,
+    sidecars: &[Sidecar],
+    stuck: &[StuckStatus],
+) -> Verdict {
+    let Deployed { plan, deployment } = deployed;
+    let staying: Vec<_> = sidecars.iter().filter(|sidecar| !sidecar.pod.is_leaving()).collect();
+    let pods = || staying.iter().map(|sidecar| &*sidecar.pod);
+    let is_outdated = |pod: &Pod| pipe.is_suspended() || pod.revision() != Some(&plan.revision);
+    if let Some(pod) = pods().find(|pod| pod.is_injected() && is_outdated(pod)) {
+        let message = format!(
+            "the sidecar in pod {} runs the Pipe as it was; restart the application, as with `kubectl rollout restart`",
+            pod.name_any()
+        );
+        return Verdict::failing("RestartNeeded", message);
+    }
+    if pipe.is_suspended() && sidecars.is_empty() {
+        return Verdict::new(
+            Standing::Suspended,
+            "Suspended",
+            "no pod runs, and the offsets are kept",
+        );
+    }
+    if pipe.is_suspended() {
+        return Verdict::reconciling("Suspending", "the pods are draining");
+    }
+    // What is wrong with an earlier revision's pods may be just what the rollout mends.
+    if let Some(trouble) =
+        pods().filter(|pod| !is_outdated(pod)).find_map(pod_trouble).or_else(|| refusal(deployment))
+    {
+        return trouble;
+    }
+    if let Some(stuck) = stuck.first().filter(|_| !pods().any(is_outdated)) {
+        let fix = if stuck.fix.is_empty() { String::new() } else { format!("; {}", stuck.fix) };
+        return Verdict::failing(&stuck.reason, format!("{}{fix}", stuck.message));
+    }
+    if !deployment.is_rolled_out() || pods().any(is_outdated) {
+        return rollout(deployment);
+    }
+    if staying.is_empty() && plan.injected_only {
+        let message = format!(
+            "a sink is on localhost, and no pod has the label {}={}",
+            names::INJECT,
+            plan.name
+        );
+        return Verdict::reconciling("WaitingForPods", message);
+    }
+    if staying.is_empty() && deployment.spec.replicas == 0 {
+        return Verdict::new(Standing::Ready, "ScaledToZero", "replicas is 0");
+    }
+    if let Some(silent) = staying.iter().find(|sidecar| sidecar.heard == Heard::Silent) {
+        let message = format!(
+            "pod {} does not answer the operator; let it reach the pod's port `{}`",
+            silent.pod.name_any(),
+            names::CONTAINER
+        );
+        return Verdict::new(Standing::Unknown, "StatusUnavailable", message);
+    }
+    let joined = staying
+        .iter()
+        .filter(|sidecar| sidecar.report().is_some_and(|report| report.joined))
+        .count();
+    if joined < deployment.spec.replicas.max(1) as usize {
+        return Verdict::reconciling(
+            "Joining",
+            format!("joining the consumer group {}", plan.group),
+        );
+    }
+    Verdict::new(Standing::Ready, "Running", format!("in the consumer group {}", plan.group))
+}
+
+fn rollout(deployment: &Deployment) -> Verdict {
+    let (name, is_current) = (
+        deployment.name_any(),
+        deployment.status.observed_generation >= deployment.metadata.generation,
+    );
+    let mut conditions = deployment.status.conditions.iter().flatten();
+    if is_current
+        && conditions
+            .any(|condition| condition.reason.as_deref() == Some("ProgressDeadlineExceeded"))
+    {
+        return Verdict::failing(
+            "PodFailing",
+            format!("the pods of Deployment {name} do not become ready; see their Events"),
+        );
+    }
+    Verdict::reconciling("RollingOut", format!("waiting for the pods of Deployment {name}"))
+}
+
+/// A quota, a missing service account or an admission policy keeps the pods from being created.
+fn refusal(deployment: &Deployment) -> Option<Verdict> {
+    let mut conditions = deployment.status.conditions.iter().flatten();
+    let failure = conditions
+        .find(|condition| condition.type_ == "ReplicaFailure" && condition.status == "True")?;
+    Some(Verdict::failing("PodsRefused", failure.message.as_deref()?))
+}
+
+fn pod_trouble(pod: &Pod) -> Option<Verdict> {
+    let name = pod.name_any();
+    let mut conditions = pod.status.conditions.iter().flatten();
+    // Where an application's pod runs is its own affair.
+    if let Some(condition) = conditions
+        .find(|each| !pod.is_injected() && each.reason.as_deref() == Some("Unschedulable"))
+    {
+        return Some(Verdict::failing(
+            "Unschedulable",
+            format!("pod {name}: {}", condition.message.as_deref()?),
+        ));
+    }
+    let sidecar = pod.sidecar()?;
+    let state = sidecar.state.as_ref()?;
+    let waiting = state
+        .waiting
+        .as_ref()
+        .filter(|waiting| !STARTING.contains(&waiting.reason.as_deref().unwrap_or_default()));
+    let earlier = || waiting.and(sidecar.last_state.as_ref()?.terminated.as_ref());
+    let message = match state.terminated.as_ref().or_else(earlier) {
+        Some(end) if end.reason.as_deref() == Some("OOMKilled") => {
+            "it ran out of memory; raise pod.resources.limits.memory, or lower memoryBudget"
+                .to_owned()
+        }
+        Some(end) => {
+            let last_words =
+                end.message.as_deref().and_then(|log| log.lines().last()).unwrap_or("see its log");
+            format!("it ended with code {}: {last_words}", end.exit_code)
+        }
+        None => format!(
+            "{}: {}",
+            waiting?.reason.as_deref()?,
+            waiting?.message.as_deref().unwrap_or_default()
+        ),
+    };
+    Some(Verdict::failing("PodFailing", format!("pod {name}: {message}")))
+}

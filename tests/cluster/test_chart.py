@@ -1,0 +1,68 @@
+"""The chart's values, and the files that it ships for other products."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from harness import eventually, pipe
+from harness.cluster import CHART, run
+
+
+def template(*settings):
+    return run(
+        "helm",
+        "template",
+        "penstock",
+        CHART,
+        *[f"--set={each}" for each in ["image.repository=penstock", *settings]],
+        check=False,
+    )
+
+
+def test_a_misspelled_value_is_refused():
+    for setting in ["operator.replica=1", "connections.default.kafka.bootstrapServer=kafka:9092"]:
+        refusal = template(setting)
+        assert refusal.returncode != 0 and setting.split("=")[0].split(".")[-1] in refusal.stderr
+
+
+def test_monitoring_is_optional_and_reads_only_metrics_that_exist(cluster, namespace, kafka, receiver):
+    def kinds(done):
+        return {document["kind"] for document in yaml.safe_load_all(done.stdout) if document}
+
+    monitored = template("monitoring.podMonitor=true", "monitoring.alerts=true", "monitoring.dashboard=true")
+    assert kinds(monitored) - kinds(template()) == {"PodMonitor", "PrometheusRule"}
+
+    topic = kafka.topic()
+    kafka.produce(topic, [{"n": 1}])
+    namespace.apply(pipe(topic, receiver.url, name="orders", quality=[{"name": "any", "expect": "true"}]))
+    namespace.wait_for("orders")
+    receiver.wait_for(1)
+    files = (CHART / "files/alerts.yaml").read_text() + (CHART / "files/dashboard.json").read_text()
+    # The policy's gauge exists only while some policy does.
+    used = set(re.findall(r"penstock_\w+", files)) - {"penstock_policy_ready"}
+
+    def all_are_served():
+        served = cluster.metrics(namespace.pods()[0]) + cluster.metrics(cluster.leader())
+        assert used - set(re.findall(r"^penstock_\w+", served, re.M)) == set()
+        return True
+
+    eventually(all_are_served, timeout=30)
+
+
+@pytest.mark.parametrize(
+    ("generation", "conditions", "health"),
+    [
+        (2, '{type="Ready", status="True"}', "Progressing"),
+        (1, "", "Progressing"),
+        (1, '{type="Ready", status="True"}', "Healthy"),
+        (1, '{type="Ready", status="False"}, {type="Reconciling", status="True"}', "Progressing"),
+        (1, '{type="Ready", status="False", reason="Suspended"}', "Suspended"),
+        (1, '{type="Ready", status="False", reason="SinkUnauthorized"}', "Degraded"),
+    ],
+)
+def test_argo_cd_reads_the_conditions(generation, conditions, health):
+    resource = f"{{metadata={{generation={generation}}}, status={{observedGeneration=1, conditions={{{conditions}}}}}}}"
+    script = f"obj = {resource}; print(dofile({json.dumps(str(CHART / 'files/argocd-health.lua'))}).status)"
+    assert run("lua5.1", "-e", script).stdout.strip() == health

@@ -1,0 +1,87 @@
+"""The sidecar inside an application's own pods."""
+
+import json
+from pathlib import Path
+
+from harness import eventually, pipe
+from harness.cluster import PATIENCE, condition, sidecar_of
+
+RESTRICTED = {
+    "runAsNonRoot": True,
+    "allowPrivilegeEscalation": False,
+    "capabilities": {"drop": ["ALL"]},
+    "seccompProfile": {"type": "RuntimeDefault"},
+}
+
+
+def pod(labels, command="true", **container):
+    script = f"trap exit TERM; {command} & wait"
+    app = {"name": "app", "image": "localhost/busybox:1", "command": ["/bin/busybox", "sh", "-c", script], **container}
+    return {
+        "apiVersion": "v1",
+        "kind": "Pod",
+        "metadata": {"name": "app", "labels": labels},
+        "spec": {"containers": [{**app, "securityContext": RESTRICTED}]},
+    }
+
+
+def application(cluster, receiver, replicas):
+    """It passes what comes to its port 8080 on to the receiver, and stops at once when told to."""
+    labels = {"app": "billing", "penstock.dev/inject": "orders"}
+    relay = pod(labels, f"/bin/busybox nc -ll -p 8080 -e /bin/busybox nc {cluster.node} {receiver.port}")
+    template = {"metadata": {"labels": labels}, "spec": relay["spec"]}
+    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": "billing"}}, "template": template}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "billing"}, "spec": spec}
+
+
+def test_consumers_scale_with_the_application_and_nothing_is_lost_when_it_stops_first(
+    cluster, namespace, kafka, receiver, traffic
+):
+    sink = {"name": "app", "maxInFlight": 4, "http": {"url": "http://127.0.0.1:8080/orders"}}
+    namespace.apply(application(cluster, receiver, replicas=2), pipe(traffic.topic, sink, name="orders"))
+    group = namespace.wait_for("orders")["status"]["group"]
+    eventually(lambda: [len(held) for held in kafka.members(group).values()] == [3, 3], timeout=PATIENCE)
+    traffic.flows()
+    assert len(namespace.pods()) == len(namespace.pods("app=billing")) == namespace.status("orders")["replicas"] == 2
+    running = namespace.pods()[0]
+    assert running["spec"]["initContainers"][0]["restartPolicy"] == "Always"
+    token = f"/proc/{cluster.process_id(running)}/root/var/run/secrets/kubernetes.io/serviceaccount"
+    assert list(Path(token).iterdir()) == []
+    assert sidecar_of(running)["restartCount"] == 0
+
+    namespace.kubectl("scale", "deployment/billing", "--replicas=1")
+    eventually(lambda: len(namespace.all("pods")) == 1, timeout=PATIENCE)
+    traffic.flows()
+
+    namespace.apply(pipe(traffic.topic, sink, name="orders", filter="offset >= 0"))
+    assert "rollout restart" in condition(namespace.wait_for("orders", "RestartNeeded"))["message"]
+    traffic.flows()
+    namespace.kubectl("rollout", "restart", "deployment/billing")
+    namespace.wait_for("orders")
+    # The application may take a record and stop before it answers.
+    traffic.verify(group, duplicates=True)
+
+
+def test_only_a_pod_that_opts_in_is_touched(namespace):
+    def admitted(manifest):
+        return json.loads(namespace.apply(manifest, flags=("--dry-run=server", "--output=json")).stdout)
+
+    opted = {"penstock.dev/inject": "orders"}
+    assert "names Pipe orders, which this namespace lacks" in namespace.refusal(pod(opted))
+    namespace.apply(pipe("orders", "http://localhost:8080", name="orders"))
+    namespace.wait_for("orders", "WaitingForPods")
+    assert "initContainers" not in admitted(pod({"app": "other"}))["spec"]
+
+    injected = admitted(pod(opted))
+    assert [container["name"] for container in injected["spec"]["initContainers"]] == ["penstock"]
+    copied = {**pod(injected["metadata"]["labels"]), "spec": injected["spec"]}
+    assert admitted(copied)["spec"] == injected["spec"]
+
+    clashing = pod(opted, ports=[{"containerPort": 9774}])
+    assert "penstock.dev/port" in namespace.refusal(clashing)
+    clashing["metadata"]["annotations"] = {"penstock.dev/port": "9000"}
+    assert "--listen=0.0.0.0:9000" in admitted(clashing)["spec"]["initContainers"][0]["args"]
+
+    namespace.kubectl("annotate", "pipe/orders", "penstock.dev/suspend=true")
+    namespace.wait_for("orders", "Suspended")
+    assert "initContainers" not in admitted(pod(opted))["spec"]

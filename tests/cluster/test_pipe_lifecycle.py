@@ -1,0 +1,92 @@
+"""From `helm install` and `kubectl apply` to records at a receiver, and back to nothing."""
+
+import json
+
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from harness import Record, eventually, pipe, secret, secret_ref, throughout
+from harness.cluster import PATIENCE, condition
+
+ORDER = {"type": "record", "name": "Order", "fields": [{"name": "total", "type": "long"}]}
+
+
+def names(resources):
+    return sorted(resource["metadata"]["name"] for resource in resources)
+
+
+def test_a_pipe_delivers_avro_and_json_rolls_when_edited_and_leaves_nothing(namespace, kafka, registry, serve):
+    topic, first, second = kafka.topic(), serve(), serve()
+    serialize = AvroSerializer(SchemaRegistryClient({"url": registry.url}), json.dumps(ORDER))
+    avro = serialize({"total": 1}, SerializationContext(topic, MessageField.VALUE))
+    kafka.produce(topic, [Record(avro, key="k"), Record({"total": 2}, key="k")])
+
+    namespace.apply(pipe(topic, first.url, name="orders", pod={"disruptionBudget": {"maxUnavailable": 1}}))
+    namespace.kubectl("wait", "--for=condition=Ready", "pipe/orders", f"--timeout={PATIENCE}s")
+    assert first.wait_for(2) == [{"total": 1}, {"total": 2}]
+    kafka.wait_until_committed(f"penstock.{namespace.name}.orders", topic)
+    before = names(namespace.pods())
+
+    namespace.apply(pipe(topic, second.url, name="orders"))
+    namespace.wait_for("orders")
+    eventually(lambda: not set(before) & set(names(namespace.all("pods"))))
+    kafka.produce(topic, [{"total": 3}])
+    assert second.wait_for(1) == [{"total": 3}]
+    assert first.count() == 2
+    eventually(lambda: len(namespace.all("configmaps", "penstock.dev/pipe")) == 1)
+    assert namespace.all("poddisruptionbudgets") == []
+
+    namespace.kubectl("delete", "pipe/orders")
+    kinds = ["deployments", "replicasets", "pods", "configmaps", "secrets", "services"]
+    left = lambda: [name for kind in kinds for name in names(namespace.all(kind))]  # noqa: E731
+    eventually(lambda: left() == ["kube-root-ca.crt"], timeout=PATIENCE)
+
+
+def test_a_401_shows_in_kubectl_get_and_clears_when_the_secret_is_mended(namespace, kafka, serve):
+    topic = kafka.topic()
+    receiver = serve(lambda request: 200 if request.headers["Authorization"] == "Bearer right-token" else 401)
+    sink = {"name": "partner", "http": {"url": receiver.url, "auth": {"bearer": {"token": secret_ref("api", "token")}}}}
+
+    namespace.apply(pipe(topic, sink, name="orders"))
+    assert "no Secret api" in condition(namespace.wait_for("orders", "SecretMissing"))["message"]
+    namespace.apply(secret("api", token="wrong-token"))
+    namespace.wait_for("orders")
+    pods = names(namespace.pods())
+
+    kafka.produce(topic, [{"n": 1}])
+    stuck = namespace.wait_for("orders", "SinkUnauthorized", timeout=30)["status"]["stuck"][0]
+    assert (stuck["sink"], stuck["class"]) == ("partner", "Misconfiguration")
+    assert "auth" in stuck["fix"] and stuck["since"]
+    eventually(lambda: namespace.status("orders")["lag"] == 1)
+    heading, row = (line.split() for line in namespace.kubectl("get", "pipes").stdout.splitlines())
+    assert heading == ["NAME", "READY", "REASON", "PODS", "LAG", "RATE", "AGE"]
+    assert row[:6] == ["orders", "False", "SinkUnauthorized", "1", "1", "0"]
+
+    namespace.apply(secret("api", token="right-token"))
+    assert "stuck" not in namespace.wait_for("orders")["status"]
+    assert receiver.records() == [{"n": 1}]
+    assert names(namespace.pods()) == pods
+    assert {("Warning", "SinkUnauthorized"), ("Normal", "Running")} <= set(namespace.events("orders"))
+    everything = namespace.kubectl("get", "pipes,deployments,pods,configmaps,events", "--output=json").stdout
+    assert "wrong-token" not in everything and "right-token" not in everything
+
+
+def test_status_counts_formats_dead_letters_and_quality_and_then_rests(namespace, kafka, registry, receiver):
+    topic, dead = kafka.topic(), kafka.topic()
+    kafka.produce(topic, [registry.avro(ORDER)({"total": 1}), {"total": 2}, {"total": 3}, {"total": 0}, b"\xff"])
+    quality = [{"name": "paid", "expect": "value.total > 0"}]
+    namespace.apply(pipe(topic, receiver.url, name="orders", quality=quality, deadLetter={"topic": dead}))
+
+    def settled():
+        resource = namespace.get("pipes", "orders")
+        status = resource["status"]
+        assert [status.get(name) for name in ("delivered", "deadLetters", "lag", "rate")] == [4, 1, 0, 0]
+        assert condition(resource)["status"] == "True"
+        return resource
+
+    resting = eventually(settled, timeout=PATIENCE)
+    formats = {name.lower(): count for name, count in resting["status"]["formats"].items()}
+    assert (formats["avro"], formats["json"]) == (1, 3)
+    assert resting["status"]["quality"] == [{"name": "paid", "passed": 3, "failed": 1, "passRate": "75%"}]
+    throughout(22, lambda: namespace.get("pipes", "orders") == resting, "an idle Pipe is not written to")
