@@ -5,11 +5,11 @@ mod check;
 mod compat;
 mod demo;
 mod dump;
+mod operator;
 mod peek;
 mod redrive;
 mod render;
 mod run;
-mod operator;
 
 use std::process::ExitCode;
 

@@ -42,7 +42,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let pods = fs::read(&args.pods).map_err(anyhow::Error::from).and_then(|json| Ok(serde_json::from_slice(&json)?));
+    let pods = fs::read(&args.pods)
+        .map_err(anyhow::Error::from)
+        .and_then(|json| Ok(serde_json::from_slice(&json)?));
     let settings = Settings {
         name: args.name,
         identity: args.identity,
@@ -56,15 +58,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             certificate_lifetime: args.certificate_lifetime.0,
         }),
     };
-    tokio::runtime::Builder::new_multi_thread().worker_threads(THREADS).enable_all().build()?.block_on(async {
-        let mut terminate = signal(SignalKind::terminate())?;
-        let stop = async {
-            tokio::select! {
-                _ = terminate.recv() => {}
-                _ = tokio::signal::ctrl_c() => {}
-            }
-        };
-        penstock_operator::run(settings, stop).await?;
-        Ok(ExitCode::SUCCESS)
-    })
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(THREADS)
+        .enable_all()
+        .build()?
+        .block_on(async {
+            let mut terminate = signal(SignalKind::terminate())?;
+            let stop = async {
+                tokio::select! {
+                    _ = terminate.recv() => {}
+                    _ = tokio::signal::ctrl_c() => {}
+                }
+            };
+            penstock_operator::run(settings, stop).await?;
+            Ok(ExitCode::SUCCESS)
+        })
 }

@@ -12,9 +12,9 @@ mod input;
 mod json;
 mod options;
 mod protobuf;
+pub mod read;
 #[cfg(test)]
 mod tests;
-pub mod read;
 mod unwrap;
 mod write;
 

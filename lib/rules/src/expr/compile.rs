@@ -34,16 +34,17 @@ pub(super) fn compile(text: &str, has_holder: bool) -> Result<Node, String> {
         .enable_ident_escape_syntax(true)
         .max_recursion_depth(MAX_DEPTH)
         .error_recovery_limit(1);
-    let (tree, source) = stacker::grow(PARSER_STACK_BYTES, || parser.parse_with_source_info(text)).map_err(|errors| {
-        let Some(error) = errors.errors.first() else { return errors.to_string() };
-        let message = error
-            .msg
-            .split(" expecting {")
-            .next()
-            .unwrap_or_default()
-            .replace("Syntax error", "syntax error");
-        marked(&message, text, error.pos.0.max(1) as usize - 1, error.pos.1.max(1) as usize - 1)
-    })?;
+    let (tree, source) = stacker::grow(PARSER_STACK_BYTES, || parser.parse_with_source_info(text))
+        .map_err(|errors| {
+            let Some(error) = errors.errors.first() else { return errors.to_string() };
+            let message = error
+                .msg
+                .split(" expecting {")
+                .next()
+                .unwrap_or_default()
+                .replace("Syntax error", "syntax error");
+            marked(&message, text, error.pos.0.max(1) as usize - 1, error.pos.1.max(1) as usize - 1)
+        })?;
     Lowering { locals: Vec::new(), has_holder }.lower(&tree).map_err(|(id, message)| {
         let before = &text[..text
             .floor_char_boundary(source.offset_for(id).map_or(0, |(start, _)| start as usize))];

@@ -24,12 +24,9 @@ pub(super) fn apply(step: &Step, shape: &Arc<Shape>) -> Arc<Shape> {
                 expression.shape(shape, &objects_at(shape, target.holder())),
             );
             let change = |holder: &Arc<Shape>| with_field(holder, field.clone(), None);
-            let creates = if put::creates(expression) { Creates::UnlessList } else { Creates::Never };
-            Edit { change: &change, creates }.at(
-                &result,
-                target.holder(),
-                0,
-            )
+            let creates =
+                if put::creates(expression) { Creates::UnlessList } else { Creates::Never };
+            Edit { change: &change, creates }.at(&result, target.holder(), 0)
         }),
     }
 }
@@ -73,16 +70,23 @@ enum Creates {
 impl Edit<'_> {
     fn at(&self, shape: &Arc<Shape>, path: &[Segment], lists: usize) -> Arc<Shape> {
         // An object that is made in place of null has none of its other fields.
-        let may_be_made = self.creates != Creates::Never && shape.nullable && !path.contains(&Segment::Each);
+        let may_be_made =
+            self.creates != Creates::Never && shape.nullable && !path.contains(&Segment::Each);
         let shape = &if may_be_made { with_all_optional(shape) } else { shape.clone() };
         let kind = match (&shape.resolved().kind, path) {
             (Kind::Union(_) | Kind::Null, _) if may_be_made => Kind::Any,
             (Kind::List(_), _) if may_be_made && self.creates == Creates::Always => Kind::Any,
-(Kind::Union(branches), _) => {
- // The walk cannot tell which branch a record took.
- let creates = if self.creates == Creates::Never { Creates::Never } else { Creates::Always };
- Kind::Union(branches.iter().map(|branch| Edit { creates, ..*self }.at(branch, path, lists)).collect())
-}
+            (Kind::Union(branches), _) => {
+                // The walk cannot tell which branch a record took.
+                let creates =
+                    if self.creates == Creates::Never { Creates::Never } else { Creates::Always };
+                Kind::Union(
+                    branches
+                        .iter()
+                        .map(|branch| Edit { creates, ..*self }.at(branch, path, lists))
+                        .collect(),
+                )
+            }
             (Kind::List(items), [Segment::Each, rest @ ..]) => Kind::List(self.at(items, rest, 0)),
             (Kind::List(items), _) if lists < MAX_LIST_NESTING => {
                 Kind::List(self.at(items, path, lists + 1))
@@ -114,9 +118,9 @@ impl Edit<'_> {
             let edited = self.at(&field.shape.with_nullable(nullable || field.optional), rest, 0);
             field.shape = edited.with_nullable(nullable || edited.kind == Kind::Any);
         }
-        if let Some(name) =
-            first.name().filter(|_| self.creates != Creates::Never && !is_declared && !rest.contains(&Segment::Each))
-        {
+        if let Some(name) = first.name().filter(|_| {
+            self.creates != Creates::Never && !is_declared && !rest.contains(&Segment::Each)
+        }) {
             let made = if record.open {
                 Shape::of(Kind::Any)
             } else {

@@ -211,7 +211,8 @@ fn random_value(rng: &mut Rng, shape: &Shape) -> Value {
         Kind::List(items) => (0..rng.u8(..3)).map(|_| random_value(rng, items)).collect(),
         Kind::Map(values) => NAMES
             .iter()
-            .take(rng.usize(..5)).map(|name| (*name, random_value(rng, values)))
+            .take(rng.usize(..5))
+            .map(|name| (*name, random_value(rng, values)))
             .collect(),
         Kind::Union(branches) => {
             let branch = rng.choice(branches).unwrap();
