@@ -21,7 +21,7 @@ mod survey;
 
 pub use history::History;
 pub use plan::{Finding, Options, Plan, plan};
-pub use project::Project;
+pub use project::{Project, topics_of};
 pub use properties::{Properties, same_registry};
 pub use readers::PipeReader;
 pub use reconcile::{Outcome, Reason, reconcile, review};

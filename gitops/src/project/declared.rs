@@ -47,10 +47,7 @@ impl Declared {
     }
 
     pub fn topics(&self) -> Vec<&str> {
-        match &self.spec.topics {
-            Some(topics) => topics.iter().map(String::as_str).collect(),
-            None => topic_of(self.name()).into_iter().collect(),
-        }
+        topics_of(&self.spec)
     }
 
     pub fn connection(&self) -> Option<&str> {
@@ -124,6 +121,14 @@ impl Origin {
         // A schema of several lines is taken to be a block, which starts below its key.
         let key = self.place(".schema")?;
         Some(if text.contains('\n') { Place { line: key.line + line as u64, ..key } } else { key })
+    }
+}
+
+/// The topics that carry a subject's schema.
+pub fn topics_of(subject: &Subject) -> Vec<&str> {
+    match &subject.topics {
+        Some(topics) => topics.iter().map(String::as_str).collect(),
+        None => topic_of(&subject.name).into_iter().collect(),
     }
 }
 

@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-pub use declared::{Declared, Policy};
+pub use declared::{Declared, Policy, topics_of};
 pub(crate) use declared::{Origin, topic_of};
 pub(crate) use link::{Link, Linked, in_order, link};
 use penstock_crds::{Pipe, SchemaPolicy, SchemaType as WrittenType, Subject};

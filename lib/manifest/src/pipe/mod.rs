@@ -100,7 +100,7 @@ pub fn validate_pipe(pipe: &Pipe, environment: &Environment) -> Result<Validated
 }
 
 /// Each `secretKeyRef` with its field path. A validated Pipe's spec also holds those of its connections.
-pub fn secret_refs(spec: &PipeSpec) -> Vec<(String, SecretKey)> {
+pub fn secret_refs(spec: &impl serde::Serialize) -> Vec<(String, SecretKey)> {
     let mut found = Vec::new();
     collect_secret_refs(serde_json::to_value(spec).unwrap_or_default(), "spec".into(), &mut found);
     found
