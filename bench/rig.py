@@ -1,94 +1,135 @@
-"""What each measurement needs: its options, real services, a filled topic, and a receiver that only counts."""
+"""What each measurement needs: its options, real services, and a way to watch a process deliver a workload."""
 
 import argparse
 import contextlib
+import re
+import subprocess
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import psutil
+import yaml
 
-import workload
-from harness import Kafka, Penstock, Receiver, Registry, Request, eventually, pipe, services
+from destinations import Destination
+from harness import Kafka, Registry, services, unique
 from harness.brokers import Brokers
 from harness.process import stop_servers
+from workload import DISTINCT_EVENTS, Workload
+
+Command = Sequence[str | Path]
+
+STALL_SECONDS = 300
 
 
 def parser(description: str | None, records: int) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
-    options.add_argument("binary", type=Path, help="a release build of penstock")
+    options.add_argument("binary", type=lambda path: Path(path).resolve(), help="a release build of penstock")
     options.add_argument("--records", type=int, default=records, help="how many to write (default: %(default)s)")
-    options.add_argument("--kafka", help="use this Kafka instead of starting one")
+    options.add_argument("--kafka", help="use this Kafka instead of starting one; its filled topics are used again")
     options.add_argument("--registry", help="use this registry instead of starting one")
-    options.add_argument("--topic", help="read this filled topic, whose records have event_id, kind and session")
     return options
 
 
 @dataclass(frozen=True)
 class Run:
-    """The rates are those of the second half, which leaves out starting up and joining the group."""
-
     records_per_second: float
     records_per_cpu_second: float
     peak_mib: float
 
 
 @dataclass(frozen=True)
+class Sample:
+    arrived: int
+    time: float
+    cpu: float
+    peak_mib: float
+
+
+@dataclass(frozen=True)
 class Rig:
-    penstock: Penstock
+    binary: Path
+    folder: Path
     kafka: Kafka
-    topic: str
-    records: int
+    registry: Registry
 
-    def deliver(self, sink: dict[str, object], delay: float = 0, **spec: Any) -> Run:
-        """Sends the whole topic to an HTTP receiver that takes `delay` seconds a request."""
-        received, lock = 0, threading.Lock()
-        samples: list[tuple[int, float, float]] = []
+    def write(self, settings: object) -> Path:
+        file = self.folder / f"{unique()}.yaml"
+        file.write_text(yaml.safe_dump(settings))
+        return file
 
-        def count(request: Request) -> int:
-            nonlocal received
-            time.sleep(delay)
-            with lock:
-                received += request.body.count(workload.MARKER)
-                if received >= (self.records if samples else self.records / 2):
-                    cpu = psutil.Process(sidecar.process.pid).cpu_times()
-                    samples.append((received, time.monotonic(), cpu.user + cpu.system))
-            request.body = b""
-            return 200
+    @contextlib.contextmanager
+    def start(self, command: Command) -> Iterator[psutil.Popen]:
+        log = self.folder / f"{unique()}.log"
+        with log.open("w") as output:
+            process = psutil.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, cwd=self.folder)
+        try:
+            yield process
+        except Exception as error:
+            raise SystemExit(f"{command[0]}: {error}\n{log.read_text()[-3000:]}") from error
+        finally:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for member in _family(process):
+                    member.kill()
+            process.wait()
 
-        with contextlib.closing(Receiver(count)) as receiver:
-            with lock:
-                sidecar = self.penstock.run(
-                    pipe(self.topic, {"name": "out", "http": {"url": receiver.url}, **sink}, **spec)
-                )
-            eventually(lambda: len(samples) > 1 or sidecar.process.poll() is not None, timeout=1800)
-            if sidecar.process.poll() is not None:
-                raise SystemExit(sidecar.log)
-            peak = sidecar.peak_memory_mib()
-            sidecar.stop()
-        if received != self.records:
-            raise SystemExit(f"{received} records arrived instead of {self.records}")
-        records, seconds, cpu_seconds = (end - half for half, end in zip(*samples, strict=True))
-        return Run(records / seconds, records / cpu_seconds, peak)
+    def measure(self, command: Command, workload: Workload, destination: Destination, warm_up: float = 0.5) -> Run:
+        """Runs a command until the workload has arrived. The rates leave out the first `warm_up` of the records."""
+        workload.fill(self.kafka, self.registry)
+        with self.start(command) as process:
+            first = _sample_at(workload.records * warm_up, process, destination)
+            last = _sample_at(workload.records, process, destination)
+        if (counts := destination.close()) is not None:
+            _require_each_once(counts, workload)
+        records = last.arrived - first.arrived
+        return Run(records / (last.time - first.time), records / (last.cpu - first.cpu), last.peak_mib)
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    return sum(sum(member.cpu_times()[:2]) for member in _family(process))
+
+
+def _peak_mib(process: psutil.Process) -> float:
+    """Zero once the process has ended."""
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return int(peak[1]) / 1024 if peak else 0
+
+
+def _family(process: psutil.Process) -> list[psutil.Process]:
+    return [process, *process.children(recursive=True)]
+
+
+def _sample_at(goal: float, process: psutil.Process, destination: Destination) -> Sample:
+    deadline, peak = time.monotonic() + STALL_SECONDS, 0.0
+    while True:
+        # An ended process is left unreaped, so that its CPU time can still be read.
+        has_ended, peak = process.status() == psutil.STATUS_ZOMBIE, max(peak, _peak_mib(process))
+        if (arrived := destination.arrived()) >= goal:
+            peak += sum(map(_peak_mib, process.children(recursive=True)))
+            return Sample(arrived, time.monotonic(), cpu_seconds(process), peak)
+        if has_ended or time.monotonic() > deadline:
+            raise RuntimeError(f"only {arrived:,} records arrived")
+        time.sleep(0.05)
+
+
+def _require_each_once(counts: Counter[bytes], workload: Workload) -> None:
+    """The workload goes round its distinct events, so each must have arrived as often as it was written."""
+    rounds, rest = divmod(workload.records, DISTINCT_EVENTS)
+    written = [rounds] * (DISTINCT_EVENTS - rest) * bool(rounds) + [rounds + 1] * rest
+    if sorted(counts.values()) != written:
+        raise SystemExit(f"{counts.total():,} records of {len(counts):,} events arrived, which is not what was written")
 
 
 @contextlib.contextmanager
-def rig(
-    options: argparse.Namespace, partitions: int, compression: str, brokers: int = 1, keys: int = 0
-) -> Iterator[Rig]:
-    with contextlib.ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="penstock-bench-")))
-        cleanup.callback(stop_servers, folder)
-        kafka = Kafka(options.kafka) if options.kafka else Brokers(folder / "kafka", count=brokers)
-        registry = Registry(options.registry or services.registry(folder / "registry", "127.0.0.1"))
-        topic = options.topic or kafka.topic(partitions)
-        if not options.topic:
-            cleanup.callback(kafka.delete, topic)
-            workload.fill(kafka, registry, topic, options.records, compression, keys)
-        penstock = Penstock(options.binary.resolve(), folder, kafka.address, registry.url)
-        cleanup.callback(penstock.close)
-        yield Rig(penstock, kafka, topic, sum(kafka.ends(topic).values()))
+def rig(options: argparse.Namespace, brokers: int = 1) -> Iterator[Rig]:
+    with tempfile.TemporaryDirectory(prefix="penstock-bench-") as name:
+        folder = Path(name)
+        try:
+            kafka = Kafka(options.kafka) if options.kafka else Brokers(folder / "kafka", count=brokers)
+            registry = Registry(options.registry or services.registry(folder / "registry", "127.0.0.1"))
+            yield Rig(options.binary, folder, kafka, registry)
+        finally:
+            stop_servers(folder)

@@ -1,13 +1,17 @@
 """Records per second from one partition with 1,000 keys, to a receiver that takes 50 ms, under default settings."""
 
+import report
+from contenders import penstock
+from destinations import Http
 from rig import parser, rig
+from workload import Workload
 
 
 def main() -> None:
     options = parser(__doc__, records=30_000).parse_args()
-    with rig(options, partitions=1, compression="lz4", keys=1000) as bench:
-        run = bench.deliver({}, delay=0.05)
-    print(f"{bench.records:,} records: {run.records_per_second:,.0f} records/s, at most {run.peak_mib:.0f} MiB")
+    workload, receiver = Workload(options.records, partitions=1, keys=1000), Http(delay=0.05)
+    with rig(options) as bench:
+        print(report.describe([bench.measure(penstock(bench, workload, receiver), workload, receiver)]))
 
 
 if __name__ == "__main__":

@@ -1,80 +1,127 @@
-"""The benchmark's records: keyed page events of a web shop, as Confluent-framed Avro. The same on every run."""
+"""The benchmark's records: keyed page events of a web shop, about 360 bytes each as Avro. The same on every run."""
 
+import functools
 import itertools
+import json
 import random
+import subprocess
+import sys
+import tempfile
 import uuid
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from google.protobuf import descriptor_pb2, message_factory
 
 from harness import Kafka, Registry
 
+AVRO_FILE, PROTO_FILE = (Path(__file__).with_name(f"page_event.{kind}") for kind in ("avsc", "proto"))
+
 # Enough that no compressed batch holds the same event twice.
-DISTINCT_EVENTS = 20_000
+DISTINCT_EVENTS = 50_000
 
-# Occurs once in each event's JSON, so a receiver can count events without parsing them.
-MARKER = b'"event_id"'
+WORDS = ["pine", "desk", "wool", "rug", "used", "kettle", "crème", "brass", "mirror", "grün", '32"', "screen", "pan"]
+AGENT = "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML) Chrome/140.0 Safari/537"
 
-WORDS = ["walnut", "desk", "linen", "curtain", "kettle", "crème", "brass", "mirror", "wool", "rug", '32"', "screen"]
-CITIES = [("PT", "Évora"), ("FR", "Lyon"), ("DE", "Köln"), ("ES", "Bilbao")]
-AGENT = "Mozilla/5.0 (X11; Linux x86_64; rv:140.0) Gecko/20100101 Firefox/140.0"
+Event = dict[str, Any]
 
 
-def record(name: str, /, **fields: Any) -> dict[str, Any]:
-    return {"type": "record", "name": name, "fields": [{"name": n, "type": kind} for n, kind in fields.items()]}
+@dataclass(frozen=True)
+class Workload:
+    records: int
+    format: Literal["avro", "protobuf", "json"] = "avro"
+    partitions: int = 6
+    keys: int = DISTINCT_EVENTS
+    schema_versions: int = 1
+    compression: str = "lz4"
+
+    @property
+    def topic(self) -> str:
+        return "bench-" + "-".join(str(setting) for setting in vars(self).values())
+
+    def fill(self, kafka: Kafka, registry: Registry) -> None:
+        """Writes the topic, unless an earlier run has."""
+        if not kafka.ends(self.topic):
+            kafka.topic(self.partitions, name=self.topic)
+            settings = {"compression.type": self.compression, "linger.ms": 50, "batch.size": 65536, "max.in.flight": 5}
+            producer = kafka.producer(settings)
+            for number, (key, value) in enumerate(self.messages(registry), 1):
+                producer.produce(self.topic, value, key)
+                if number % 20_000 == 0:
+                    producer.flush()
+            producer.flush()
+        if (written := sum(kafka.ends(self.topic).values())) != self.records:
+            raise SystemExit(f"{self.topic} holds {written} records instead of {self.records}")
+
+    def messages(self, registry: Registry) -> Iterator[tuple[str, bytes]]:
+        encoders = itertools.cycle(self._encoders(registry))
+        values = [encode(event) for encode, event in zip(encoders, events()[: self.records], strict=False)]
+        chance = random.Random(2)
+        keys = [chance.randbytes(16).hex() for _ in range(self.keys)]
+        return itertools.islice(zip(itertools.cycle(keys), itertools.cycle(values), strict=True), self.records)
+
+    def _encoders(self, registry: Registry) -> list[Callable[[Event], bytes]]:
+        subject = f"{self.topic}-value"
+        if self.format == "json":
+            return [_json]
+        if self.format == "protobuf":
+            frame = b"\0" + registry.register(subject, PROTO_FILE.read_text(), "PROTOBUF").to_bytes(4, "big") + b"\0"
+            message = _protobuf_class()
+            return [lambda event: frame + message(**event).SerializeToString()]
+        return [registry.avro(_avro_schema(version), subject) for version in range(self.schema_versions)]
 
 
-SCHEMA = record(
-    "PageEvent",
-    event_id={"type": "string", "logicalType": "uuid"},
-    time={"type": "long", "logicalType": "timestamp-millis"},
-    kind={"type": "enum", "name": "Kind", "symbols": ["VIEW", "SEARCH", "CART", "BUY"]},
-    customer=["null", "long"],
-    session="string",
-    page="string",
-    came_from=["null", "string"],
-    browser=record("Browser", agent="string", touch="boolean", width="int", height="int"),
-    location=["null", record("Location", country="string", city="string", latitude="double", longitude="double")],
-    basket={"type": "array", "items": record("Line", product="string", name="string", count="int", price="long")},
-    labels={"type": "map", "values": "string"},
-)
+@functools.cache
+def events() -> list[Event]:
+    chance = random.Random(1)
+    return [_event(chance, number) for number in range(DISTINCT_EVENTS)]
 
 
-def event(chance: random.Random, number: int) -> dict[str, Any]:
-    country, city = chance.choice(CITIES)
-    latitude, longitude = round(chance.uniform(37, 54), 5), round(chance.uniform(-9, 14), 5)
-    basket = [
+def _event(chance: random.Random, number: int) -> Event:
+    items = [
         {
-            "product": f"P{chance.randrange(10**8):08}",
-            "name": " ".join(chance.sample(WORDS, 4)),
-            "count": chance.randint(1, 5),
-            "price": chance.randrange(100, 90_000),
+            "sku": f"ART-{chance.randrange(10**6):06}",
+            "title": " ".join(chance.sample(WORDS, 4)),
+            "quantity": chance.randint(1, 3),
+            "cents": chance.randrange(100_000),
         }
         for _ in range(chance.randint(0, 4))
     ]
+    latitude, longitude = round(chance.uniform(37, 42), 5), round(chance.uniform(-9, -6), 5)
     return {
         "event_id": str(uuid.UUID(bytes=chance.randbytes(16))),
-        "time": 1_767_225_600_000 + 7 * number,
-        "kind": chance.choices(["VIEW", "SEARCH", "CART", "BUY"], [12, 4, 3, 1])[0],
-        "customer": chance.getrandbits(36) if number % 2 else None,
+        "occurred_at": datetime(2026, 1, 1, tzinfo=UTC) + timedelta(milliseconds=13 * number),
+        "kind": chance.choice(["VIEW", "SEARCH", "CART", "BUY"]),
+        "user_id": chance.getrandbits(40) if chance.random() < 0.5 else None,
         "session": chance.randbytes(16).hex(),
-        "page": f"https://store.example/{chance.choice(WORDS)}/products/{chance.randrange(10**9)}?view=grid",
-        "came_from": "https://news.example/living/autumn" if number % 3 else None,
-        "browser": {"agent": AGENT, "touch": number % 5 == 0, "width": 1440, "height": 900},
-        "location": {"country": country, "city": city, "latitude": latitude, "longitude": longitude},
-        "basket": basket,
-        "labels": {"variant": f"v{chance.randrange(6)}", "release": "2026.14.2"},
+        "url": f"https://store.example/d/{chance.randrange(99)}/item/{chance.randrange(10**9)}?via=grid",
+        "referrer": "https://news.example/living/autumns" if chance.random() < 0.5 else None,
+        "device": {"agent": AGENT, "mobile": False, "width": 1440, "height": 900},
+        "place": {"country": "PT", "city": chance.choice(["Évora", "Portalegre"]), "lat": latitude, "lon": longitude},
+        "items": items,
+        "tags": {"exp": f"v{chance.randrange(9)}", "app": "2.14.2"},
     }
 
 
-def fill(kafka: Kafka, registry: Registry, topic: str, count: int, compression: str, keys: int = 0) -> None:
-    """Writes `count` events, keyed by their session or, if `keys` is given, by that many keys in turn."""
-    chance, encode = random.Random(1), registry.avro(SCHEMA, f"{topic}-value")
-    events = [event(chance, number) for number in range(min(count, DISTINCT_EVENTS))]
-    pool = [(each["session"], encode(each)) for each in events]
-    producer = kafka.producer({"compression.type": compression, "linger.ms": 100, "max.in.flight": 5})
-    for number, (session, value) in zip(range(count), itertools.cycle(pool)):
-        producer.produce(topic, value, f"key-{number % keys}" if keys else session)
-        if number % DISTINCT_EVENTS == DISTINCT_EVENTS - 1:
-            producer.flush()
-    producer.flush()
-    if (written := sum(kafka.ends(topic).values())) != count:
-        raise SystemExit(f"{topic} holds {written} records instead of {count}")
+def _json(event: Event) -> bytes:
+    written = {**event, "occurred_at": event["occurred_at"].isoformat(timespec="milliseconds")}
+    return json.dumps(written, separators=(",", ":"), ensure_ascii=False).encode()
+
+
+def _avro_schema(version: int) -> Any:
+    """Each later version has one optional field of its own."""
+    schema = json.loads(AVRO_FILE.read_text())
+    if version:
+        schema["fields"].append({"name": f"v{version}", "type": ["null", "int"], "default": None})
+    return schema
+
+
+def _protobuf_class() -> Any:
+    with tempfile.NamedTemporaryFile() as compiled:
+        protoc = [sys.executable, "-m", "grpc_tools.protoc", "--include_imports", f"-I{PROTO_FILE.parent}"]
+        subprocess.run([*protoc, f"--descriptor_set_out={compiled.name}", PROTO_FILE.name], check=True)
+        files = descriptor_pb2.FileDescriptorSet.FromString(compiled.read()).file
+    return message_factory.GetMessages(files)["shop.web.PageEvent"]
