@@ -5,7 +5,6 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +30,12 @@ def main() -> None:
     namespace, leader = cluster.namespace("fleet"), cluster.leader()
     print(f"{os.cpu_count()} cores; load average before: {os.getloadavg()[0]:.1f}")
 
-    def create(number: int) -> None:
-        manifest = pipe(topic, receiver.url, replicas=int(number < options.running))
-        cluster.call("POST", namespace.path("pipes"), json={**manifest, "metadata": {"name": f"pipe-{number}"}})
-
+    manifests = [
+        pipe(topic, receiver.url, name=f"pipe-{number}", replicas=int(number < options.running))
+        for number in range(options.pipes)
+    ]
     start = time.monotonic()
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(create, range(options.pipes)))
+    namespace.create_together("pipes", manifests)
     print(f"{options.pipes:,} Pipes were created in {time.monotonic() - start:.0f} s")
     wait_for_all(namespace, condition)
     print(f"all had their status {time.monotonic() - start:.0f} s after the first was created")

@@ -17,11 +17,11 @@ use kube::{
     },
 };
 use serde::de::DeserializeOwned;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::{
     names,
-    resources::{Budget, ConfigMap, Deployment, Pod, StoredPipe, pipe_of},
+    resources::{Budget, ConfigMap, Deployment, Pod, StoredPipe, StoredPolicy, pipe_of},
 };
 
 /// Objects in one page of a list. A page is held in memory whole.
@@ -51,6 +51,7 @@ impl<K> Namespaced for K where
 
 pub struct Cache {
     pub pipes: Store<StoredPipe>,
+    pub policies: Store<StoredPolicy>,
     pub deployments: Store<Deployment>,
     pub config_maps: Store<ConfigMap>,
     pub budgets: Store<Budget>,
@@ -61,6 +62,17 @@ pub struct Cache {
 /// The resources that are due to be reconciled.
 pub struct Changes {
     pub pipes: Due<StoredPipe>,
+    pub policies: Due<StoredPolicy>,
+    /// Marked when a policy, a Pipe or what a Pipe's pods run is edited, any of which may bear on any policy.
+    pub edits: watch::Receiver<()>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Change {
+    /// The object is new or gone, or has a new spec.
+    Edit,
+    /// Only its status or metadata changed.
+    Minor,
 }
 
 pub struct Due<K: Namespaced>(mpsc::UnboundedReceiver<ObjectRef<K>>);
@@ -75,22 +87,21 @@ impl Cache {
     /// Returns once every mirror is complete.
     pub async fn fill(client: &Client, namespaces: &[String]) -> (Self, Changes) {
         let (wake_pipe, due_pipes) = mpsc::unbounded_channel();
+        let (wake_policy, due_policies) = mpsc::unbounded_channel();
+        let (edited, edits) = watch::channel(());
         let wake = wake_pipe.clone();
-        let wake_owner = move |child: &ObjectMeta| wake_pipe_of(&wake, child);
-        let wake = wake_pipe.clone();
-        let wake_itself = move |pipe: &ObjectMeta| {
-            let _ = wake.send(reference(pipe, pipe.name.as_deref().unwrap_or_default()));
-        };
-        let (pipes, deployments, config_maps, budgets, pods) = tokio::join!(
-            mirror(client, namespaces, "", wake_itself),
-            mirror(client, namespaces, names::PIPE, wake_owner.clone()),
+        let wake_owner = move |child: &ObjectMeta, _| wake_pipe_of(&wake, child);
+        let (pipes, policies, config_maps, deployments, budgets, pods) = tokio::join!(
+            mirror(client, namespaces, "", noting(&edited, wake_itself(wake_pipe.clone()))),
+            mirror(client, namespaces, "", noting(&edited, wake_itself(wake_policy))),
+            mirror(client, namespaces, names::PIPE, noting(&edited, wake_owner.clone())),
             mirror(client, namespaces, names::PIPE, wake_owner.clone()),
             mirror(client, namespaces, names::PIPE, wake_owner.clone()),
             mirror(client, namespaces, names::PIPE, wake_owner),
         );
         (
-            Self { pipes, deployments, config_maps, budgets, pods, wake_pipe },
-            Changes { pipes: Due(due_pipes) },
+            Self { pipes, policies, deployments, config_maps, budgets, pods, wake_pipe },
+            Changes { pipes: Due(due_pipes), policies: Due(due_policies), edits },
         )
     }
 
@@ -115,6 +126,27 @@ pub fn reference<K: Namespaced>(beside: &ObjectMeta, name: &str) -> ObjectRef<K>
     ObjectRef::new(name).within(beside.namespace.as_deref().unwrap_or_default())
 }
 
+fn wake_itself<K: Namespaced>(
+    wake: mpsc::UnboundedSender<ObjectRef<K>>,
+) -> impl Fn(&ObjectMeta, Change) {
+    move |resource, _| {
+        let _ = wake.send(reference(resource, resource.name.as_deref().unwrap_or_default()));
+    }
+}
+
+fn noting<F: Fn(&ObjectMeta, Change)>(
+    edited: &watch::Sender<()>,
+    changed: F,
+) -> impl Fn(&ObjectMeta, Change) + use<F> {
+    let edited = edited.clone();
+    move |resource, change| {
+        changed(resource, change);
+        if change == Change::Edit {
+            edited.send_replace(());
+        }
+    }
+}
+
 fn wake_pipe_of(wake: &mpsc::UnboundedSender<ObjectRef<StoredPipe>>, child: &ObjectMeta) {
     if let Some(pipe) = pipe_of(child) {
         let _ = wake.send(reference(child, pipe));
@@ -126,7 +158,7 @@ async fn mirror<K: Namespaced>(
     client: &Client,
     namespaces: &[String],
     labels: &str,
-    changed: impl Fn(&ObjectMeta) + Send + 'static,
+    changed: impl Fn(&ObjectMeta, Change) + Send + 'static,
 ) -> Store<K> {
     let scopes = if namespaces.is_empty() {
         vec![None]
@@ -176,7 +208,7 @@ struct Mirror<K: Namespaced, F> {
     changed: F,
 }
 
-impl<K: Namespaced, F: Fn(&ObjectMeta)> Mirror<K, F> {
+impl<K: Namespaced, F: Fn(&ObjectMeta, Change)> Mirror<K, F> {
     fn new(changed: F) -> Self {
         let (store, mut writer) = reflector::store();
         // A controller waits for this mark.
@@ -212,10 +244,13 @@ impl<K: Namespaced, F: Fn(&ObjectMeta)> Mirror<K, F> {
     }
 
     fn write(&mut self, event: Event<K>) {
+        let (Event::Apply(object) | Event::Delete(object)) = &event else { return };
+        let version = |object: &K| Some((object.uid(), object.meta().generation?));
+        let earlier = self.store.get(&ObjectRef::from_obj(object)).and_then(|held| version(&held));
+        let is_minor =
+            matches!(event, Event::Apply(_)) && earlier.is_some() && earlier == version(object);
         self.writer.apply_watcher_event(&event);
-        if let Event::Apply(object) | Event::Delete(object) = &event {
-            (self.changed)(object.meta());
-        }
+        (self.changed)(object.meta(), if is_minor { Change::Minor } else { Change::Edit });
     }
 }
 
@@ -234,7 +269,7 @@ mod tests {
 
     #[test]
     fn listing_one_namespace_anew_drops_only_what_it_has_lost() {
-        let mut mirror = Mirror::new(|_: &ObjectMeta| {});
+        let mut mirror = Mirror::new(|_: &ObjectMeta, _| {});
         let (shop, bank) = (Some("shop".to_owned()), Some("bank".to_owned()));
         mirror.apply(&shop, Event::Apply(pod("shop", "kept")));
         mirror.apply(&shop, Event::Apply(pod("shop", "lost")));

@@ -9,6 +9,7 @@ mod leader;
 mod metrics;
 mod names;
 mod pipe;
+mod policy;
 mod resources;
 mod secrets;
 mod settings;
@@ -27,7 +28,7 @@ use kube::Client;
 pub use settings::{PodDefaults, Settings, Webhooks};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
-use crate::{cache::Cache, metrics::Metrics};
+use crate::{cache::Cache, metrics::Metrics, policy::Registries};
 
 /// The API server goes on calling a replica's webhooks until it hears that the replica is leaving.
 const LINGER: Duration = Duration::from_secs(3);
@@ -55,6 +56,7 @@ struct Operator {
     client: Client,
     settings: Settings,
     cache: Cache,
+    registries: Registries,
     metrics: Metrics,
     leading: watch::Receiver<bool>,
 }
@@ -89,6 +91,7 @@ async fn serve(
     let (cache, changes) = Cache::fill(&client, &settings.namespaces).await;
     let operator = Arc::new(Operator {
         client,
+        registries: Registries::new(&settings.connections),
         settings,
         cache,
         metrics: Metrics::new(),
@@ -98,6 +101,7 @@ async fn serve(
         webhook::start(&operator, webhooks, tasks).await?;
     }
     pipe::start(&operator, changes.pipes, tasks)?;
+    policy::start(&operator, changes.policies, changes.edits, tasks);
     started.get_or_init(|| operator);
     tracing::info!("the operator is ready");
     tokio::select! {

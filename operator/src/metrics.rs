@@ -46,17 +46,21 @@ impl Metrics {
 pub fn render(operator: &Operator) -> String {
     let leader =
         IntGauge::new("penstock_operator_leader", "Whether this replica leads").expect(WELL_FORMED);
-    let pipes = readiness("pipe");
+    let (pipes, policies) = (readiness("pipe"), readiness("policy"));
     if operator.leads() {
         leader.set(1);
         for pipe in operator.cache.pipes.state() {
             note(&pipes, &pipe.metadata, &pipe.status.conditions);
+        }
+        for policy in operator.cache.policies.state() {
+            note(&policies, &policy.metadata, &policy.status.conditions);
         }
     }
     let Metrics { reconciles, writes } = &operator.metrics;
     let all: Vec<Box<dyn Collector>> = vec![
         Box::new(leader),
         Box::new(pipes),
+        Box::new(policies),
         Box::new(reconciles.clone()),
         Box::new(writes.clone()),
     ];

@@ -19,6 +19,8 @@ pub const PORT: &str = "penstock.dev/port";
 /// Marks a Deployment that stays at no pods, and serves only as the template of injected sidecars.
 pub const TEMPLATE_ONLY: &str = "penstock.dev/template-only";
 
+/// The key of a ConfigMap that holds the Pipe.
+pub const PIPE_FILE: &str = "pipe.json";
 pub const CONTAINER: &str = "penstock";
 pub const VOLUME_PREFIX: &str = "penstock-";
 pub const DEFAULT_PORT: u16 = 9774;

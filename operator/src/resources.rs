@@ -6,13 +6,14 @@ use kube::{
     Resource, ResourceExt,
     core::{ObjectMeta, PartialObjectMeta},
 };
-use penstock_crds::{Pipe, PipeSpec, PipeStatus};
+use penstock_crds::{
+    Pipe, PipeSpec, PipeStatus, SchemaPolicy, SchemaPolicySpec, SchemaPolicyStatus,
+};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::names;
 
-pub type ConfigMap = PartialObjectMeta<core::ConfigMap>;
 pub type Budget = PartialObjectMeta<policy::PodDisruptionBudget>;
 
 /// A spec that the CRD's schema let through may still not parse. That must not end the watch of all the others.
@@ -93,6 +94,43 @@ impl StoredPipe {
         };
         if self.is_suspended() { 0 } else { written.unwrap_or(1) }
     }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = SchemaPolicy)]
+pub struct StoredPolicy {
+    pub metadata: ObjectMeta,
+    pub spec: Spec<SchemaPolicySpec>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub status: SchemaPolicyStatus,
+}
+
+impl StoredPolicy {
+    pub fn parsed(&self) -> Result<SchemaPolicy, String> {
+        let spec = self.spec.get()?.clone();
+        Ok(SchemaPolicy { metadata: self.metadata.clone(), spec, status: None })
+    }
+}
+
+/// One revision of a Pipe, as its pods read it.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = core::ConfigMap)]
+pub struct ConfigMap {
+    pub metadata: ObjectMeta,
+    #[serde(default, rename = "data", deserialize_with = "deployed_spec")]
+    spec: Option<Box<PipeSpec>>,
+}
+
+impl ConfigMap {
+    pub fn spec(&self) -> Option<&PipeSpec> {
+        self.spec.as_deref()
+    }
+}
+
+fn deployed_spec<'de, D: Deserializer<'de>>(data: D) -> Result<Option<Box<PipeSpec>>, D::Error> {
+    let files = Value::deserialize(data)?;
+    let pipe = files[names::PIPE_FILE].as_str().and_then(|text| serde_json::from_str(text).ok());
+    Ok(pipe.map(|pipe: Pipe| Box::new(pipe.spec)))
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Resource)]

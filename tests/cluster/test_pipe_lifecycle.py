@@ -1,6 +1,8 @@
 """From `helm install` and `kubectl apply` to records at a receiver, and back to nothing."""
 
 import json
+import os
+import signal
 
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
@@ -90,3 +92,15 @@ def test_status_counts_formats_dead_letters_and_quality_and_then_rests(namespace
     assert (formats["avro"], formats["json"]) == (1, 3)
     assert resting["status"]["quality"] == [{"name": "paid", "passed": 3, "failed": 1, "passRate": "75%"}]
     throughout(22, lambda: namespace.get("pipes", "orders") == resting, "an idle Pipe is not written to")
+
+
+def test_a_frozen_sidecar_is_named_and_delays_no_other_pipe(cluster, namespace, kafka, receiver):
+    namespace.apply(pipe(kafka.topic(), receiver.url, name="frozen"))
+    namespace.wait_for("frozen")
+    process = cluster.process_id(namespace.pods()[0])
+    os.kill(process, signal.SIGSTOP)
+    namespace.apply(pipe("orders", receiver.url, name="other", replicas=0))
+    namespace.wait_for("other", "ScaledToZero")
+    assert condition(namespace.wait_for("frozen", "StatusUnavailable"))["status"] == "Unknown"
+    os.kill(process, signal.SIGCONT)
+    namespace.wait_for("frozen")

@@ -10,6 +10,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -60,9 +61,12 @@ class Cluster:
         self.system = Namespace(self, OPERATOR_NAMESPACE)
 
     def call(self, method: str, path: str, **options: Any) -> Any:
+        return self.request(method, path, **options).json()
+
+    def request(self, method: str, path: str, **options: Any) -> requests.Response:
         response = self._session.request(method, f"https://{self.node}:6443/{path}", timeout=60, **options)
         assert response.ok, f"{method} {path}: {response.text}"
-        return response.json()
+        return response
 
     def namespace(self, name: str) -> "Namespace":
         """A new namespace that enforces the restricted Pod Security profile."""
@@ -146,6 +150,16 @@ class Namespace:
         items = [{**each, "metadata": {**each["metadata"], "namespace": self.name}} for each in manifests]
         everything = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
         return self.kubectl("apply", "--filename", "-", *flags, stdin=everything, check=check)
+
+    def create_together(self, kind: str, manifests: list[Any]) -> list[str]:
+        """Creates many resources side by side, where kubectl would take them in turn. Returns their warnings."""
+
+        def create(manifest: Any) -> str:
+            body = {**manifest, "metadata": {**manifest["metadata"], "namespace": self.name}}
+            return self.cluster.request("POST", self.path(kind), json=body).headers.get("Warning", "")
+
+        with ThreadPoolExecutor(10) as pool:
+            return list(pool.map(create, manifests))
 
     def refusal(self, manifest: Any) -> str:
         """Why `kubectl apply --dry-run=server` refuses the manifest."""

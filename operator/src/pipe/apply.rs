@@ -25,8 +25,6 @@ use crate::{
 pub struct Applied {
     /// By kind: the digest of the document last applied, and of the version that the child then had.
     stamps: HashMap<String, String>,
-    /// The ConfigMaps that the last sweep kept.
-    kept: BTreeSet<String>,
 }
 
 pub struct Children<'a> {
@@ -53,14 +51,11 @@ impl Children<'_> {
         }
     }
 
-    pub async fn delete_config_maps_but(&mut self, kept: BTreeSet<String>) -> Result<(), Verdict> {
-        if self.applied.kept != kept {
-            let owned =
-                self.operator.cache.config_maps.state_filter(|child| self.owns(&child.metadata));
-            for left_over in owned.iter().filter(|child| !kept.contains(&child.name_any())) {
-                self.delete(&**left_over).await?;
-            }
-            self.applied.kept = kept;
+    pub async fn delete_config_maps_but(&self, kept: BTreeSet<String>) -> Result<(), Verdict> {
+        let config_maps = &self.operator.cache.config_maps;
+        let owned = config_maps.state_filter(|child| self.owns(&child.metadata));
+        for left_over in owned.iter().filter(|child| !kept.contains(&child.name_any())) {
+            self.delete(&**left_over).await?;
         }
         Ok(())
     }

@@ -36,7 +36,7 @@ pub fn config_map(plan: &Plan, requests: &[RequestStatus]) -> Value {
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": metadata(plan, &names::config_map(&plan.name, &plan.revision)),
-        "data": {"pipe.json": format!("{pipe:#}\n"), "connections.json": format!("{:#}\n", plan.connections)},
+        "data": {names::PIPE_FILE: format!("{pipe:#}\n"), "connections.json": format!("{:#}\n", plan.connections)},
     })
 }
 
@@ -169,7 +169,7 @@ fn container(plan: &Plan, defaults: &PodDefaults, mounts: Vec<Value>) -> Value {
         "imagePullPolicy": defaults.pull_policy,
         "args": [
             "run",
-            format!("{CONFIG_FOLDER}/pipe.json"),
+            format!("{CONFIG_FOLDER}/{}", names::PIPE_FILE),
             format!("--connections={CONFIG_FOLDER}/connections.json"),
             format!("--group={}", literal(&plan.group)),
             format!("--secrets-dir={SECRETS_FOLDER}"),

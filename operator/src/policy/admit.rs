@@ -1,0 +1,46 @@
+//! The webhook's answer: a policy that must itself change is refused, and one that only has to wait is admitted.
+
+use std::time::Duration;
+
+use penstock_gitops::{Outcome, Reason};
+
+use super::{case::Case, registries::Task};
+use crate::{
+    Operator,
+    resources::StoredPolicy,
+    status::{Standing, Verdict, clipped},
+};
+
+/// Well within the ten seconds that the API server waits.
+const TIMEOUT: Duration = Duration::from_secs(6);
+
+/// Gives warnings, or the reason for a refusal.
+pub async fn admit(operator: &Operator, policy: &StoredPolicy) -> Result<Vec<String>, String> {
+    let case = match Case::gather(operator, policy).map_err(|ruling| ruling.verdict) {
+        Ok(case) => case,
+        Err(invalid) if invalid.standing == Standing::Stalled => return Err(invalid.message),
+        Err(Verdict { reason, message, .. }) => return Ok(vec![held(&reason, &message)]),
+    };
+    let answer = operator.registries.ask(&operator.client, case, Task::Review);
+    match tokio::time::timeout(TIMEOUT, answer).await {
+        Ok(Ok(outcome)) => decide(outcome),
+        Ok(Err(failure)) => Ok(vec![unchecked(&failure.message)]),
+        Err(_) => Ok(vec![unchecked("the registry did not answer in time")]),
+    }
+}
+
+fn decide(Outcome { reason, message, warnings, .. }: Outcome) -> Result<Vec<String>, String> {
+    if reason.is_refusal() {
+        return Err(format!("{}: {message}", reason.as_str()));
+    }
+    let hold = (reason != Reason::Registered).then(|| held(reason.as_str(), &message));
+    Ok(hold.into_iter().chain(warnings).map(|warning| clipped(&warning)).collect())
+}
+
+fn held(reason: &str, message: &str) -> String {
+    format!("the policy will be held as {reason}: {message}")
+}
+
+fn unchecked(why: &str) -> String {
+    format!("the policy is not checked yet, and will be before anything is registered: {why}")
+}

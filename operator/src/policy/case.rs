@@ -1,0 +1,158 @@
+//! What the cluster says of one policy: its registry, whether an older policy claims its subjects, and its readers.
+
+use std::{collections::HashSet, sync::Arc};
+
+use kube::{
+    ResourceExt,
+    core::ObjectMeta,
+    runtime::reflector::{ObjectRef, Store},
+};
+use penstock_crds::{Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec};
+use penstock_gitops::{same_registry, topics_of};
+use penstock_manifest::{Connections, check_policy, subscribes_to};
+use serde_json::json;
+
+use super::report::Ruling;
+use crate::{
+    Operator,
+    cache::reference,
+    names,
+    resources::{ConfigMap, StoredPipe, StoredPolicy, is_owned_by, pipe_of},
+    status::Verdict,
+};
+
+const DEFAULT_CONNECTION: &str = "default";
+
+pub struct Case {
+    pub policy: SchemaPolicy,
+    pub connection: String,
+    pub registry: RegistryConnection,
+    /// A Pipe is here once for its spec, and again for each earlier one that a pod may still run.
+    pub readers: Vec<Pipe>,
+}
+
+/// The cluster as the cache has it.
+pub struct Surroundings<'a> {
+    pub connections: &'a Connections,
+    pub policies: &'a Store<StoredPolicy>,
+    pub pipes: &'a Store<StoredPipe>,
+    pub config_maps: &'a Store<ConfigMap>,
+}
+
+impl Case {
+    /// The error is a ruling that needs no registry.
+    pub fn gather(operator: &Operator, stored: &StoredPolicy) -> Result<Self, Ruling> {
+        let Operator { cache, settings, .. } = operator;
+        let surroundings = Surroundings {
+            connections: &settings.connections,
+            policies: &cache.policies,
+            pipes: &cache.pipes,
+            config_maps: &cache.config_maps,
+        };
+        surroundings.case(stored)
+    }
+
+    /// Changes with whatever, in the cluster, could change the registry's answer.
+    pub fn fingerprint(&self) -> String {
+        let ObjectMeta { uid, generation, .. } = &self.policy.metadata;
+        names::digest(json!([uid, generation, self.readers]).to_string())
+    }
+}
+
+impl Surroundings<'_> {
+    pub fn case(&self, stored: &StoredPolicy) -> Result<Case, Ruling> {
+        let policy = stored.parsed().map_err(Verdict::invalid)?;
+        check_policy(&policy).map_err(|problems| Verdict::invalid(problems.to_string()))?;
+        let connection = policy.spec.connection.as_deref().unwrap_or(DEFAULT_CONNECTION).to_owned();
+        let registry = self.connections.get(Some(&connection)).and_then(|found| {
+            found.registry.ok_or(format!("the chart's connection `{connection}` has no registry"))
+        });
+        let registry =
+            registry.map_err(|problem| Verdict::invalid(format!("spec.connection: {problem}")))?;
+        let claims = self.older_claims(&policy, &registry);
+        if !claims.is_empty() {
+            return Err(Ruling::conflict(claims));
+        }
+        Ok(Case { readers: self.readers(&policy.spec, &registry), policy, connection, registry })
+    }
+
+    /// Each of the policy's subjects that an older policy declares too, with the oldest of those.
+    fn older_claims(
+        &self,
+        policy: &SchemaPolicy,
+        registry: &RegistryConnection,
+    ) -> Vec<(String, String)> {
+        let mut older = self.policies.state_filter(|other| {
+            let theirs = other.spec.get().ok().and_then(|spec| self.registry(&spec.connection));
+            seniority(&other.metadata) < seniority(&policy.metadata)
+                && id(&other.metadata) != id(&policy.metadata)
+                && theirs.is_some_and(|theirs| same_registry(&theirs.url, &registry.url))
+        });
+        older.sort_by(|one, other| seniority(&one.metadata).cmp(&seniority(&other.metadata)));
+        let mut unclaimed: HashSet<_> =
+            policy.spec.subjects.iter().map(|subject| &subject.name).collect();
+        let mut claims = Vec::new();
+        for rival in &older {
+            for subject in rival.spec.get().into_iter().flat_map(|spec| &spec.subjects) {
+                if unclaimed.remove(&subject.name) {
+                    claims.push((subject.name.clone(), id(&rival.metadata)));
+                }
+            }
+        }
+        claims
+    }
+
+    /// A Pipe's ConfigMaps last as long as its pods use them. So an edit releases a held schema only once it
+    /// has rolled out, and an invalid one never does.
+    fn readers(&self, policy: &SchemaPolicySpec, registry: &RegistryConnection) -> Vec<Pipe> {
+        let topics: Vec<_> = policy.subjects.iter().flat_map(topics_of).collect();
+        let reads = |spec: &PipeSpec| {
+            let theirs = spec.source.registry.as_ref().or(self.registry(&spec.source.connection));
+            theirs.is_none_or(|theirs| same_registry(&theirs.url, &registry.url))
+                && topics.iter().any(|topic| subscribes_to(&spec.source.topics, topic))
+        };
+        let written = self.pipes.state_filter(|pipe| pipe.spec.get().is_ok_and(&reads));
+        let written = written.iter().filter_map(|pipe| Some(reader(pipe, pipe.spec.get().ok()?)));
+        let mut deployed = self.config_maps.state_filter(|child| child.spec().is_some_and(&reads));
+        deployed.sort_by_key(|child| child.name_any());
+        let deployed = deployed
+            .iter()
+            .filter_map(|child| Some(reader(&*self.owner(&child.metadata)?, child.spec()?)));
+        let mut readers: Vec<_> = written.chain(deployed).collect();
+        readers.sort_by_cached_key(|pipe| id(&pipe.metadata));
+        readers.dedup();
+        readers
+    }
+
+    fn owner(&self, child: &ObjectMeta) -> Option<Arc<StoredPipe>> {
+        let key: ObjectRef<StoredPipe> = reference(child, pipe_of(child)?);
+        self.pipes.get(&key).filter(|pipe| is_owned_by(child, &pipe.metadata))
+    }
+
+    fn registry(&self, connection: &Option<String>) -> Option<&RegistryConnection> {
+        let name = connection.as_deref().unwrap_or(DEFAULT_CONNECTION);
+        self.connections.named.get(name)?.registry.as_ref()
+    }
+}
+
+/// A Pipe less what has no bearing on a schema, so that scaling it asks the registry nothing.
+fn reader(pipe: &StoredPipe, spec: &PipeSpec) -> Pipe {
+    let ObjectMeta { name, namespace, annotations, .. } = pipe.metadata.clone();
+    let requests = Vec::new();
+    Pipe {
+        metadata: ObjectMeta { name, namespace, annotations, ..Default::default() },
+        spec: PipeSpec { replicas: None, suspend: false, pod: None, requests, ..spec.clone() },
+        status: None,
+    }
+}
+
+/// The oldest sorts first, and one that is only being admitted last. Names settle a tie within one second.
+fn seniority(policy: &ObjectMeta) -> impl Ord {
+    let created = policy.creation_timestamp.as_ref().map(|time| time.0);
+    (created.is_none(), created, &policy.namespace, &policy.name)
+}
+
+fn id(resource: &ObjectMeta) -> String {
+    let ObjectMeta { namespace, name, .. } = resource;
+    format!("{}/{}", namespace.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default())
+}

@@ -1,0 +1,153 @@
+//! Reconciles a SchemaPolicy with its registry, through the same plan as `penstock apply`.
+//!
+//! `case` gathers what the cluster says of a policy, `registries` puts that to the registry, and `report` turns the
+//! answer into status. Nothing happens when a policy is deleted, so its subjects stay.
+
+mod admit;
+mod case;
+mod registries;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::HashMap,
+    pin::pin,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+pub use admit::admit;
+use futures_util::{StreamExt, stream};
+use jiff::Timestamp;
+use kube::{
+    ResourceExt,
+    runtime::{Controller, controller::Action, reflector::ObjectRef},
+};
+pub use registries::Registries;
+use tokio::{sync::watch, task::JoinSet};
+
+use self::{case::Case, registries::Task, report::Ruling};
+use crate::{
+    Operator,
+    cache::Due,
+    leader,
+    resources::StoredPolicy,
+    status::{self, Verdict},
+};
+
+/// The least time between two looks at every policy, however fast Pipes and policies are edited.
+const EDITS_INTERVAL: Duration = Duration::from_secs(1);
+/// How long an edited policy's registry may take before status says that it is being waited for.
+const PATIENCE: Duration = Duration::from_secs(2);
+const RETRY: Duration = Duration::from_secs(5);
+
+struct Context {
+    operator: Arc<Operator>,
+    memos: Mutex<HashMap<ObjectRef<StoredPolicy>, Memo>>,
+}
+
+/// A registry's last answer. It stands until the case changes or the time is up.
+#[derive(Clone)]
+struct Memo {
+    fingerprint: String,
+    ruling: Ruling,
+    until: Instant,
+}
+
+pub fn start(
+    operator: &Arc<Operator>,
+    due: Due<StoredPolicy>,
+    edits: watch::Receiver<()>,
+    tasks: &mut JoinSet<()>,
+) {
+    let context = Arc::new(Context { operator: operator.clone(), memos: Mutex::default() });
+    let forgetful = context.clone();
+    let due = due.into_stream().inspect(move |policy| {
+        if forgetful.operator.cache.policies.get(policy).is_none() {
+            forgetful.memos.lock().unwrap().remove(policy);
+        }
+    });
+    let edits = stream::unfold(edits, async |mut edits| {
+        tokio::time::sleep(EDITS_INTERVAL).await;
+        edits.changed().await.ok().map(|()| ((), edits))
+    });
+    // No limit on concurrency here: policies that wait for one registry would use it up. Each registry has its own.
+    let controller = Controller::for_stream(stream::pending(), operator.cache.policies.clone())
+        .reconcile_on(due)
+        .reconcile_all_on(edits)
+        .reconcile_all_on(leader::takeovers(operator.leading.clone()));
+    tasks.spawn(controller.run(reconcile, retry, context).for_each(async |_| {}));
+}
+
+fn retry(policy: Arc<StoredPolicy>, error: &kube::Error, context: Arc<Context>) -> Action {
+    let (namespace, name) = (policy.namespace(), policy.name_any());
+    tracing::warn!(namespace, name, %error, "could not write a policy's status");
+    context.operator.metrics.reconciled("SchemaPolicy", false);
+    Action::requeue(RETRY)
+}
+
+async fn reconcile(
+    policy: Arc<StoredPolicy>,
+    context: Arc<Context>,
+) -> Result<Action, kube::Error> {
+    let operator = &context.operator;
+    if !operator.leads() || policy.metadata.deletion_timestamp.is_some() {
+        return Ok(Action::await_change());
+    }
+    let (ruling, action) = match Case::gather(operator, &policy) {
+        Ok(case) => {
+            let mut leading = operator.leading.clone();
+            let memo = tokio::select! {
+                memo = context.settle(&policy, case) => memo?,
+                _ = leading.wait_for(|leads| !leads) => return Ok(Action::await_change()),
+            };
+            (memo.ruling, Action::requeue(memo.until.saturating_duration_since(Instant::now())))
+        }
+        Err(dismissed) => (dismissed, Action::await_change()),
+    };
+    publish(operator, &policy, &ruling).await?;
+    operator.metrics.reconciled("SchemaPolicy", true);
+    Ok(action)
+}
+
+impl Context {
+    async fn settle(&self, policy: &StoredPolicy, case: Case) -> Result<Memo, kube::Error> {
+        let (key, fingerprint) = (ObjectRef::from_obj(policy), case.fingerprint());
+        let standing = self.memos.lock().unwrap().get(&key).cloned();
+        if let Some(memo) =
+            standing.filter(|memo| memo.fingerprint == fingerprint && Instant::now() < memo.until)
+        {
+            return Ok(memo);
+        }
+        let operator = &self.operator;
+        let mut answer = pin!(operator.registries.ask(&operator.client, case, Task::Apply));
+        let answer = match tokio::time::timeout(PATIENCE, &mut answer).await {
+            Ok(answer) => answer,
+            Err(_) if policy.status.observed_generation == policy.metadata.generation => {
+                answer.await
+            }
+            Err(_) => {
+                let waiting = Verdict::reconciling("Registering", "waiting for the registry");
+                publish(operator, policy, &waiting.into()).await?;
+                answer.await
+            }
+        };
+        let ruling = answer.map_or_else(Ruling::from, Ruling::from);
+        let memo = Memo { fingerprint, until: Instant::now() + ruling.stands_for(), ruling };
+        self.memos.lock().unwrap().insert(key, memo.clone());
+        Ok(memo)
+    }
+}
+
+async fn publish(
+    operator: &Operator,
+    policy: &StoredPolicy,
+    ruling: &Ruling,
+) -> Result<(), kube::Error> {
+    let (status, events) = report::status(policy, ruling, Timestamp::now());
+    if status == policy.status {
+        return Ok(());
+    }
+    status::write(operator, policy, &status, &events).await
+}

@@ -1,0 +1,155 @@
+use jiff::Timestamp;
+use kube::{
+    ResourceExt,
+    runtime::{
+        reflector::{self, Store},
+        watcher::Event,
+    },
+};
+use penstock_crds::SubjectStatus;
+use penstock_gitops::{Outcome, Reason};
+use penstock_manifest::Connections;
+use serde_json::{Value, from_value, json};
+
+use super::{
+    case::{Case, Surroundings},
+    report::{self, Ruling},
+};
+use crate::{cache::Namespaced, names, resources::StoredPolicy, status::Verdict};
+
+const CONNECTIONS: &str = "
+connections:
+  default: {registry: {url: 'http://registry'}}
+  alias: {registry: {url: 'http://registry/'}}
+  elsewhere: {registry: {url: 'http://other'}}
+  bare: {kafka: {bootstrapServers: 'kafka:9092'}}
+";
+
+fn store<K: Namespaced>(objects: &[Value]) -> Store<K> {
+    let (store, mut writer) = reflector::store();
+    for object in objects {
+        writer.apply_watcher_event(&Event::Apply(from_value(object.clone()).unwrap()));
+    }
+    store
+}
+
+/// The case of the first policy.
+fn case(policies: &[Value], pipes: &[Value], config_maps: &[Value]) -> Result<Case, Ruling> {
+    let surroundings = Surroundings {
+        connections: &Connections::from_text("values", CONNECTIONS).unwrap(),
+        policies: &store(policies),
+        pipes: &store(pipes),
+        config_maps: &store(config_maps),
+    };
+    surroundings.case(&from_value(policies[0].clone()).unwrap())
+}
+
+fn policy(name: &str, second: Option<u8>, connection: &str) -> Value {
+    let created = second.map(|second| format!("2030-01-01T00:00:{second:02}Z"));
+    json!({
+        "metadata": {"name": name, "namespace": "shop", "generation": 1, "creationTimestamp": created},
+        "spec": {"connection": connection, "subjects": [{"name": "orders-value", "schema": "\"long\""}]},
+    })
+}
+
+fn pipe(name: &str, source: Value, filter: &str) -> Value {
+    let sinks = json!([{"name": "out", "http": {"url": "http://shop/in"}}]);
+    json!({
+        "metadata": {"name": name, "namespace": "shop", "uid": name},
+        "spec": {"source": source, "filter": filter, "sinks": sinks},
+    })
+}
+
+fn config_map(name: &str, pipe: &Value, owner: &str) -> Value {
+    let owner = json!({"apiVersion": "", "kind": "Pipe", "name": "", "uid": owner});
+    let annotations = json!({names::PIPE: pipe["metadata"]["name"]});
+    json!({
+        "metadata": {"name": name, "namespace": "shop", "annotations": annotations, "ownerReferences": [owner]},
+        "data": {"pipe.json": pipe.to_string()},
+    })
+}
+
+#[test]
+fn only_an_older_policy_on_the_same_registry_takes_a_subject() {
+    let loses = |own: Option<u8>, rival: Value| {
+        let found = case(&[policy("m", own, "default"), rival], &[], &[]);
+        found.err().is_some_and(|ruling| ruling.verdict.reason == "Conflict")
+    };
+    assert!(loses(Some(5), policy("z", Some(4), "default")));
+    assert!(loses(Some(5), policy("z", Some(4), "alias")));
+    assert!(loses(Some(5), policy("a", Some(5), "default")));
+    assert!(loses(None, policy("z", Some(9), "default")));
+    assert!(!loses(Some(5), policy("z", Some(5), "default")));
+    assert!(!loses(Some(5), policy("a", Some(6), "default")));
+    assert!(!loses(Some(5), policy("a", Some(4), "elsewhere")));
+    assert!(!loses(None, policy("m", Some(4), "default")), "it is no rival of itself");
+}
+
+#[test]
+fn a_connection_without_a_registry_is_an_invalid_spec() {
+    for connection in ["bare", "absent"] {
+        let verdict = case(&[policy("a", None, connection)], &[], &[]).err().unwrap().verdict;
+        assert_eq!(verdict.reason, "InvalidSpec");
+        assert!(verdict.message.starts_with("spec.connection: "), "{}", verdict.message);
+    }
+}
+
+#[test]
+fn readers_are_the_pipes_on_its_topics_and_its_registry() {
+    let pipes = [
+        ("named", json!({"topics": ["orders"]})),
+        ("pattern", json!({"topics": ["^ord.*"], "connection": "alias"})),
+        ("other-topic", json!({"topics": ["refunds"]})),
+        ("other-connection", json!({"topics": ["orders"], "connection": "elsewhere"})),
+        ("own-registry", json!({"topics": ["orders"], "registry": {"url": "http://mine"}})),
+    ];
+    let pipes = pipes.map(|(name, source)| pipe(name, source, "true"));
+    let readers = case(&[policy("a", None, "default")], &pipes, &[]).unwrap().readers;
+    assert_eq!(readers.iter().map(ResourceExt::name_any).collect::<Vec<_>>(), ["named", "pattern"]);
+}
+
+#[test]
+fn an_earlier_spec_reads_until_its_config_map_is_gone_and_scaling_changes_nothing() {
+    let filtering = |filter| pipe("p", json!({"topics": ["orders"]}), filter);
+    let (old, new) = (filtering("old"), filtering("new"));
+    let with = |pipe: &Value, children: &[Value]| {
+        case(&[policy("a", None, "default")], std::slice::from_ref(pipe), children).unwrap()
+    };
+    let filters = |case: Case| -> Vec<_> {
+        case.readers.into_iter().filter_map(|pipe| pipe.spec.filter).collect()
+    };
+    let rolling = [config_map("1", &new, "p"), config_map("2", &old, "p")];
+    assert_eq!(filters(with(&new, &rolling)), ["new", "old"]);
+    assert_eq!(filters(with(&new, &[config_map("2", &old, "a deleted Pipe")])), ["new"]);
+
+    let mut scaled = new.clone();
+    scaled["spec"]["replicas"] = 3.into();
+    assert_eq!(with(&scaled, &rolling[..1]).fingerprint(), with(&new, &[]).fingerprint());
+    assert_ne!(with(&new, &rolling).fingerprint(), with(&new, &[]).fingerprint());
+}
+
+#[test]
+fn status_keeps_the_last_seen_versions_through_an_outage_and_then_rests() {
+    let mut stored: StoredPolicy = from_value(policy("a", None, "default")).unwrap();
+    let readers = (0..120).map(|number| format!("Pipe shop/{}", number / 2)).collect();
+    let subject = SubjectStatus {
+        name: "orders-value".into(),
+        version: Some(2),
+        readers,
+        ..Default::default()
+    };
+    let registered = Ruling::from(Outcome {
+        reason: Reason::Registered,
+        message: String::new(),
+        subjects: vec![subject],
+        warnings: Vec::new(),
+    });
+    let down = Ruling::from(Verdict::failing("RegistryUnreachable", ""));
+    for ruling in [registered, down] {
+        let (status, events) = report::status(&stored, &ruling, Timestamp::now());
+        assert_eq!((status.subjects[0].version, events.len()), (Some(2), 1));
+        assert_eq!(status.subjects[0].readers[49..], ["Pipe shop/49", "and 10 more"]);
+        stored.status = from_value(json!(status)).unwrap();
+        assert_eq!(report::status(&stored, &ruling, Timestamp::now()), (status, Vec::new()));
+    }
+}
