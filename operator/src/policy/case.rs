@@ -120,7 +120,7 @@ impl Surroundings<'_> {
             .filter_map(|child| Some(reader(&*self.owner(&child.metadata)?, child.spec()?)));
         let mut readers: Vec<_> = written.chain(deployed).collect();
         readers.sort_by_cached_key(|pipe| id(&pipe.metadata));
-        readers.dedup();
+        readers.dedup_by(|one, other| one.metadata == other.metadata && one.spec == other.spec);
         readers
     }
 
