@@ -5,6 +5,7 @@
 //! talk to a registry.
 
 mod apply;
+mod catalog;
 mod dump;
 mod fields;
 mod history;
@@ -17,8 +18,8 @@ mod render;
 mod report;
 mod resolve;
 mod schema_file;
-mod survey;
 
+pub use catalog::{Catalog, Site};
 pub use history::History;
 pub use plan::{Finding, Options, Plan, plan};
 pub use project::{Project, topics_of};
@@ -28,4 +29,3 @@ pub use reconcile::{Outcome, Reason, reconcile, review};
 pub use render::render;
 pub use report::Format;
 pub use schema_file::parse_file;
-pub use survey::survey;

@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod apply;
+mod catalog;
 mod check;
 mod compat;
 mod demo;
@@ -34,6 +35,8 @@ pub enum Command {
     Render(render::Args),
     /// Gives a registry's compatibility verdict on schema files, offline.
     Compat(compat::Args),
+    /// Writes a static site of subjects, their fields, owners and readers, and the flow through Pipes.
+    Catalog(catalog::Args),
     /// Runs the Kubernetes controller and its webhooks.
     Operator(operator::Args),
 }
@@ -50,6 +53,7 @@ impl Command {
             Self::Dump(args) => dump::run(args),
             Self::Render(args) => render::run(args),
             Self::Compat(args) => compat::run(args),
+            Self::Catalog(args) => catalog::run(args),
             Self::Operator(args) => operator::run(args),
         }
     }
