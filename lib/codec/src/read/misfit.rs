@@ -92,13 +92,6 @@ impl From<Problem> for Misfit {
     }
 }
 
-impl From<jiter::JiterError> for Misfit {
-    #[cold]
-    fn from(_: jiter::JiterError) -> Self {
-        Problem::NotJson.into()
-    }
-}
-
 impl fmt::Display for Misfit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "value{} {}", self.0.path, self.0.problem)

@@ -5,6 +5,7 @@
 
 mod misfit;
 mod number;
+mod scan;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -14,10 +15,11 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use foldhash::HashMap;
-use jiter::{Jiter, Peek};
+use jiter::Jiter;
 pub use misfit::{Misfit, Problem};
 pub use number::Decimal;
 use penstock_schema::TimeUnit;
+use scan::Scanner;
 
 type Result<T> = std::result::Result<T, Misfit>;
 
@@ -32,37 +34,41 @@ pub enum Token {
     Object,
 }
 
-/// A place in one JSON text. After a misfit it is of no further use; a clone taken earlier is.
-#[derive(Clone)]
-pub struct Reader<'j> {
-    text: &'j str,
-    jiter: Jiter<'j>,
+/// A member of an object that stands for a record.
+pub enum Member<'j> {
+    /// Its place in the [`FieldNames`].
+    Field(usize),
+    Other(Cow<'j, str>),
 }
+
+/// A place in one valid JSON text. After a misfit it is of no further use; a clone taken earlier is.
+#[derive(Clone)]
+pub struct Reader<'j>(Scanner<'j>);
 
 impl<'j> Reader<'j> {
     pub fn new(json: &'j [u8]) -> Result<Self> {
-        let text = simdutf8::basic::from_utf8(json).or(Err(Problem::NotJson))?;
-        Ok(Self { text, jiter: Jiter::new(json) })
+        Ok(Self(Scanner::new(simdutf8::basic::from_utf8(json).or(Err(Problem::NotJson))?)))
     }
 
     /// How many bytes have been read.
+    #[inline]
     pub fn position(&self) -> usize {
-        self.jiter.current_index()
+        self.0.position()
     }
 
     /// Checks that nothing follows the value that was read.
     pub fn finish(mut self) -> Result<()> {
-        Ok(self.jiter.finish()?)
+        if self.0.peek().is_ok() { Err(Problem::NotJson.into()) } else { Ok(()) }
     }
 
     #[inline]
     pub fn peek(&mut self) -> Result<Token> {
-        Ok(match self.jiter.peek()? {
-            Peek::Null => Token::Null,
-            Peek::True | Peek::False => Token::Boolean,
-            Peek::String => Token::String,
-            Peek::Array => Token::Array,
-            Peek::Object => Token::Object,
+        Ok(match self.0.peek()? {
+            b'n' => Token::Null,
+            b't' | b'f' => Token::Boolean,
+            b'"' => Token::String,
+            b'[' => Token::Array,
+            b'{' => Token::Object,
             _ => Token::Number,
         })
     }
@@ -70,24 +76,22 @@ impl<'j> Reader<'j> {
     /// Reads the next value if it is `null`.
     #[inline]
     pub fn null(&mut self) -> Result<bool> {
-        let is_null = self.jiter.peek()? == Peek::Null;
-        if is_null {
-            self.jiter.known_null()?;
-        }
-        Ok(is_null)
+        Ok(self.0.peek()? == b'n' && self.0.take("null"))
     }
 
     /// The next value, whatever it is, as it was written.
     pub fn raw(&mut self) -> Result<&'j str> {
-        let peek = self.jiter.peek()?;
-        let start = self.position();
-        self.jiter.known_skip(peek)?;
-        Ok(&self.text[start..self.position()])
+        Ok(self.0.value()?)
     }
 
+    #[inline]
     pub fn boolean(&mut self) -> Result<bool> {
         self.expect(Token::Boolean, "a boolean")?;
-        Ok(self.jiter.next_bool()?)
+        let is_true = self.0.take("true");
+        if !is_true {
+            self.0.require("false")?;
+        }
+        Ok(is_true)
     }
 
     #[inline]
@@ -156,14 +160,7 @@ impl<'j> Reader<'j> {
     #[inline]
     pub fn array(&mut self, mut item: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<usize> {
         self.expect(Token::Array, "an array")?;
-        let mut count = 0;
-        let mut next = self.jiter.known_array()?;
-        while next.is_some() {
-            item(self, count).map_err(|misfit| misfit.in_item(count))?;
-            count += 1;
-            next = self.jiter.array_step()?;
-        }
-        Ok(count)
+        self.each("[", "]", |json, index| item(json, index).map_err(|misfit| misfit.in_item(index)))
     }
 
     /// Calls `member` with each member's name, to read its value. Returns how many there were.
@@ -173,15 +170,58 @@ impl<'j> Reader<'j> {
         mut member: impl FnMut(&mut Self, Cow<'j, str>) -> Result<()>,
     ) -> Result<usize> {
         self.expect(Token::Object, "an object")?;
-        let text = self.text;
+        self.each("{", "}", |json, _| {
+            let name = json.name()?;
+            member(json, name)
+        })
+    }
+
+    /// As [`Self::object`]. While the members come compact and in the fields' order, their names are only compared.
+    #[inline]
+    pub fn record(
+        &mut self,
+        fields: &FieldNames,
+        mut member: impl FnMut(&mut Self, Member<'j>) -> Result<()>,
+    ) -> Result<usize> {
+        self.expect(Token::Object, "an object")?;
+        let mut next = 0;
+        self.each("{", "}", |json, _| {
+            if !fields.openings.get(next).is_some_and(|opening| json.0.take(opening)) {
+                let name = json.name()?;
+                match fields.find(&name, next) {
+                    Some(place) => next = place,
+                    None => return member(json, Member::Other(name)),
+                }
+            }
+            next += 1;
+            member(json, Member::Field(next - 1))
+        })
+    }
+
+    #[inline(always)]
+    fn each(
+        &mut self,
+        open: &str,
+        close: &str,
+        mut entry: impl FnMut(&mut Self, usize) -> Result<()>,
+    ) -> Result<usize> {
+        self.0.require(open)?;
         let mut count = 0;
-        let mut next = self.jiter.known_object()?.map(|name| detach(text, name));
-        while let Some(name) = next {
-            member(self, name)?;
+        while !self.0.punctuation(close)? {
+            if count > 0 {
+                self.0.require(",")?;
+            }
+            entry(self, count)?;
             count += 1;
-            next = self.jiter.next_key()?.map(|name| detach(text, name));
         }
         Ok(count)
+    }
+
+    #[inline]
+    fn name(&mut self) -> Result<Cow<'j, str>> {
+        let name = self.text_of("a name")?;
+        self.0.require(":")?;
+        Ok(name)
     }
 
     #[inline]
@@ -195,7 +235,10 @@ impl<'j> Reader<'j> {
     #[inline]
     fn text_of(&mut self, expected: &'static str) -> Result<Cow<'j, str>> {
         self.expect(Token::String, expected)?;
-        Ok(detach(self.text, self.jiter.known_str()?))
+        match self.0.string()? {
+            (quoted, false) => Ok(Cow::Borrowed(&quoted[1..quoted.len() - 1])),
+            (quoted, true) => Ok(Cow::Owned(unescape(quoted)?)),
+        }
     }
 
     #[inline]
@@ -203,9 +246,7 @@ impl<'j> Reader<'j> {
         if self.peek()? != Token::Number {
             return self.text_of(expected);
         }
-        let start = self.position();
-        self.jiter.next_number_bytes()?;
-        Ok(Cow::Borrowed(&self.text[start..self.position()]))
+        Ok(Cow::Borrowed(self.0.word()?))
     }
 
     fn moment<T: TryFrom<i128>>(
@@ -220,29 +261,30 @@ impl<'j> Reader<'j> {
     }
 }
 
-/// Frees a string from the parser's borrow. Only one that had escapes lies outside `text`, and is copied.
-#[inline]
-fn detach<'j>(text: &'j str, part: &str) -> Cow<'j, str> {
-    let start = part.as_ptr().addr().wrapping_sub(text.as_ptr().addr());
-    match text.get(start..start.wrapping_add(part.len())) {
-        Some(same) => Cow::Borrowed(same),
-        None => Cow::Owned(part.to_owned()),
-    }
+/// In valid JSON, only half a surrogate pair has no text.
+fn unescape(quoted: &str) -> Result<String> {
+    let text = Jiter::new(quoted.as_bytes()).next_str().map(str::to_owned);
+    Ok(text.or(Err(Problem::Malformed("whole Unicode characters")))?)
 }
 
 /// Finds a record's fields by name, with no hashing while the members come in the fields' order.
 #[derive(Debug, PartialEq)]
 pub struct FieldNames {
     names: Vec<String>,
+    /// Each name as the decoders write it, with its quotes and its colon.
+    openings: Vec<String>,
     places: HashMap<String, usize>,
 }
 
 impl FieldNames {
     pub fn new(names: impl IntoIterator<Item = String>) -> Self {
         let names: Vec<_> = names.into_iter().collect();
-        Self { places: names.iter().cloned().zip(0..).collect(), names }
+        let opening = |name: &String| format!("{}:", serde_json::Value::from(name.as_str()));
+        let openings = names.iter().map(opening).collect();
+        Self { places: names.iter().cloned().zip(0..).collect(), openings, names }
     }
 
+    #[inline]
     pub fn name(&self, place: usize) -> &str {
         &self.names[place]
     }

@@ -109,3 +109,77 @@ fn strings_and_names_are_unescaped() {
     .unwrap();
     assert_eq!(members, ["aé=x\n", "plain=é"]);
 }
+
+#[test]
+fn a_records_members_are_found_in_any_order_spacing_and_spelling() {
+    let (fields, mut members) = (FieldNames::new(["a", "b\"", "c"].map(String::from)), Vec::new());
+    let json = "{\"a\":1,\"b\\\"\":[\"]\\\\\", {}] ,\r\n \"ab\" : null, \"\\u0063\":\"\\ud83d\",\"a\":-1e3}";
+    read(json, |json| {
+        json.record(&fields, |json, member| {
+            members.push(match member {
+                Member::Field(place) => format!("{place}={}", json.raw()?),
+                Member::Other(name) => format!("{name}={}", json.raw()?),
+            });
+            Ok(())
+        })
+    })
+    .unwrap();
+    assert_eq!(members, ["0=1", r#"1=["]\\", {}]"#, "ab=null", r#"2="\ud83d""#, "0=-1e3"]);
+    assert!(matches!(read(r#""\ud83d""#, Reader::string), Err(Problem::Malformed(_))));
+}
+
+/// Reads whatever comes, as compact JSON.
+fn rewrite(json: &mut Reader<'_>) -> Result<String> {
+    let (quoted, mut parts) = (|text: &str| serde_json::Value::from(text).to_string(), Vec::new());
+    Ok(match json.peek()? {
+        Token::Boolean => json.boolean()?.to_string(),
+        Token::String => quoted(&json.string()?),
+        Token::Null | Token::Number => json.raw()?.into(),
+        Token::Array => {
+            json.array(|json, _| rewrite(json).map(|item| parts.push(item)))?;
+            format!("[{}]", parts.join(","))
+        }
+        Token::Object => {
+            json.object(|json, name| {
+                rewrite(json).map(|value| parts.push(format!("{}:{value}", quoted(&name))))
+            })?;
+            format!("{{{}}}", parts.join(","))
+        }
+    })
+}
+
+#[test]
+fn valid_text_is_read_as_a_checking_parser_reads_it_and_no_text_panics() {
+    let pieces = [
+        "[",
+        "[",
+        "]",
+        "]",
+        "{",
+        "}",
+        "{\"k\":",
+        ",",
+        ":",
+        " ",
+        "\n",
+        "\"",
+        "\\",
+        "é",
+        "1",
+        "true",
+        "false",
+        "null",
+        r#""\\""#,
+        r#""é\"]""#,
+    ];
+    let (mut random, mut containers) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..40_000 {
+        let text: String = (0..random.usize(..7)).map(|_| random.choice(pieces).unwrap()).collect();
+        let (walked, skipped) = (read(&text, rewrite), read(&text, Reader::raw));
+        if let Ok(value) = serde_json::from_str::<serde_json::Value>(&text) {
+            assert_eq!((walked, skipped), (Ok(value.to_string()), Ok(text.trim())), "{text}");
+            containers += usize::from(value.is_array() || value.is_object());
+        }
+    }
+    assert!(containers > 50, "{containers}");
+}

@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{prepend, zigzag};
 use crate::MAX_DEPTH;
-use crate::read::{FieldNames, Misfit, Problem, Reader};
+use crate::read::{FieldNames, Member, Misfit, Problem, Reader};
 
 /// Unions within unions, and defaults within defaults, can take exponential work. This many bytes may be read
 /// again for each byte of the record, and at least `MIN_EFFORT`.
@@ -109,10 +109,14 @@ impl Writer<'_> {
         let (names, start) = (&self.names[&id], self.out.len());
         let mut written: SmallVec<[Option<Range<usize>>; 16]> = smallvec![None; fields.len()];
         let (mut next, mut in_order) = (0, true);
-        json.object(|json, name| {
-            let by_alias = || fields.iter().position(|it| it.aliases.iter().any(|it| *it == name));
-            let place = names.find(&name, next).or_else(by_alias);
-            let place = place.ok_or_else(|| Misfit::unknown_field(&name))?;
+        json.record(names, |json, member| {
+            let place = match member {
+                Member::Field(place) => place,
+                Member::Other(name) => fields
+                    .iter()
+                    .position(|field| field.aliases.iter().any(|alias| *alias == name))
+                    .ok_or_else(|| Misfit::unknown_field(&name))?,
+            };
             let (field, from) = (&fields[place], self.out.len());
             match written[place] {
                 None => self.value(&field.ty, json, depth),
