@@ -1,5 +1,6 @@
 """Whatever happens to the sidecar or to storage, a reader sees each record exactly once."""
 
+import random
 import signal
 from pathlib import Path
 
@@ -16,11 +17,12 @@ DAY_MS = 86_400_000
 class Run:
     """One topic and one group, whose dead members are noticed in seconds."""
 
-    def __init__(self, penstock, kafka, lake, partitions=1):
+    def __init__(self, penstock, kafka, lake, partitions=1, protocol="classic"):
         self.penstock, self.kafka, self.lake, self.records = penstock, kafka, lake, []
         self.topic, self.group, self.partitions = kafka.topic(partitions), unique("group"), partitions
         quick = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "300"}
-        self.source = {"kafka": {"bootstrapServers": kafka.address, "properties": quick}}
+        properties = {"group.protocol": protocol, **(quick if protocol == "classic" else {})}
+        self.source = {"kafka": {"bootstrapServers": kafka.address, "properties": properties}}
 
     def produce(self, count):
         """Over two days, so that a publication has several files."""
@@ -121,9 +123,29 @@ def test_a_rebalance_with_files_open(penstock, kafka, bucket):
     bucket.assert_holds_once(run.records)
 
 
-@pytest.mark.parametrize("step", [UPLOAD, COPY], ids=["before its note", "after its note"])
-def test_a_frozen_owner_that_wakes_after_its_successor_has_published(penstock, kafka, bucket, stall_at, step):
-    run, link = Run(penstock, kafka, bucket), stall_at(step)
+def test_replicas_that_are_killed_stopped_and_started_under_traffic(penstock, kafka, bucket):
+    run, chance = Run(penstock, kafka, bucket, partitions=4), random.Random(1)
+    replicas = [run.start(maxFileAge="20ms") for _ in range(2)]
+    for ending in ["kill", "stop", "kill"]:
+        goal = len(bucket.published()) + chance.randint(10, 30)
+        eventually(lambda goal=goal: run.produce(40) or len(bucket.published()) > goal)
+        run.produce(40)
+        getattr(replicas.pop(0), ending)()
+        replicas.append(run.start(maxFileAge="20ms"))
+    run.produce(40)
+    run.wait_until_committed()
+
+    eventually(lambda: bucket.files() == bucket.published())
+    bucket.assert_holds_once(run.records)
+
+
+@pytest.mark.parametrize(
+    ("step", "protocol"),
+    [(UPLOAD, "classic"), (UPLOAD, "consumer"), (COPY, "classic")],
+    ids=["before its note", "before its note, in the newer group protocol", "after its note"],
+)
+def test_a_frozen_owner_that_wakes_after_its_successor_has_published(penstock, kafka, bucket, stall_at, step, protocol):
+    run, link = Run(penstock, kafka, bucket, protocol=protocol), stall_at(step)
     run.produce(50)
     frozen = run.start(endpoint=link.url)
     eventually(link.stalled.is_set)

@@ -174,7 +174,7 @@ def test_rules_apply_and_a_reader_schema_gives_every_file_one_shape(penstock, ka
 @pytest.mark.parametrize("place", ["folder", "bucket"])
 def test_a_value_in_a_path_stays_one_folder_and_reads_back(penstock, kafka, request, tmp_path, place):
     lake, topic, dead = request.getfixturevalue(place), kafka.topic(), kafka.topic()
-    countries = ["ES", "../../../up", "..", "a b/c\\d%2F#1?=", "España", None]
+    countries = ["ES", "../../../up", "..", "a b/c\\d%2F#1?=", "España", "\x85\uffff", None]
     kafka.produce(topic, [Record({"country": it}, timestamp=NOON_MS) for it in [*countries, "x" * 300, "ES"]])
 
     sink = lake.sink(partitionByTime="Hour", partitionBy=[{"name": "country", "expression": "value.country"}])

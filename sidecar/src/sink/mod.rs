@@ -85,7 +85,7 @@ impl Limits {
 }
 
 pub struct Batch {
-    /// At least one, in the order in which they were read. They may come from several partitions.
+    /// At least one, in the order in which they were read. Those of one partition stand together.
     pub records: Vec<Arc<Record>>,
     /// A moment of this attempt at which the sidecar is known to have owned the records' partitions.
     /// A version made from it cannot beat a later owner's, however long the process is frozen before it sends.

@@ -1,13 +1,18 @@
 //! Counts the bytes of closed files until storage has them.
 
 use std::{
-    sync::{Arc, Condvar, Mutex, PoisonError},
+    sync::{
+        Arc, Condvar, Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
 #[derive(Default)]
 pub(super) struct Uploads {
-    bytes: Mutex<usize>,
+    /// Read for each record, so without the lock. It shrinks only under the lock, or a waiter could miss that.
+    bytes: AtomicUsize,
+    lock: Mutex<()>,
     shrunk: Condvar,
 }
 
@@ -19,24 +24,25 @@ pub(super) struct Charge {
 
 impl Uploads {
     pub fn charge(self: &Arc<Self>, bytes: usize) -> Charge {
-        *self.bytes.lock().unwrap_or_else(PoisonError::into_inner) += bytes;
+        self.bytes.fetch_add(bytes, Relaxed);
         Charge { uploads: self.clone(), bytes }
     }
 
     /// Returns whether they came to hold at most `most` bytes in time.
     pub fn wait_for(&self, most: usize, patience: Duration) -> bool {
-        let bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
-        if *bytes <= most {
-            return true;
+        let fits = || self.bytes.load(Relaxed) <= most;
+        if !fits() {
+            let lock = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
+            drop(self.shrunk.wait_timeout_while(lock, patience, |()| !fits()));
         }
-        let waited = self.shrunk.wait_timeout_while(bytes, patience, |bytes| *bytes > most);
-        *waited.unwrap_or_else(PoisonError::into_inner).0 <= most
+        fits()
     }
 }
 
 impl Drop for Charge {
     fn drop(&mut self) {
-        *self.uploads.bytes.lock().unwrap_or_else(PoisonError::into_inner) -= self.bytes;
+        let _lock = self.uploads.lock.lock().unwrap_or_else(PoisonError::into_inner);
+        self.uploads.bytes.fetch_sub(self.bytes, Relaxed);
         self.uploads.shrunk.notify_one();
     }
 }

@@ -1,11 +1,12 @@
 //! Takes a record apart into its layout's columns.
 //!
 //! What its schema allows but no column can hold goes into `_extra`, as JSON: a member that the schema does not list,
-//! or a value beyond its column's range. A value of the wrong type makes the record bad.
+//! a value beyond its column's range, or a string that is not in its `format`. A value of the wrong type makes the
+//! record bad.
 
-use std::{fmt::Display, io::Write};
+use std::{fmt::Display, io::Write, ops::Range};
 
-use penstock_codec::read::{FieldNames, Misfit, Problem, Reader};
+use penstock_codec::read::{FieldNames, Member, Misfit, Problem, Reader};
 use penstock_schema::TimeUnit;
 use smallvec::{SmallVec, smallvec};
 
@@ -40,6 +41,11 @@ pub(super) fn append(row: Row<'_>, layout: &Layout, columns: &mut [Column]) -> R
                 true => shredder.absent(node, Levels::default()),
                 false => shredder.fields(names, fields, json, Levels::default(), 0)?,
             },
+            // The text is one value, so there is no need to look for its end.
+            Form::Leaf(Leaf::Json) if !json.null()? => {
+                shredder.columns[0].push(shredder.text.trim_ascii(), 0)
+            }
+            Form::Leaf(Leaf::Json) => shredder.absent(node, Levels::default()),
             _ => shredder.value(node, json, Levels::default(), 0)?,
         }
     }
@@ -115,25 +121,31 @@ impl<'j> Shredder<'_, 'j> {
         lists: i16,
     ) -> Result<(), Misfit> {
         let mut given: SmallVec<[bool; 64]> = smallvec![false; fields.len()];
-        let mut next = 0;
-        json.object(|json, name| {
-            self.below(&name, |this| match names.find(&name, next).filter(|place| !given[*place]) {
-                Some(place) => {
-                    (given[place], next) = (true, place + 1);
-                    this.value(&fields[place], json, at, lists)
-                        .map_err(|misfit| misfit.in_field(names.name(place)))
+        let mut missing = fields.len();
+        json.record(names, |json, member| {
+            let name = match member {
+                Member::Field(place) if !given[place] => {
+                    (given[place], missing) = (true, missing - 1);
+                    let name = names.name(place);
+                    return self
+                        .below(name, |this| this.value(&fields[place], json, at, lists))
+                        .map_err(|misfit| misfit.in_field(name));
                 }
-                None => json.raw().map(|raw| this.extra.push((String::new(), raw.as_bytes()))),
+                Member::Field(repeated) => names.name(repeated).into(),
+                Member::Other(name) => name,
+            };
+            self.below(name, |this| {
+                json.raw().map(|raw| this.extra.push((String::new(), raw.as_bytes())))
             })
         })?;
-        fields
-            .iter()
-            .zip(given)
-            .filter(|(_, given)| !given)
-            .for_each(|(field, _)| self.absent(field, at));
+        if missing > 0 {
+            let absent = fields.iter().zip(given).filter(|(_, given)| !given);
+            absent.for_each(|(field, _)| self.absent(field, at));
+        }
         Ok(())
     }
 
+    #[inline]
     fn leaf(
         &mut self,
         leaf: Leaf,
@@ -141,12 +153,37 @@ impl<'j> Shredder<'_, 'j> {
         json: &mut Reader<'j>,
         at: Levels,
     ) -> Result<(), Misfit> {
-        let (column, start) = (&mut self.columns[column], json.position());
-        let Err(misfit) = scalar(leaf, json, column, at.repetition) else { return Ok(()) };
-        if !matches!(misfit.problem(), Problem::OutOfRange | Problem::Inexact) {
-            return Err(misfit);
+        let start = json.position();
+        let Err(misfit) = scalar(leaf, json, &mut self.columns[column], at.repetition) else {
+            return Ok(());
+        };
+        self.set_aside(misfit, leaf, column, start..json.position(), at)
+    }
+
+    #[cold]
+    fn set_aside(
+        &mut self,
+        misfit: Misfit,
+        leaf: Leaf,
+        column: usize,
+        text: Range<usize>,
+        at: Levels,
+    ) -> Result<(), Misfit> {
+        let is_number = matches!(
+            leaf,
+            Leaf::Int32
+                | Leaf::Int64
+                | Leaf::UInt64
+                | Leaf::Float32
+                | Leaf::Float64
+                | Leaf::Decimal { .. }
+        );
+        match misfit.problem() {
+            Problem::OutOfRange | Problem::Inexact => {}
+            Problem::Malformed(_) if !is_number => {}
+            _ => return Err(misfit),
         }
-        let exact = &self.text[start..json.position()];
+        let (column, exact) = (&mut self.columns[column], &self.text[text]);
         let nearest = str::from_utf8(exact).ok().and_then(|text| text.parse::<f64>().ok());
         match nearest.filter(|nearest| leaf == Leaf::Float64 && nearest.is_finite()) {
             Some(nearest) => column.push(&nearest.to_le_bytes(), at.repetition),
@@ -169,14 +206,20 @@ impl<'j> Shredder<'_, 'j> {
     ) -> Result<(), Misfit> {
         let known = self.extra.len();
         read(self)?;
-        for (pointer, _) in &mut self.extra[known..] {
-            *pointer =
-                format!("/{}{pointer}", step.to_string().replace('~', "~0").replace('/', "~1"));
+        if self.extra.len() > known {
+            put_in_front(&step.to_string(), &mut self.extra[known..]);
         }
         Ok(())
     }
 }
 
+#[cold]
+fn put_in_front(step: &str, extra: &mut [(String, &[u8])]) {
+    let step = format!("/{}", step.replace('~', "~0").replace('/', "~1"));
+    extra.iter_mut().for_each(|(pointer, _)| pointer.insert_str(0, &step));
+}
+
+#[inline]
 fn scalar(
     leaf: Leaf,
     json: &mut Reader<'_>,

@@ -1,16 +1,17 @@
 //! One open file, in memory: compressed row groups, and the rows that have yet to become one.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use object_store::PutPayload;
 use parquet::{
-    basic::{Compression, ZstdLevel},
+    basic::{Compression, LogicalType, ZstdLevel},
     errors::Result,
     file::{
         properties::{EnabledStatistics, WriterProperties},
         writer::SerializedFileWriter,
     },
+    schema::types::SchemaDescriptor,
 };
 use penstock_codec::read::Misfit;
 
@@ -25,17 +26,6 @@ const FOOTER_BYTES_PER_CHUNK: usize = 768;
 /// The writer's own buffer, the file's path and its place in the maps.
 const BYTES_PER_FILE: usize = 10 << 10;
 const IN_MEMORY: &str = "writing columns of the file's own layout to memory cannot fail";
-
-static PROPERTIES: LazyLock<Arc<WriterProperties>> = LazyLock::new(|| {
-    let properties = WriterProperties::builder()
-        .set_compression(Compression::ZSTD(ZstdLevel::default()))
-        // A column with many distinct values gives up its dictionary early.
-        .set_dictionary_page_size_limit(32 << 10)
-        .set_column_dictionary_enabled("_offset".into(), false)
-        .set_statistics_enabled(EnabledStatistics::Chunk)
-        .set_offset_index_disabled(true);
-    Arc::new(properties.build())
-});
 
 pub(super) struct OpenFile {
     layout: Arc<Layout>,
@@ -112,8 +102,9 @@ impl OpenFile {
         self.loose_bytes = 0;
         if std::mem::take(&mut self.loose_rows) > 0 {
             let writer = self.writer.get_or_insert_with(|| {
-                let schema = self.layout.schema.root_schema_ptr();
-                SerializedFileWriter::new(Vec::new(), schema, PROPERTIES.clone()).expect(IN_MEMORY)
+                let schema = &self.layout.schema;
+                SerializedFileWriter::new(Vec::new(), schema.root_schema_ptr(), properties(schema))
+                    .expect(IN_MEMORY)
             });
             self.parts.push(row_group(columns, writer).expect(IN_MEMORY));
         }
@@ -124,6 +115,24 @@ impl OpenFile {
         let footer = self.writer.map(|writer| writer.into_inner().expect(IN_MEMORY).into());
         self.parts.into_iter().chain(footer).collect()
     }
+}
+
+fn properties(schema: &SchemaDescriptor) -> Arc<WriterProperties> {
+    let mut properties = WriterProperties::builder()
+        .set_compression(Compression::ZSTD(ZstdLevel::default()))
+        // A column with many distinct values gives up its dictionary early.
+        .set_dictionary_page_size_limit(32 << 10)
+        .set_column_dictionary_enabled("_offset".into(), false)
+        .set_statistics_enabled(EnabledStatistics::Chunk)
+        .set_offset_index_disabled(true);
+    for column in schema.columns() {
+        // Readers skip no row group by the least and greatest item of a list, or of JSON texts.
+        if column.max_rep_level() > 0 || column.logical_type_ref() == Some(&LogicalType::Json) {
+            properties = properties
+                .set_column_statistics_enabled(column.path().clone(), EnabledStatistics::None);
+        }
+    }
+    Arc::new(properties.build())
 }
 
 fn empty_columns(layout: &Layout) -> Vec<Column> {

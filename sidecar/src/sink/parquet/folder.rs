@@ -1,10 +1,9 @@
 //! The Hive-style folder of a record. A value is escaped, so it is always one folder's name.
 
-use std::fmt::Write;
-
 use jiff::{Timestamp, tz::TimeZone};
 use penstock_crds::{ParquetSink, TimeFolders};
 use penstock_net::Failure;
+use percent_encoding::percent_encode_byte;
 
 /// Hive's spelling of null.
 const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -80,14 +79,19 @@ impl Folders {
     }
 }
 
-/// Letters beyond ASCII stay as they are, because Hive and Spark decode each `%XX` as a letter of its own.
+/// Letters beyond ASCII stay as they are, because Hive and Spark decode each `%XX` as a letter of its own. The
+/// exceptions are those that a bucket's XML listing would not give back as they were.
 fn escape(value: &str, out: &mut String) {
     for letter in value.chars() {
-        if !letter.is_ascii() || letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_' | '.')
-        {
+        let is_kept = match letter {
+            '-' | '_' | '.' => true,
+            '\u{2028}' | '\u{fffe}' | '\u{ffff}' => false,
+            _ => letter.is_ascii_alphanumeric() || !(letter.is_ascii() || letter.is_control()),
+        };
+        if is_kept {
             out.push(letter);
         } else {
-            write!(out, "%{:02X}", letter as u32).expect("a string takes any write");
+            out.extend(letter.encode_utf8(&mut [0; 4]).bytes().map(percent_encode_byte));
         }
     }
 }

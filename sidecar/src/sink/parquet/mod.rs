@@ -152,9 +152,9 @@ impl Sink for Parquet {
         {
             return std::future::ready(Reply::Failed(failure)).boxed();
         }
-        let (verdicts, answer) = oneshot::channel();
-        self.tell(Command::Write { records: batch.records, verdicts });
-        answer.map(|answer| answer.map_or_else(|_| Reply::Failed(stopped()), Reply::Each)).boxed()
+        let (reply, answer) = oneshot::channel();
+        self.tell(Command::Write { records: batch.records, reply });
+        answer.map(|answer| answer.unwrap_or_else(|_| Reply::Failed(stopped()))).boxed()
     }
 
     fn reads_key(&self) -> bool {

@@ -47,6 +47,8 @@ pub(super) struct OpenFiles {
     any: Arc<Shape>,
     /// A tombstone has no shape, so it takes the columns of the latest value.
     latest: Arc<Layout>,
+    /// The shape that `latest` was made from. Most records have that of the one before.
+    latest_shape: Option<Arc<Shape>>,
 }
 
 struct Partition {
@@ -85,6 +87,7 @@ impl OpenFiles {
             layouts: Layouts::default(),
             any: Shape::of(Kind::Any),
             latest: Arc::new(Layout::of(None)),
+            latest_shape: None,
         }
     }
 
@@ -105,8 +108,9 @@ impl OpenFiles {
             .get_mut(&entry.assignment)
             .expect("only an assigned partition is written");
         let has_own_layout = entry.row.json.is_some() || entry.shape.is_some();
-        if has_own_layout {
-            self.latest = self.layouts.of(entry.shape.unwrap_or(&self.any));
+        let shape = entry.shape.unwrap_or(&self.any);
+        if has_own_layout && !self.latest_shape.as_ref().is_some_and(|it| Arc::ptr_eq(it, shape)) {
+            (self.latest, self.latest_shape) = (self.layouts.of(shape), Some(shape.clone()));
         }
         let files = match partition.files.get_mut(entry.folder) {
             Some(files) => files,

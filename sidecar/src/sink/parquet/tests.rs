@@ -98,6 +98,17 @@ fn what_no_column_holds_is_kept_in_extra() {
 }
 
 #[test]
+fn a_string_that_its_column_cannot_hold_is_no_bad_record() {
+    let properties =
+        r#""at": {"type": "string", "format": "date-time"}, "cut": {"type": "string"}"#;
+    let (mut lake, json) = (Lake::new(ROOMY), r#"{"at": "2026-01-31", "cut": "\ud83d"}"#);
+    lake.append("", Some(&shape(properties)), Some(json)).unwrap();
+    lake.append("", None, Some(json)).unwrap();
+    let typed = r#"at=null cut=null _extra="{"/at":"2026-01-31","/cut":"\ud83d"}""#;
+    assert_eq!(lake.roll(&["_extra"]), [[typed.into()], [format!("value=\"{json}\" _extra=null")]]);
+}
+
+#[test]
 fn a_field_named_like_a_column_beside_it_is_renamed() {
     let (mut lake, shape) =
         (Lake::new(ROOMY), shape(r#""_key": {"type": "integer"}, "_key_": {"type": "integer"}"#));

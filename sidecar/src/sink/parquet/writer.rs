@@ -17,7 +17,7 @@ use super::{
 use crate::{
     assignment::AssignmentId,
     record::Record,
-    sink::{Verdict, key, misfit},
+    sink::{Reply, Verdict, key, misfit},
 };
 
 /// How long a batch waits for uploads to free memory, before its records go back to their queue.
@@ -33,7 +33,7 @@ pub(super) enum Command {
     },
     Write {
         records: Vec<Arc<Record>>,
-        verdicts: oneshot::Sender<Vec<Verdict>>,
+        reply: oneshot::Sender<Reply>,
     },
     Flush(AssignmentId),
     Release(AssignmentId),
@@ -58,9 +58,7 @@ impl Writer {
                     self.published.insert(assignment, published);
                     self.files.assign(assignment, partition, outbox);
                 }
-                Ok(Command::Write { records, verdicts }) => {
-                    drop(verdicts.send(self.write(&records)))
-                }
+                Ok(Command::Write { records, reply }) => drop(reply.send(self.write(records))),
                 Ok(Command::Flush(assignment)) => self.files.roll(assignment),
                 Ok(Command::Release(assignment)) => {
                     self.published.remove(&assignment);
@@ -73,27 +71,46 @@ impl Writer {
     }
 
     /// A partition stops at its first record that is not taken: a note must never vouch for a gap.
-    fn write(&mut self, records: &[Arc<Record>]) -> Vec<Verdict> {
-        let (now, mut has_room, mut stopped) = (Instant::now(), true, Vec::new());
-        let verdicts = records.iter().map(|record| {
-            let assignment = record.assignment.id;
-            let published = self
-                .published
-                .get(&assignment)
-                .filter(|_| has_room && !stopped.contains(&assignment));
-            let Some(published) = published else { return Verdict::Unsent };
-            if Some(record.raw.offset) <= *published {
-                return Verdict::Accepted;
+    fn write(&mut self, records: Vec<Arc<Record>>) -> Reply {
+        let (now, mut has_room) = (Instant::now(), true);
+        // Stays empty while every record is taken.
+        let (mut verdicts, mut end) = (Vec::new(), 0);
+        for run in records.chunk_by(|a, b| a.assignment.id == b.assignment.id) {
+            let start = end;
+            end += run.len();
+            let (taken, failure) = self.write_run(run, now, &mut has_room);
+            if taken < run.len() {
+                verdicts.resize(start + taken, Verdict::Accepted);
+                verdicts.extend(failure.map(Verdict::Failed));
+                verdicts.resize(end, Verdict::Unsent);
             }
-            has_room = self.files.make_room(PATIENCE);
-            if !has_room {
-                return Verdict::Unsent;
+        }
+        if verdicts.is_empty() {
+            return Reply::Accepted;
+        }
+        verdicts.resize(end, Verdict::Accepted);
+        Reply::Each(verdicts)
+    }
+
+    /// Says how many of one partition's records were taken, and what is wrong with the next if it is bad.
+    fn write_run(
+        &mut self,
+        run: &[Arc<Record>],
+        now: Instant,
+        has_room: &mut bool,
+    ) -> (usize, Option<Failure>) {
+        let Some(&published) = self.published.get(&run[0].assignment.id) else { return (0, None) };
+        let unpublished = run.iter().enumerate().filter(|(_, it)| Some(it.raw.offset) > published);
+        for (place, record) in unpublished {
+            *has_room = *has_room && self.files.make_room(PATIENCE);
+            if !*has_room {
+                return (place, None);
             }
-            self.append(record, now)
-                .inspect_err(|_| stopped.push(assignment))
-                .map_or_else(Verdict::Failed, |()| Verdict::Accepted)
-        });
-        verdicts.collect()
+            if let Err(failure) = self.append(record, now) {
+                return (place, Some(failure));
+            }
+        }
+        (run.len(), None)
     }
 
     fn append(&mut self, record: &Record, now: Instant) -> Result<(), Failure> {
