@@ -116,7 +116,7 @@ def test_a_dead_letter_topic_is_not_created_but_is_used_once_it_exists(penstock,
     topic, dead = kafka.topic(), unique("dead")
     kafka.produce(topic, [Record(b"not json")])
     sidecar = penstock.run(pipe(topic, receiver.url, deadLetter={"topic": dead}), until_end=True)
-    eventually(lambda: "TopicMissing" in reasons(sidecar))
+    eventually(lambda: "DeadLetterFailed" in reasons(sidecar))
     kafka.topic(name=dead)
     sidecar.finish()
     assert len(kafka.read(dead)) == 1

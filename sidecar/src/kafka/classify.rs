@@ -16,7 +16,14 @@ pub fn classify(error: &KafkaError) -> Failure {
             ));
         }
         KafkaError::ClientCreation(why) => {
-            return invalid(format!("no Kafka client can be made: {why}"));
+            let failure = invalid(format!("no Kafka client can be made: {why}"));
+            let is_named = |field: &&str| why.contains(&format!("ssl.{field}.pem"));
+            return match ["ca", "certificate", "key"].into_iter().find(is_named) {
+                Some(field) => {
+                    failure.with_fix(format!("kafka.tls.{field} must hold unencrypted PEM"))
+                }
+                None => failure,
+            };
         }
         KafkaError::Nul(_) => return invalid("a Kafka setting holds a zero byte".into()),
         KafkaError::AdminOp(code) => Some(*code),
@@ -123,7 +130,7 @@ fn classify_code(code: Code) -> Failure {
 /// What librdkafka's account of a failed connection means. Only its words tell these causes apart, and they are never
 /// passed on, since a broker's part in them can quote a credential.
 pub(super) fn diagnose(words: &str, servers: &str) -> Option<Failure> {
-    const WRONG: [(&str, &str, &str, &str); 8] = [
+    const WRONG: [(&str, &str, &str, &str); 6] = [
         (
             "certificate verify failed",
             "KafkaTlsFailed",
@@ -149,22 +156,10 @@ pub(super) fn diagnose(words: &str, servers: &str) -> Option<Failure> {
             "check the port, or set kafka.tls.enabled to false",
         ),
         (
-            "connecting to a SSL",
-            "KafkaTlsFailed",
-            "it hung up, perhaps because it expects TLS",
-            "check the port, or set kafka.tls",
-        ),
-        (
             "Invalid response size 352",
             "KafkaTlsFailed",
             "it expects TLS",
             "check the port, or set kafka.tls",
-        ),
-        (
-            "might require SASL",
-            "KafkaUnauthorized",
-            "it hung up, perhaps because it expects SASL",
-            "check the port, or set kafka.auth",
         ),
         (
             "mechanism handshake failed",
@@ -188,8 +183,26 @@ pub(super) fn diagnose(words: &str, servers: &str) -> Option<Failure> {
             *fix,
         ));
     }
-    let (_, why) = DOWN.iter().find(|(sign, _)| words.contains(sign))?;
-    Some(Failure::outage("KafkaUnreachable", format!("cannot reach Kafka at {broker}: {why}")))
+    let unreachable =
+        |why| Failure::outage("KafkaUnreachable", format!("cannot reach Kafka at {broker}: {why}"));
+    if let Some(setting) = hung_up_for_lack_of(words) {
+        let fix = format!("if that lasts, check the port, or set kafka.{setting}");
+        return Some(unreachable("it hung up at once").with_fix(fix));
+    }
+    DOWN.iter().find(|(sign, _)| words.contains(sign)).map(|(_, why)| unreachable(*why))
+}
+
+/// A listener that wants TLS hangs up on the first request, and one that wants SASL on the second. So does a broker
+/// that is going down, which is why neither is called a misconfiguration.
+fn hung_up_for_lack_of(words: &str) -> Option<&'static str> {
+    broker_named_in(words).filter(|_| words.contains(": Disconnected"))?;
+    let (millis, state) = words.rsplit_once("(after ")?.1.split_once("ms in state ")?;
+    let protocol = words.split_once("://").map_or("", |(protocol, _)| protocol);
+    if state.starts_with("APIVERSION_QUERY") && !protocol.ends_with("ssl") {
+        return Some("tls");
+    }
+    let is_new = state.starts_with("UP") && millis.parse::<u32>().is_ok_and(|millis| millis < 2000);
+    (is_new && !protocol.starts_with("sasl")).then_some("auth")
 }
 
 /// The `host:port` of the `[ssl://]host:port/id:` by which librdkafka names a broker.

@@ -98,6 +98,22 @@ fn only_a_write_can_blame_a_record() {
     );
 }
 
+#[test]
+fn a_hang_up_suggests_only_what_the_connection_lacks() {
+    for (broker, when, setting) in [
+        ("b:1/bootstrap", "7ms in state APIVERSION_QUERY", Some("kafka.tls")),
+        ("sasl_plaintext://b:1/2", "7ms in state APIVERSION_QUERY", Some("kafka.tls")),
+        ("ssl://b:1/2", "7ms in state APIVERSION_QUERY", None),
+        ("ssl://b:1/2", "7ms in state UP, 3 identical error(s) suppressed", Some("kafka.auth")),
+        ("sasl_ssl://b:1/2", "7ms in state UP", None),
+        ("b:1/2", "600000ms in state UP", None),
+    ] {
+        let words = format!("{broker}: Disconnected: connection reset by peer (after {when})");
+        let fix = super::classify::diagnose(&words, "seed:9092").map(|failure| failure.fix);
+        assert_eq!(fix.as_deref().and_then(|fix| fix.rsplit(' ').next()), setting, "{words}");
+    }
+}
+
 #[tokio::test]
 async fn the_trouble_is_the_cause_and_not_its_echo() {
     let runtime = tokio::runtime::Handle::current();

@@ -78,7 +78,7 @@ impl Kafka {
         let messages: Vec<_> = sendable.iter().map(|(_, encoded)| encoded.message()).collect();
         for ((place, _), written) in sendable.iter().zip(self.producer.send(messages).await) {
             if let Err(failure) = written {
-                verdicts[*place] = Verdict::Failed(failure);
+                verdicts[*place] = Verdict::Failed(self.topics.name_setting(failure));
             }
         }
         Ok(Reply::Each(verdicts))

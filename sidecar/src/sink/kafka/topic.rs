@@ -30,6 +30,15 @@ impl Topics {
         Self { literal, own: own.cloned().collect(), approved: Mutex::default() }
     }
 
+    /// The producer does not know which setting gave it a topic.
+    pub fn name_setting(&self, failure: Failure) -> Failure {
+        let setting = if self.literal.is_some() { "topic" } else { "topicExpression" };
+        match failure.reason {
+            "TopicMissing" => failure.with_fix(format!("create it, or correct kafka.{setting}")),
+            _ => failure,
+        }
+    }
+
     /// `target` is the result of `topicExpression`.
     pub fn of<'a>(&'a self, target: &'a [String]) -> Result<&'a str, Failure> {
         if let Some(topic) = &self.literal {

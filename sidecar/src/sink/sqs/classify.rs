@@ -18,9 +18,11 @@ pub fn request(sink: &str, error: &SdkError<SendMessageBatchError>) -> Failure {
             )
         }
         SdkError::ServiceError(refused) => {
-            let is_senders_fault =
-                !matches!(refused.raw().status().as_u16(), 408 | 425 | 429 | 500..);
+            let is_senders_fault = is_senders_fault(refused.raw().status().as_u16());
             refusal(sink, error.code().unwrap_or_default(), error.message(), is_senders_fault)
+        }
+        SdkError::ResponseError(unread) if unread.raw().body().bytes().is_some() => {
+            refusal(sink, "", None, is_senders_fault(unread.raw().status().as_u16()))
         }
         SdkError::TimeoutError(_) => {
             Failure::outage("SinkTimedOut", format!("sink {sink} did not answer in time"))
@@ -31,6 +33,10 @@ pub fn request(sink: &str, error: &SdkError<SendMessageBatchError>) -> Failure {
         }
         _ => Failure::outage("SinkUnreachable", format!("cannot reach sink {sink}")),
     }
+}
+
+fn is_senders_fault(status: u16) -> bool {
+    !matches!(status, 408 | 425 | 429 | 500..)
 }
 
 /// An entry is accepted only if the reply says so.
