@@ -28,7 +28,7 @@ def dead(kafka):
 def start(penstock, target, topic, dead):
     def start(**options):
         manifest = pipe(topic, {"name": "out", **target.sink()}, deadLetter={"topic": dead})
-        return penstock.run(manifest, env=target.env, **options)
+        return penstock.run(manifest, **options)
 
     return start
 
@@ -67,7 +67,7 @@ def test_a_tombstone_is_a_delete_in_its_keys_order(kafka, target, topic, dead, s
     records = [*updates(range(5)), *deletes, *updates([6])]
     kafka.produce(topic, records)
     start(until_end=True).finish()
-    assert_delivered(target, [record for record in records if record.value or target.takes_tombstones])
+    assert_delivered(target, records)
     assert kafka.ends(dead) == {0: 0}
 
 

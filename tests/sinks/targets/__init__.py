@@ -5,18 +5,8 @@ from targets.elasticsearch import OpenSearch
 from targets.http import Http, HttpBatches
 from targets.kafka import KafkaTopic
 from targets.parquet import ParquetOnMinio
-from targets.sqs import ElasticMqFifo, ElasticMqStandard, MotoFifo, MotoStandard
+from targets.sqs import ElasticMqFifo, MotoStandard
 
-ALL: list[type[Target]] = [
-    Http,
-    HttpBatches,
-    ElasticMqFifo,
-    ElasticMqStandard,
-    MotoFifo,
-    MotoStandard,
-    OpenSearch,
-    KafkaTopic,
-    ParquetOnMinio,
-]
+ALL: list[type[Target]] = [Http, HttpBatches, ElasticMqFifo, MotoStandard, OpenSearch, KafkaTopic, ParquetOnMinio]
 
 __all__ = ["ALL", "Delivery", "Target"]

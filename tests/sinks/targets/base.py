@@ -1,7 +1,6 @@
 """What a sink's service must offer the contract suite."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +22,6 @@ class Target(ABC):
 
     keeps_history = True  # Otherwise it holds each key's last value, and nothing for a deleted key.
     keeps_order = True
-    takes_tombstones = True
-    env: Mapping[str, str] = {}
     link: Link
 
     def __init__(self, request: pytest.FixtureRequest) -> None:

@@ -63,16 +63,9 @@ class ElasticMqFifo(Sqs):
         return {"note": "x" * 500_000}
 
 
-class ElasticMqStandard(ElasticMqFifo):
-    keeps_order = False
-
-
-class MotoFifo(Sqs):
+class MotoStandard(Sqs):
     service = "moto"
+    keeps_order = False
 
     def untakeable(self):
         return {"note": "x" * (1 << 20)}
-
-
-class MotoStandard(MotoFifo):
-    keeps_order = False
