@@ -2,6 +2,7 @@
 
 use std::{convert::Infallible, time::Duration};
 
+use axum::http::{HeaderValue, header::CONNECTION};
 use futures_util::{Stream, stream};
 use kube::Client;
 use kube_lease_manager::{LeaseManager, LeaseManagerBuilder, LeaseManagerError};
@@ -27,6 +28,8 @@ impl Election {
     pub fn new(mut config: kube::Config, settings: &Settings) -> Result<Self, kube::Error> {
         (config.connect_timeout, config.read_timeout, config.default_retry) =
             (Some(TIMEOUT), Some(TIMEOUT), false);
+        // The read timeout also runs while a kept connection idles, and would cut the next renewal short.
+        config.headers.push((CONNECTION, HeaderValue::from_static("close")));
         let (lease, identity) = (settings.name.clone(), settings.identity.clone());
         Ok(Self { client: config.try_into()?, lease, identity, leading: watch::Sender::new(false) })
     }

@@ -35,8 +35,9 @@ def test_monitoring_is_optional_and_reads_only_metrics_that_exist(cluster, names
     assert kinds(monitored) - kinds(template()) == {"PodMonitor", "PrometheusRule"}
 
     topic = kafka.topic()
-    kafka.produce(topic, [{"n": 1}])
-    namespace.apply(pipe(topic, receiver.url, name="orders", quality=[{"name": "any", "expect": "true"}]))
+    kafka.produce(topic, [{"n": 1}, b"\xff"])
+    quality, dead = [{"name": "any", "expect": "true"}], {"topic": kafka.topic()}
+    namespace.apply(pipe(topic, receiver.url, name="orders", quality=quality, deadLetter=dead))
     namespace.wait_for("orders")
     receiver.wait_for(1)
     files = (CHART / "files/alerts.yaml").read_text() + (CHART / "files/dashboard.json").read_text()

@@ -12,6 +12,7 @@ def test_scaling_1_3_1_and_suspending_under_load_lose_and_repeat_nothing(namespa
     manifest = pipe(traffic.topic, receiver.url, name="orders")
     namespace.apply(manifest)
     group = namespace.wait_for("orders")["status"]["group"]
+    [first] = namespace.pods()
 
     namespace.kubectl("scale", "pipe/orders", "--replicas=3")
     # What a GitOps tool does on every sync.
@@ -21,6 +22,7 @@ def test_scaling_1_3_1_and_suspending_under_load_lose_and_repeat_nothing(namespa
     scale = namespace.get("pipes", "orders/scale")
     assert (scale["spec"]["replicas"], scale["status"]["replicas"]) == (3, 3)
     assert len(namespace.pods(scale["status"]["selector"])) == 3
+    assert first["metadata"]["uid"] in [pod["metadata"]["uid"] for pod in namespace.pods()], "scaling replaces no pod"
     traffic.flows()
 
     namespace.kubectl("scale", "pipe/orders", "--replicas=1")

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import requests
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.waiting import eventually
@@ -148,7 +149,7 @@ class Namespace:
         self, *manifests: Any, flags: tuple[str, ...] = (), check: bool = True
     ) -> subprocess.CompletedProcess[str]:
         items = [{**each, "metadata": {**each["metadata"], "namespace": self.name}} for each in manifests]
-        everything = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+        everything = yaml.safe_dump_all(items)
         return self.kubectl("apply", "--filename", "-", *flags, stdin=everything, check=check)
 
     def create_together(self, kind: str, manifests: list[Any]) -> list[str]:
@@ -203,7 +204,7 @@ class Namespace:
 
     def describe(self) -> str:
         """What helps to explain a failure."""
-        views = [("get", "pipes,schemapolicies,pods,events", "--output=wide")]
+        views = [("get", "pipes,schemapolicies,pods", "--output=wide"), ("events",)]
         views += [("logs", pod["metadata"]["name"], "--all-containers", "--tail=25") for pod in self.all("pods")]
         return "\n".join(self.kubectl(*view, check=False).stdout for view in views)
 

@@ -34,7 +34,7 @@ groups:
           summary: "Retention removed records before Pipe {{ $labels.namespace }}/{{ $labels.pipe }} read them"
           description: The Pipe went on from the earliest record. Its log names the offsets.
       - alert: PenstockDeadLetters
-        expr: sum by (namespace, pipe) (increase(penstock_dead_letters_total[15m])) > 0
+        expr: sum by (namespace, pipe) (increase(penstock_records_total{outcome="dead_letter"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is writing dead letters"

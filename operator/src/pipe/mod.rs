@@ -213,10 +213,7 @@ impl Pass<'_> {
         let earlier = &self.pipe.status;
         // A new leader has heard from nobody yet, and must not call a running Pipe starting. The poll wakes it.
         let unasked = self.sidecars.iter().any(|sidecar| matches!(sidecar.heard, Heard::NotAsked));
-        if unasked
-            && self.memo.status_written.is_none()
-            && earlier.observed_generation == self.pipe.metadata.generation
-        {
+        if unasked && earlier.observed_generation == self.pipe.metadata.generation {
             return Ok(());
         }
         let (status, events) = report::status(self.pipe, outcome, self.sidecars, Timestamp::now());

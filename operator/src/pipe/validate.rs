@@ -57,10 +57,15 @@ impl Plan {
         let validated = problems.absorb(validate_pipe(pipe, &environment));
         let validated = problems.finish(validated)?;
 
-        let spec = PipeSpec { replicas: None, suspend: false, pod: None, ..pipe.spec.clone() };
+        let for_sidecar = |spec: &PipeSpec| PipeSpec {
+            replicas: None,
+            suspend: false,
+            pod: None,
+            ..spec.clone()
+        };
+        let (spec, resolved) = (for_sidecar(&pipe.spec), for_sidecar(&validated.spec));
         let connections = named_connections(&spec, connections);
         let pod_template = PodSettings { disruption_budget: None, ..pod.clone() };
-        let resolved = PipeSpec { pod: None, ..PipeSpec::clone(&validated.spec) };
         let from_secret = pod.env.iter().filter_map(|variable| variable.value_from.as_ref());
         Ok(Self {
             name: validated.name,

@@ -53,6 +53,17 @@ pub fn judge(
         let fix = if stuck.fix.is_empty() { String::new() } else { format!("; {}", stuck.fix) };
         return Verdict::failing(&stuck.reason, format!("{}{fix}", stuck.message));
     }
+    let is_silent =
+        |sidecar: &&&Sidecar| sidecar.heard == Heard::Silent && !is_outdated(&sidecar.pod);
+    // Before the rollout, since a sidecar that hangs is not ready either.
+    if let Some(silent) = staying.iter().find(is_silent) {
+        let message = format!(
+            "pod {} does not answer the operator: it hangs, or the network keeps the operator from its port `{}`",
+            silent.pod.name_any(),
+            names::CONTAINER
+        );
+        return Verdict::new(Standing::Unknown, "StatusUnavailable", message);
+    }
     if !deployment.is_rolled_out() || pods().any(is_outdated) {
         return rollout(deployment);
     }
@@ -66,14 +77,6 @@ pub fn judge(
     }
     if staying.is_empty() && deployment.spec.replicas == 0 {
         return Verdict::new(Standing::Ready, "ScaledToZero", "replicas is 0");
-    }
-    if let Some(silent) = staying.iter().find(|sidecar| sidecar.heard == Heard::Silent) {
-        let message = format!(
-            "pod {} does not answer the operator; let it reach the pod's port `{}`",
-            silent.pod.name_any(),
-            names::CONTAINER
-        );
-        return Verdict::new(Standing::Unknown, "StatusUnavailable", message);
     }
     let joined = staying
         .iter()
