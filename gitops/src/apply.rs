@@ -8,7 +8,7 @@ use penstock_schema::compat::Level;
 
 use crate::history::{each, patiently};
 use crate::plan::{Action, Code, Finding, Plan, SubjectPlan};
-use crate::resolve::PENDING;
+use crate::resolve::{PENDING, pins_others};
 
 impl Plan {
     /// Adds the registry's no, wherever it can judge: the level stays, and the references are registered.
@@ -19,9 +19,10 @@ impl Plan {
             })
         };
         let open = self.subjects.iter().filter(|subject| {
-            subject.action == Action::Update
-                && subject.level.from == subject.level.to
-                && subject.level.to != Level::None
+            let keeps_level =
+                subject.level.from == subject.level.to && subject.level.to != Level::None;
+            // A new subject has nothing to be compatible with, but the registry may not parse it.
+            (subject.action == Action::Create || (subject.action == Action::Update && keeps_level))
                 && subject.body.references.iter().all(|reference| reference.version != PENDING)
                 && !explained(&subject.name)
         });
@@ -123,7 +124,8 @@ fn step<T>(
             "the registry refused to {what} (error {}); the steps before it stand",
             refusal.error_code
         );
-        let finding = Finding::error(Code::RegistryRefuses, message);
+        let code = if refusal.incompatible { Code::RegistryRefuses } else { Code::WriteFailed };
+        let finding = Finding::error(code, message);
         Stop::Refused(Box::new(Finding {
             subject: subject.map(Into::into),
             detail: Some(refusal.message),
@@ -173,7 +175,16 @@ async fn register(
             format!("the registry does not yet show the new version of {name}"),
         )
     };
-    subject.version = Some(found.ok_or_else(|| Stop::Failed(lagging()))?.version);
+    let found = found.ok_or_else(|| Stop::Failed(lagging()))?;
+    if pins_others(name, &found.body, body) {
+        let message = "the registry holds the same text with other references, and keeps those";
+        let finding = Finding::error(Code::WriteFailed, message)
+            .fix("change the text too, if only a doc, or pin the references' `version`")
+            .at(subject.place.clone());
+        return Err(Stop::Refused(Box::new(Finding { subject: Some(name.clone()), ..finding })));
+    }
+    subject.version = Some(found.version);
     subject.id = Some(id);
+    subject.registered = true;
     Ok(())
 }

@@ -28,4 +28,4 @@ pub use readers::PipeReader;
 pub use reconcile::{Outcome, Reason, reconcile, review};
 pub use render::render;
 pub use report::Format;
-pub use schema_file::parse_file;
+pub use schema_file::{parse_file, parse_new_file};

@@ -124,6 +124,10 @@ impl PipeReader {
         Some(self.document.as_ref()?.place(field))
     }
 
+    pub(crate) fn is_from_cluster(&self) -> bool {
+        self.document.is_none()
+    }
+
     pub(crate) fn reads_any(&self, topics: &[&str]) -> bool {
         topics.iter().any(|topic| subscribes_to(&self.spec.source.topics, topic))
     }

@@ -58,7 +58,7 @@ impl Reason {
     fn of(finding: &Finding) -> Self {
         match finding.code {
             _ if finding.pipe.is_some() => Self::WaitingForReaders,
-            Code::Invalid => Self::Invalid,
+            Code::Invalid | Code::WriteFailed => Self::Invalid,
             Code::OlderSchema => Self::Drifted,
             Code::NoOwner | Code::Undocumented | Code::FieldMissing => Self::PolicyViolation,
             _ => Self::Incompatible,

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use penstock_crds::{Reference, Subject};
+use penstock_crds::{Reference, SchemaType as WrittenType, Subject};
 use penstock_manifest::{Document, Kind, Problems};
+use penstock_schema::SchemaType;
 use serde_json::{Value, json};
 
 use crate::history::History;
@@ -30,13 +31,17 @@ pub fn render(project: &Project) -> Result<String, Problems> {
                 subject: link.subject,
                 version: None,
             });
-            let mut subject = json!(Subject {
+            let subject = json!(Subject {
+                schema_type: Some(match declared.source.schema_type {
+                    SchemaType::Avro => WrittenType::Avro,
+                    SchemaType::Protobuf => WrittenType::Protobuf,
+                    SchemaType::Json => WrittenType::Json,
+                }),
                 schema: Some(declared.source.text.clone()),
                 schema_file: None,
                 references: written.iter().cloned().chain(inferred).collect(),
                 ..declared.spec.clone()
             });
-            subject["type"] = json!(declared.source.schema_type);
             inlined.extend(declared.origin.place("").map(|place| (place.to_string(), subject)));
         }
     }

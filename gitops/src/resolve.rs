@@ -6,11 +6,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use penstock_manifest::Problems;
 use penstock_registry::{Body, Reference};
-use penstock_schema::{ParseError, Schema, SchemaSource, SchemaType, compat};
+use penstock_schema::{Schema, SchemaSource, SchemaType, compat};
 use serde_json::Value;
 
 use crate::history::{History, Lookup, Sources, in_context_of};
 use crate::project::{Declared, Link, Linked, Project, link};
+use crate::schema_file::flaw_in;
 
 /// A reference's version while its target is yet to be registered.
 pub(crate) const PENDING: i32 = -1;
@@ -99,11 +100,7 @@ pub(crate) fn resolve<'a>(project: &'a Project, history: &History) -> Resolution
         match Schema::parse(&source) {
             Ok(schema) => {
                 let flaws = compat::flaws(&schema).into_iter().filter(|_| standing.registers());
-                resolution.invalid.extend(
-                    flaws.map(|message| {
-                        problem(ParseError { message, line: None, reference: None })
-                    }),
-                );
+                resolution.invalid.extend(flaws.map(|flaw| problem(flaw_in(&source.text, flaw))));
                 let resolved =
                     Resolved { declared, links, standing, body, schema, source: Arc::new(source) };
                 resolution.subjects.insert(declared.name(), resolved);
@@ -192,14 +189,24 @@ pub(crate) fn same_body(subject: &str, a: &Body, b: &Body) -> bool {
     same_references(subject, a, b) && (a.schema == b.schema || same_text())
 }
 
+/// Some registries tell schemas apart by their text alone, and answer with one that refers to other versions.
+pub(crate) fn pins_others(subject: &str, stored: &Body, sent: &Body) -> bool {
+    stored.references.iter().any(|reference| reference.version > 0)
+        && !same_pins(subject, stored, sent)
+}
+
 fn same_references(subject: &str, a: &Body, b: &Body) -> bool {
+    a.schema_type == b.schema_type && same_pins(subject, a, b)
+}
+
+fn same_pins(subject: &str, a: &Body, b: &Body) -> bool {
     let [ours, theirs] = [a, b].map(|body| {
         let references = body.references.iter();
         references
             .map(|to| (&to.name, in_context_of(subject, &to.subject), to.version))
             .collect::<BTreeSet<_>>()
     });
-    a.schema_type == b.schema_type && ours == theirs
+    ours == theirs
 }
 
 /// With no registry to ask, a dump's text counts as the declared one if both parse to the same.

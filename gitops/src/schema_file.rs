@@ -4,15 +4,31 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use penstock_manifest::{Place, Problem, read_text};
+use penstock_manifest::{Place, Problem, Problems, read_text};
 use penstock_schema::{
-    MAX_REFERENCE_DEPTH, ParseError, Reference, Schema, SchemaSource, SchemaType,
+    MAX_REFERENCE_DEPTH, ParseError, Reference, Schema, SchemaSource, SchemaType, compat,
 };
 
 /// Imports and `$ref`s are found from the file's folder or one above it, and Avro names among the folder's files.
 pub fn parse_file(file: &Path) -> Result<Schema, Problem> {
     let source = read(file, 0, &mut HashMap::new())?;
     Schema::parse(&source).map_err(|error| problem(file, error))
+}
+
+/// As [`parse_file`], for a schema that is yet to be registered.
+pub fn parse_new_file(file: &Path) -> Result<Schema, Problems> {
+    let source = read(file, 0, &mut HashMap::new())?;
+    let schema = Schema::parse(&source).map_err(|error| problem(file, error))?;
+    let flaws = compat::flaws(&schema).into_iter();
+    Problems::from_iter(flaws.map(|flaw| problem(file, flaw_in(&source.text, flaw))))
+        .into_result(schema)
+}
+
+/// Places a flaw on the first line that holds the name which it quotes.
+pub(crate) fn flaw_in(text: &str, message: String) -> ParseError {
+    let quoted = message.split('`').nth(1).map(|name| format!("\"{name}\""));
+    let line = quoted.and_then(|quoted| text.lines().position(|line| line.contains(&quoted)));
+    ParseError { message, line: line.map(|index| index + 1), reference: None }
 }
 
 pub(crate) fn type_of(file: &Path) -> Option<SchemaType> {

@@ -26,5 +26,5 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
                 .context("the plan may be applied in part; run it again to finish")?;
         }
     }
-    Ok(args.plan.report(planned, true))
+    args.plan.report(planned, true)
 }

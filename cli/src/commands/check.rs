@@ -1,8 +1,8 @@
 //! `penstock check`: plans a change to schemas, and says whether it may go ahead. `apply` shares all but the last step.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{io::Write, path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use penstock_crds::Pipe;
 use penstock_gitops::{Finding, Format, History, Options, Plan, Project, plan};
@@ -76,7 +76,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
             "{NO_REGISTRY}; or compare with --against GIT_REF or --history FILE, or pass --no-history"
         );
     }
-    Ok(args.plan.report(planned, false))
+    args.plan.report(planned, false)
 }
 
 impl Offline {
@@ -105,7 +105,7 @@ impl PlanArgs {
         let Err(problems) = problems.into_result(()) else { return planned };
         if self.output != Format::Text {
             let findings = problems.iter().cloned().map(Finding::from).collect();
-            print!("{}", Plan { findings, ..Plan::default() }.report(self.output, false));
+            self.print(&Plan { findings, ..Plan::default() }, false)?;
         }
         match planned {
             Ok(_) => bail!(problems),
@@ -127,6 +127,9 @@ impl PlanArgs {
             bail!(
                 "the paths declare no subject, so --enable-deletes would delete every one; if that is meant, name them with --delete-prefix"
             );
+        }
+        if project.is_empty() && !self.enable_deletes && problems.is_empty() {
+            bail!("there is nothing to check: the paths declare no subject, level or Pipe");
         }
         if self.cluster {
             for (pipe, problems) in project
@@ -162,11 +165,16 @@ impl PlanArgs {
         Ok(planned)
     }
 
-    pub fn report(&self, planned: Vec<Planned>, applied: bool) -> ExitCode {
+    pub fn report(&self, planned: Vec<Planned>, applied: bool) -> anyhow::Result<ExitCode> {
         let plan =
             planned.into_iter().map(|planned| planned.plan).fold(Plan::default(), Plan::join);
-        print!("{}", plan.report(self.output, applied && plan.passes()));
-        if plan.passes() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+        self.print(&plan, applied && plan.passes())?;
+        ensure!(!plan.broke_off(), "the plan may be applied in part");
+        Ok(if plan.passes() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    }
+
+    fn print(&self, plan: &Plan, applied: bool) -> std::io::Result<()> {
+        std::io::stdout().write_all(plan.report(self.output, applied).as_bytes())
     }
 }
 

@@ -1,9 +1,9 @@
 //! `penstock compat`: a registry's verdict on plain schema files, offline.
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{io::Write, path::PathBuf, process::ExitCode};
 
-use penstock_gitops::parse_file;
-use penstock_manifest::{Problem, Problems};
+use penstock_gitops::{parse_file, parse_new_file};
+use penstock_manifest::Problems;
 use penstock_schema::compat::{self, Level};
 
 #[derive(clap::Args)]
@@ -16,27 +16,22 @@ pub struct Args {
     files: Vec<PathBuf>,
 }
 
-pub fn run(Args { level, files }: Args) -> anyhow::Result<ExitCode> {
+pub fn run(Args { level, mut files }: Args) -> anyhow::Result<ExitCode> {
+    let file = files.pop().expect("two or more are required");
     let mut problems = Problems::new();
-    let schemas: Vec<_> = files
+    let earlier: Vec<_> = files
         .iter()
         .filter_map(|file| problems.absorb(parse_file(file).map_err(Problems::from)))
         .collect();
-    let schemas = problems.into_result(schemas)?;
-    let last = files.len() - 1;
-    let name = files[last].to_string_lossy();
-    let flaws = compat::flaws(&schemas[last]).into_iter().map(|flaw| Problem::in_file(&name, flaw));
-    Problems::from_iter(flaws).into_result(())?;
+    let new = problems.absorb(parse_new_file(&file));
+    let found = compat::check(level, &Vec::from_iter(&earlier), &problems.finish(new)?);
 
-    let found = compat::check(level, &schemas[..last].iter().collect::<Vec<_>>(), &schemas[last]);
-    if found.is_empty() {
-        println!("{name} is compatible under {level}");
-        return Ok(ExitCode::SUCCESS);
+    let mut out = std::io::stdout();
+    let verdict = if found.is_empty() { "compatible" } else { "not compatible" };
+    writeln!(out, "{} is {verdict} under {level}", file.display())?;
+    for found in &found {
+        writeln!(out, "  {} (against {})", found.detail, files[found.against].display())?;
+        writeln!(out, "    fix: {}", found.detail.remedy)?;
     }
-    println!("{name} is not compatible under {level}");
-    for found in found {
-        println!("  {} (against {})", found.detail, files[found.against].display());
-        println!("    fix: {}", found.detail.remedy);
-    }
-    Ok(ExitCode::FAILURE)
+    Ok(if found.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

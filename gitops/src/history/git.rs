@@ -1,6 +1,6 @@
 //! Replays a branch's commits as if each had been applied, which stands in for a registry's versions.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -32,9 +32,9 @@ impl History {
             io::Error::other(format!("the repository has no commit `{reference}`; fetch it first"))
         })?;
         if git(&root, &["rev-parse", "--is-shallow-repository"])?.trim_end() == "true" {
-            tracing::warn!(
-                "the clone is shallow, so earlier versions may go unchecked; run `git fetch --unshallow`"
-            );
+            return Err(io::Error::other(
+                "the clone is shallow, so earlier versions would go unchecked; run `git fetch --unshallow`",
+            ));
         }
         let raw = [
             "--first-parent",
@@ -62,7 +62,13 @@ impl History {
                 history.record(&part(&replay.project()));
             }
         }
-        Ok(history)
+        match replay.templates.first() {
+            None => Ok(history),
+            Some(file) => Err(io::Error::other(format!(
+                "{} is a template, so its earlier schemas cannot be read from git; use a registry, or --history FILE",
+                file.display()
+            ))),
+        }
     }
 
     /// What applying the project would leave in a registry that refuses nothing.
@@ -121,6 +127,8 @@ struct Replay<'a> {
     files: HashMap<&'a Path, &'a str>,
     manifests: BTreeMap<&'a Path, Vec<Document>>,
     schema_files: HashSet<PathBuf>,
+    /// Helm's, which may be where standard input comes from. Passing them over would take their subjects as new.
+    templates: BTreeSet<&'a Path>,
 }
 
 impl<'a> Replay<'a> {
@@ -136,6 +144,7 @@ impl<'a> Replay<'a> {
             files: HashMap::new(),
             manifests: BTreeMap::new(),
             schema_files: HashSet::new(),
+            templates: BTreeSet::new(),
         })
     }
 
@@ -144,6 +153,7 @@ impl<'a> Replay<'a> {
         let mut matters = false;
         for (file, blob) in changes {
             matters |= self.manifests.remove(file).is_some() || self.schema_files.contains(file);
+            self.templates.remove(file);
             let Some(blob) = blob else {
                 self.files.remove(file);
                 continue;
@@ -154,7 +164,9 @@ impl<'a> Replay<'a> {
             }
             let is_given = self.position(file).is_some();
             let text = self.blobs.read(blob)?;
-            if text.contains("subjects") || (is_given && !text.contains("$schema")) {
+            if self.reads_stdin && is_policy_template(file, text) {
+                self.templates.insert(file);
+            } else if text.contains("subjects") || (is_given && !text.contains("$schema")) {
                 let mut documents = load_text(&file.to_string_lossy(), text, &mut Problems::new());
                 documents.retain(|document| {
                     document.kind() == Kind::SchemaPolicy || is_state_file(document, &self.paths)
@@ -207,6 +219,12 @@ impl<'a> Replay<'a> {
         project.level = project.level.or(elsewhere.level);
         project
     }
+}
+
+fn is_policy_template(file: &Path, text: &str) -> bool {
+    file.iter().any(|part| part == "templates")
+        && text.contains("{{")
+        && text.lines().any(|line| line.trim_end() == "kind: SchemaPolicy")
 }
 
 /// One `git cat-file` serves every read.

@@ -12,7 +12,7 @@ use penstock_schema::compat::Level;
 use super::{History, Lookup, Version, in_context_of};
 use crate::plan::Options;
 use crate::project::{Linked, Project, link};
-use crate::resolve::{Standing, as_registered, same_body, standings};
+use crate::resolve::{Standing, as_registered, pins_others, same_body, standings};
 
 const CALLS_AT_ONCE: usize = 16;
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
@@ -29,12 +29,13 @@ impl History {
         history.look_up(&linked, registry).await?;
         let standings = standings(&linked, &history);
         let changing = standings.into_iter().filter(|(_, standing)| *standing == Standing::Changed);
-        let mut in_full: Vec<_> = changing.map(|(name, _)| name.to_owned()).collect();
+        let changing = changing.map(|(name, _)| name.to_owned()).collect();
+        history.fetch_versions(changing, registry).await?;
         if options.deletes.is_some() {
-            let listed = patiently(|| registry.subjects()).await?;
-            in_full.extend(listed.into_iter().filter(|name| options.deletes(project, name)));
+            let mut going = patiently(|| registry.subjects()).await?;
+            going.retain(|name| options.deletes(project, name));
+            history.fetch_with_users(going, registry).await?;
         }
-        history.fetch_versions(in_full, registry).await?;
         history.fetch_references(Vec::new(), registry).await?;
         Ok(history)
     }
@@ -122,7 +123,10 @@ impl History {
             .values_mut()
             .filter(|known| history.hides_inheritance && !known.versions.is_empty())
         {
-            known.compatibility.take_if(|own| Some(*own) == history.compatibility);
+            known.compatibility.take_if(|own| {
+                Some(*own) == history.compatibility
+                    || (*own == Level::None && registry.confuses_none_with_inherited())
+            });
         }
         Ok(history)
     }
@@ -138,7 +142,8 @@ impl History {
             };
             if !same_body(name, &body, &latest.body) {
                 calls.push(async move {
-                    Ok((name, patiently(|| registry.lookup(name, &body, false)).await?))
+                    let found = patiently(|| registry.lookup(name, &body, false)).await?;
+                    Ok((name, found.filter(|found| !pins_others(name, &found.body, &body))))
                 });
             }
         }
@@ -147,6 +152,23 @@ impl History {
             known.lookup = found.map_or(Lookup::NotFound, |found| Lookup::Found(found.version));
         }
         Ok(())
+    }
+
+    /// A subject that nothing here declares may still refer to one that is about to be deleted.
+    async fn fetch_with_users(
+        &mut self,
+        names: Vec<String>,
+        registry: &Registry,
+    ) -> Result<(), Failure> {
+        self.fetch_versions(names.clone(), registry).await?;
+        let mut calls = Vec::new();
+        for name in &names {
+            for number in self.versions(name).iter().map(|known| known.version) {
+                calls.push(patiently(move || registry.users_of(name, number)));
+            }
+        }
+        let users = BTreeSet::from_iter(each(calls).await?.into_iter().flatten());
+        self.fetch_versions(Vec::from_iter(users), registry).await
     }
 
     async fn fetch_versions(
@@ -158,8 +180,8 @@ impl History {
         let lists = each(lists.collect()).await?;
         let mut calls = Vec::new();
         for (name, numbers) in names.iter().zip(lists) {
-            let held = self.latest(name).map(|latest| latest.version);
-            for number in numbers.into_iter().filter(|&number| Some(number) != held) {
+            let held: HashSet<_> = self.versions(name).iter().map(|known| known.version).collect();
+            for number in numbers.into_iter().filter(|number| !held.contains(number)) {
                 calls.push(async move {
                     Ok((
                         name,

@@ -35,6 +35,8 @@ pub enum Code {
     Invalid,
     Incompatible,
     RegistryRefuses,
+    /// The registry would not take a step for another reason than compatibility: it is read-only, say.
+    WriteFailed,
     OlderSchema,
     FieldRemoved,
     FieldMissing,

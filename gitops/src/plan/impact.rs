@@ -173,6 +173,8 @@ impl<'a> Impact<'a> {
         let mut schemas: Vec<_> = declared
             .map(|subject| (subject.declared.name().to_owned(), subject.schema.clone()))
             .collect();
+        // Another team's Pipe on another team's topic must not fail this change.
+        let is_foreign = schemas.is_empty() && pipe.is_from_cluster();
         let others = pipe.default_subjects().into_iter().filter(|name| {
             name.ends_with("-key") == of_key && !self.subjects.contains_key(name.as_str())
         });
@@ -208,7 +210,7 @@ impl<'a> Impact<'a> {
         }
 
         let reader = pipe.reader(of_key);
-        if reader.needs.is_empty() {
+        if reader.needs.is_empty() || is_foreign {
             return findings;
         }
         let decoded: Vec<_> = schemas

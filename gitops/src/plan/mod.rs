@@ -10,6 +10,7 @@ mod rules;
 mod tests;
 
 pub use finding::{Code, Finding, Severity};
+use indexmap::IndexSet;
 use penstock_manifest::{Place, Problems};
 use penstock_registry::Body;
 use penstock_schema::compat::Level;
@@ -66,6 +67,8 @@ pub struct SubjectPlan {
     /// The latest version and its id, before the plan is applied and after.
     pub version: Option<u32>,
     pub id: Option<u32>,
+    /// Whether this run has registered the schema, which a plan that breaks off may have done too.
+    pub registered: bool,
     /// The level that governs the subject, before and after.
     pub level: Change<Level>,
     /// Whether the subject's own level is written.
@@ -89,6 +92,11 @@ pub enum Action {
 impl Plan {
     pub fn passes(&self) -> bool {
         self.errors().next().is_none()
+    }
+
+    /// Whether applying it met an error, as opposed to a no.
+    pub fn broke_off(&self) -> bool {
+        self.errors().any(|error| error.code == Code::WriteFailed)
     }
 
     pub(crate) fn errors(&self) -> impl Iterator<Item = &Finding> {
@@ -152,7 +160,8 @@ pub(crate) fn plan_resolved(
         let (declared, name) = (subject.declared, subject.declared.name());
         let readers = project.readers_of(declared);
         let mut planned = levels(subject, history, global);
-        planned.readers = readers.iter().map(|reader| reader.name.clone()).collect();
+        let names: IndexSet<_> = readers.iter().map(|reader| reader.name.clone()).collect();
+        planned.readers = Vec::from_iter(names);
         let mut findings = Vec::new();
 
         if subject.standing == Standing::Changed {
@@ -164,11 +173,11 @@ pub(crate) fn plan_resolved(
             };
             findings.extend(earlier.judge(subject, planned.level.to));
             findings.extend(rules::key_schema(declared));
-            findings.extend(rules::new_subject(declared, &findings, &readers));
             if let Some(latest) = earlier.latest() {
                 planned.changes = diff(latest, &subject.schema);
                 findings.extend(impact.of_change(subject, latest, &readers));
             }
+            findings.extend(rules::new_subject(declared, &findings, &readers));
         }
         findings.extend(evolution::going_back(subject, history));
         findings.extend(rules::checks_off(declared, &planned, history, global.to, options));
@@ -199,6 +208,7 @@ fn levels(subject: &Resolved, history: &History, global: Change<Level>) -> Subje
         },
         version: latest.map(|latest| latest.version),
         id: latest.and_then(|latest| latest.id),
+        registered: false,
         level: Change {
             from: own.unwrap_or(global.from),
             to: declared.level.or(own).unwrap_or(global.to),

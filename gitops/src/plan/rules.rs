@@ -124,6 +124,9 @@ pub(super) fn spent_waivers(subject: &Resolved) -> Option<Finding> {
 fn list(readers: &[Reader]) -> String {
     match readers {
         [] => "none are known".into(),
-        _ => readers.iter().map(Reader::with_contact).collect::<Vec<_>>().join(", "),
+        _ => {
+            let names: indexmap::IndexSet<_> = readers.iter().map(Reader::with_contact).collect();
+            Vec::from_iter(names).join(", ")
+        }
     }
 }

@@ -71,6 +71,7 @@ fn planned(earlier: &[Value], new: &Value, pipe: Option<Value>) -> Plan {
     try_plan(earlier, new, pipe, &Options::default()).unwrap()
 }
 
+/// But for the proposal of a new subject, which follows every refused change.
 fn found(plan: &Plan) -> Vec<String> {
     let line = |found: &Finding| {
         format!(
@@ -80,7 +81,8 @@ fn found(plan: &Plan) -> Vec<String> {
             found.field.as_deref().unwrap_or_default()
         )
     };
-    plan.findings.iter().map(|found| line(found).trim_end().into()).collect()
+    let findings = plan.findings.iter().filter(|found| found.code != Code::NewSubject);
+    findings.map(|found| line(found).trim_end().into()).collect()
 }
 
 #[test]
@@ -109,7 +111,7 @@ fn a_removal_is_refused_for_each_way_that_a_pipe_depends_on_the_field() {
     ] {
         let plan = planned(&[orders(&with_email())], &orders(&without_email()), Some(pipe.clone()));
         assert_eq!(found(&plan), expected, "{pipe}");
-        assert!(plan.findings.iter().all(|found| found.pipe.as_deref() == Some("shop/partner")));
+        assert!(plan.errors().all(|found| found.pipe.as_deref() == Some("shop/partner")));
     }
 }
 
@@ -188,11 +190,8 @@ fn a_breaking_change_proposes_a_subject_and_lists_who_must_move() {
     new["spec"]["subjects"][0]["consumers"] =
         json!([{"name": "billing", "contact": "#billing", "fields": ["customer.id"]}]);
     let plan = planned(&[orders(&with_email())], &new, Some(json!({})));
-    assert_eq!(
-        found(&plan),
-        ["Error Incompatible customer.id", "Note NewSubject", "Error FieldRetyped customer.id"]
-    );
-    let proposal = &plan.findings[1].message;
+    assert_eq!(found(&plan), ["Error Incompatible customer.id", "Error FieldRetyped customer.id"]);
+    let proposal = &plan.findings[2].message;
     assert!(proposal.contains("subject orders.v2-value on a new topic orders.v2"), "{proposal}");
     assert!(proposal.ends_with("Pipe shop/partner, consumer billing (#billing)"), "{proposal}");
 }
@@ -248,10 +247,7 @@ fn a_policy_needs_an_owner_docs_where_asked_and_a_fixed_key() {
         let schema = json!({"type": "record", "name": "Key", "doc": doc, "fields": [{"name": "id", "type": {"type": "enum", "name": "Id", "symbols": ["A"]}}]});
         policy(json!([{"name": "orders-key", "schema": schema.to_string()}]))
     };
-    assert_eq!(
-        found(&planned(&[key("a")], &key("b"), None)),
-        ["Error KeySchema", "Note NewSubject"]
-    );
+    assert_eq!(found(&planned(&[key("a")], &key("b"), None)), ["Error KeySchema"]);
     let mut strict = key("a");
     strict["spec"]["owner"] = Value::Null;
     strict["spec"]["rules"] = json!({"requireDocs": true});

@@ -157,6 +157,14 @@ impl Project {
         invalid
     }
 
+    /// Whether there is no subject, Pipe or setting to check.
+    pub fn is_empty(&self) -> bool {
+        self.subjects.is_empty()
+            && self.pipes.is_empty()
+            && self.level.is_none()
+            && self.normalize.is_none()
+    }
+
     /// The part that belongs to one registry. State files belong to the default connection, `None`.
     pub fn part(
         &self,

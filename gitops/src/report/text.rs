@@ -12,12 +12,7 @@ pub(super) fn write(plan: &Plan, applied: bool) -> String {
     changes.extend(
         plan.normalize.map(|Change { from, to }| format!("~ global normalize {from} -> {to}")),
     );
-    changes.extend(
-        plan.subjects
-            .iter()
-            .filter(|subject| subject.writes())
-            .flat_map(|planned| subject(planned, applied)),
-    );
+    changes.extend(plan.subjects.iter().filter(|subject| subject.writes()).flat_map(subject));
     changes.extend(plan.deletes.iter().map(|name| format!("- {name} (soft delete)")));
 
     let mut findings: Vec<_> = plan.findings.iter().collect();
@@ -32,10 +27,10 @@ pub(super) fn write(plan: &Plan, applied: bool) -> String {
     blocks.collect::<Vec<_>>().join("\n")
 }
 
-fn subject(subject: &SubjectPlan, applied: bool) -> Vec<String> {
+fn subject(subject: &SubjectPlan) -> Vec<String> {
     let state = match (subject.action, subject.version, subject.id) {
         (Action::Keep, ..) => "same schema".into(),
-        (_, Some(version), Some(id)) if applied => {
+        (_, Some(version), Some(id)) if subject.registered => {
             format!("registered as version {version}, id {id}")
         }
         (_, Some(version), _) => format!("a new version after {version}"),

@@ -73,6 +73,12 @@ impl Registry {
         Ok(Self(Arc::new(Servers { clients, headers, last_to_answer: AtomicUsize::new(0) })))
     }
 
+    /// Apicurio 2 has no level `NONE`: it shows that for a subject with no level of its own, and setting it
+    /// removes the subject's level.
+    pub fn confuses_none_with_inherited(&self) -> bool {
+        self.0.clients.iter().any(|client| client.url().path().contains("/apis/ccompat/"))
+    }
+
     /// Tries each URL once. Every call of the API is safe to repeat.
     pub(crate) async fn call(&self, call: Call<'_>) -> Result<Reply<'_>, Failure> {
         let Servers { clients, headers, last_to_answer } = &*self.0;
@@ -180,6 +186,11 @@ impl Reply<'_> {
         }
         let unexpected = |_| self.client.service().unexpected("what no schema registry sends");
         serde_json::from_slice(self.response.body()?).map_err(unexpected)
+    }
+
+    /// For a call that not every registry has.
+    pub fn json_unless_unknown<T: DeserializeOwned>(&self) -> Result<Option<T>, Failure> {
+        if matches!(self.status().as_u16(), 404 | 405) { Ok(None) } else { self.json().map(Some) }
     }
 
     pub fn json_unless_lacking<T: DeserializeOwned>(

@@ -1,6 +1,7 @@
 //! The calls that change nothing. `None` always means that the registry itself said that it has no such thing.
 
 use penstock_net::{Failure, Method};
+use serde::Deserialize;
 
 use crate::{Body, Config, Registered, Registry, Version, client::Call};
 
@@ -49,6 +50,26 @@ impl Registry {
             return Ok(None);
         }
         reply.json_unless_lacking(&[NO_SUBJECT, NO_VERSION, NO_SCHEMA])
+    }
+
+    /// The subjects that refer to this version. Empty if the registry has no call that says.
+    pub async fn users_of(&self, subject: &str, version: u32) -> Result<Vec<String>, Failure> {
+        #[derive(Deserialize)]
+        struct Use {
+            subject: String,
+        }
+        let version = version.to_string();
+        let path = ["subjects", subject, "versions", &version, "referencedby"];
+        let reply = self.call(Call::get(path)).await?;
+        let mut users = Vec::new();
+        for id in reply.json_unless_unknown::<Vec<u32>>()?.unwrap_or_default() {
+            let id = id.to_string();
+            let call = Call::get(["schemas", "ids", &id, "versions"])
+                .query("subject", Some(subject).filter(|name| name.starts_with(":.")));
+            let uses: Option<Vec<Use>> = self.call(call).await?.json_unless_unknown()?;
+            users.extend(uses.into_iter().flatten().map(|found| found.subject));
+        }
+        Ok(users)
     }
 
     /// A subject's own settings, or with no subject the global ones. Some registries answer for a subject with those.

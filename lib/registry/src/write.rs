@@ -56,8 +56,7 @@ impl Registry {
             Some(refusal) => {
                 Ok(Some(Verdict { compatible: false, messages: vec![refusal.message] }))
             }
-            None if matches!(reply.status().as_u16(), 404 | 405) => Ok(None),
-            None => reply.json(),
+            None => reply.json_unless_unknown(),
         }
     }
 
@@ -88,7 +87,15 @@ impl Registry {
     ) -> Result<Result<(), Refusal>, Failure> {
         let call = Call::new(Method::PUT, ["config"].into_iter().chain(subject))
             .json(&json!({"compatibility": level}));
-        done(&self.call(call).await?)
+        let reply = self.call(call).await?;
+        if reply.status().as_u16() == 404 && level == "NONE" && self.confuses_none_with_inherited()
+        {
+            let is_off = self.config(None).await?.level.as_deref() == Some(level);
+            let message = "Apicurio cannot exempt a subject from its global level".into();
+            let refusal = Refusal { incompatible: false, error_code: 404, message };
+            return Ok(if is_off { Ok(()) } else { Err(refusal) });
+        }
+        done(&reply)
     }
 
     /// Sets whether the registry normalizes every schema.

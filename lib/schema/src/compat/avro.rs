@@ -3,8 +3,6 @@
 use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 
-use serde_json::Value;
-
 use super::solve::{Inquiry, Step, solve};
 use super::{Break, Direction};
 use crate::avro::{AvroSchema, Body, Field, NameId, Named, Type};
@@ -221,52 +219,5 @@ fn body_name(named: &Named) -> &'static str {
         Body::Record(_) => "record",
         Body::Enum { .. } => "enum",
         Body::Fixed { .. } => "fixed",
-    }
-}
-
-/// A default that does not fit its field passes the check above, and then fails every reader that needs it.
-pub(super) fn flaws(schema: &AvroSchema) -> Vec<String> {
-    let mut flaws = Vec::new();
-    for (_, named) in schema.named_types().filter(|(_, named)| !named.imported) {
-        let Body::Record(fields) = &named.body else { continue };
-        for field in fields {
-            if let Some(default) =
-                field.default.as_ref().filter(|default| !fits(schema, &field.ty, default))
-            {
-                let (record, name) = (&named.full_name, &field.name);
-                flaws.push(format!(
-                    "the default of `{name}` in {record}, {default}, does not fit the field's type"
-                ));
-            }
-        }
-    }
-    flaws
-}
-
-fn fits(schema: &AvroSchema, ty: &Type, value: &Value) -> bool {
-    match (ty, value) {
-        (Type::Union(branches), _) => branches.iter().any(|branch| fits(schema, branch, value)),
-        (Type::Null, Value::Null) | (Type::Boolean, Value::Bool(_)) => true,
-        (Type::Int(_), _) => value.as_i64().is_some_and(|number| i32::try_from(number).is_ok()),
-        (Type::Long(_), _) => value.is_i64(),
-        (Type::Float | Type::Double, Value::String(text)) => text.parse::<f64>().is_ok(),
-        (Type::Float | Type::Double, Value::Number(_))
-        | (Type::Bytes(_) | Type::String(_), Value::String(_)) => true,
-        (Type::Array(item), Value::Array(items)) => {
-            items.iter().all(|value| fits(schema, item, value))
-        }
-        (Type::Map(member), Value::Object(members)) => {
-            members.values().all(|value| fits(schema, member, value))
-        }
-        (Type::Named(id), _) => match (&schema[*id].body, value) {
-            (Body::Record(fields), Value::Object(members)) => fields.iter().all(|field| {
-                members
-                    .get(&field.name)
-                    .map_or(field.default.is_some(), |value| fits(schema, &field.ty, value))
-            }),
-            (Body::Enum { .. } | Body::Fixed { .. }, Value::String(_)) => true,
-            _ => false,
-        },
-        _ => false,
     }
 }

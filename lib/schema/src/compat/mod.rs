@@ -3,6 +3,7 @@
 //! [`check`] gives the registry's verdict and no stricter. [`hazards`] finds what that verdict misses.
 
 mod avro;
+mod avro_flaws;
 mod hazard;
 mod json;
 mod level;
@@ -83,7 +84,7 @@ pub fn breaks(old: &Schema, new: &Schema, direction: Direction) -> Vec<Break> {
 /// What [`Schema::parse`] tolerates in a registered schema, and a new one must not have.
 pub fn flaws(schema: &Schema) -> Vec<String> {
     match schema {
-        Schema::Avro(schema) => avro::flaws(schema),
+        Schema::Avro(schema) => avro_flaws::flaws(schema),
         Schema::Json(schema) => json::flaws(schema),
         Schema::Protobuf(_) => Vec::new(),
     }

@@ -266,6 +266,34 @@ fn protobuf_names_and_numbers_stay_together() {
 }
 
 #[test]
+fn what_a_registry_cannot_parse_is_a_flaw() {
+    let status = |symbols: Value, default: &str| {
+        let ty = json!({"type": "enum", "name": "Status", "symbols": symbols, "default": default});
+        record(json!([{"name": "größe", "type": ty}]))
+    };
+    assert_eq!(flaws(&status(json!(["OPEN"]), "OPEN")), [""; 0]);
+    let twice =
+        json!({"type": "array", "items": ["long", {"type": "long", "logicalType": "time-micros"}]});
+    for (schema, words) in [
+        (
+            record(json!([{"name": "order-id", "type": "int"}])),
+            "`order-id` in Order is no Avro name",
+        ),
+        (record(json!([{"name": "at", "type": twice}])), "holds long twice"),
+        (status(json!(["OPEN", "2ND"]), "OPEN"), "`2ND` in Status is no Avro name"),
+        (status(json!(["OPEN", "OPEN"]), "OPEN"), "lists `OPEN` twice"),
+        (status(json!(["OPEN"]), "SHUT"), "`SHUT` is no symbol"),
+        (
+            parse(SchemaType::Json, json!({"properties": {"id": {"required": true}}})),
+            "must be a list",
+        ),
+    ] {
+        let found = flaws(&schema);
+        assert!(found.len() == 1 && found[0].contains(words), "{words}: {found:?}");
+    }
+}
+
+#[test]
 fn a_default_of_the_wrong_type_and_a_dangling_ref_are_flaws() {
     assert_eq!(
         flaws(&record(json!([{"name": "note", "type": "string", "default": null}]))).len(),

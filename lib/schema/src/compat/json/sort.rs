@@ -118,6 +118,11 @@ impl<'a> Sorter<'a, '_> {
             }
         }
         let has = |keyword: &str| source.get(keyword).is_some();
+        for keyword in ["required", "enum", "allOf", "anyOf", "oneOf"] {
+            if has(keyword) && !source[keyword].is_array() {
+                self.graph.flaws.push(format!("`{keyword}` must be a list"));
+            }
+        }
         let mut nodes = Vec::new();
         nodes.extend(has("enum").then_some(Node::Enum));
         nodes.extend((has("const") && self.knows_const).then_some(Node::Const));
