@@ -15,6 +15,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "alone" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("alone"))
+            # It may first have to wait for all the others to end.
+            item.add_marker(pytest.mark.timeout(1500))
 
 
 @pytest.fixture(scope="session")

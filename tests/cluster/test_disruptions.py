@@ -1,10 +1,12 @@
 """Faults of the operator, the API server and the release. These tests have the cluster to themselves."""
 
-import json
+import shutil
 from collections import Counter
 
+import yaml
+
 from harness import eventually, pipe, throughout, unique
-from harness.cluster import PATIENCE, condition, run, sidecar_of
+from harness.cluster import CHART, PATIENCE, condition, sidecar_of
 
 URL = "http://receiver/orders"
 
@@ -12,6 +14,16 @@ URL = "http://receiver/orders"
 def stop_operator(cluster):
     cluster.system.kubectl("scale", "deployment/penstock", "--replicas=0")
     eventually(lambda: not cluster.system.all("pods"), timeout=PATIENCE)
+
+
+def chart_without(field, folder):
+    """An earlier release of the chart, whose Pipe lacked a field."""
+    chart = shutil.copytree(CHART, folder / "penstock")
+    file = chart / "files/crds/pipes.yaml"
+    crd = yaml.safe_load(file.read_text())
+    del crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"][field]
+    file.write_text(yaml.safe_dump(crd))
+    return chart
 
 
 def test_a_replay_happens_once_across_kills_and_pipes_outlive_the_operator(cluster, alone, namespace, kafka, serve):
@@ -92,26 +104,20 @@ def test_the_operator_converges_after_a_kill_mid_apply_and_an_api_server_outage(
 
 
 def test_an_upgrade_loses_nothing_and_an_uninstall_keeps_pipes_running(
-    cluster, alone, namespace, values, receiver, traffic
+    cluster, alone, namespace, values, receiver, traffic, tmp_path
 ):
     namespace.apply(pipe(traffic.topic, receiver.url, name="orders", replicas=2))
     group = namespace.wait_for("orders")["status"]["group"]
-    # As if an earlier chart had installed the CRD.
-    description = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/filter"
-    run(
-        "kubectl",
-        "patch",
-        "crd/pipes.penstock.dev",
-        "--type=json",
-        "--patch",
-        json.dumps([{"op": "remove", "path": description}]),
-    )
+    cluster.install(values, chart=chart_without("filter", tmp_path))
+    filtering = pipe("orders", URL, filter="offset > 0")
+    assert 'unknown field "spec.filter"' in namespace.refusal(filtering)
 
     more = {"namespaces": [namespace.name], "networkPolicy": {"enabled": True}, "monitoring": {"dashboard": True}}
     cluster.install({**values, **more}, tag="2")
     images = lambda: [pod["spec"]["containers"][0]["image"] for pod in namespace.all("pods")]  # noqa: E731
     eventually(lambda: images() == ["localhost/penstock:2"] * 2, timeout=PATIENCE)
     namespace.wait_for("orders")
+    namespace.apply(filtering, flags=("--dry-run=server",))
     assert "spec.filter: " in namespace.refusal(pipe("orders", URL, filter="offset >"))
 
     unlisted = cluster.namespace(unique("unlisted"))

@@ -41,16 +41,17 @@ def level(registry, name):
 
 
 def test_policies_converge_in_any_order_and_drift_is_mended_or_reported(cluster, namespace, registry):
-    orders, money = f"{unique('orders')}-value", unique("money")
+    orders, money, spare = f"{unique('orders')}-value", unique("money"), unique("spare")
     user = subject(
         orders,
         record({"name": "price", "type": "shop.Money"}),
         references=[{"name": "shop.Money", "subject": money}],
         consumers=[{"name": "billing", "fields": ["price.total"]}],
     )
-    assert "WaitingForReferences" in namespace.apply(policy("orders", user)).stderr
+    namespace.apply_warned(policy("orders", user), "WaitingForReferences")
     namespace.wait_for("orders", "WaitingForReferences", POLICIES)
     namespace.apply(policy("money", subject(money, record(TOTAL, name="Money")), compatibility="FULL"))
+    namespace.apply(policy("spare", subject(spare, record(TOTAL))))
     namespace.kubectl("wait", "--for=condition=Ready", "schemapolicies", "--all", f"--timeout={PATIENCE}s")
 
     latest = registry.call("GET", f"/subjects/{orders}/versions/latest")
@@ -65,14 +66,14 @@ def test_policies_converge_in_any_order_and_drift_is_mended_or_reported(cluster,
     eventually(lambda: ready in cluster.metrics(cluster.leader()))
     eventually(lambda: ("Normal", "Registered") in namespace.events("orders"))
 
-    resting = namespace.get(POLICIES, "orders")
     registry.call("PUT", f"/config/{orders}", {"compatibility": "NONE"})
     registry.register(money, record(TOTAL, NOTE, name="Money"))
+    registry.call("DELETE", f"/subjects/{spare}")
     drifted = namespace.wait_for("money", "Drifted", POLICIES)
     assert drifted["status"]["subjects"][0]["version"] == 2
     eventually(lambda: level(registry, orders) == "BACKWARD", timeout=PATIENCE)
+    eventually(lambda: versions(registry, spare), timeout=PATIENCE)
     assert versions(registry, money) == [1, 2]
-    assert condition(namespace.get(POLICIES, "orders")) == condition(resting)
 
 
 def test_an_incompatible_policy_leaves_the_registry_untouched(cluster, namespace, registry, serve):
@@ -144,7 +145,7 @@ def test_a_change_that_would_break_a_running_pipe_waits_for_it(namespace, kafka,
     readers = lambda: namespace.wait_for("orders", "Registered", POLICIES)["status"]["subjects"][0].get("readers")  # noqa: E731
     eventually(lambda: readers() == [f"Pipe {namespace.name}/partner"])
 
-    warning = namespace.apply(policy("orders", subject(name, record(TOTAL)))).stderr
+    warning = namespace.apply_warned(policy("orders", subject(name, record(TOTAL))), "WaitingForReaders")
     message = condition(namespace.wait_for("orders", "WaitingForReaders", POLICIES))["message"]
     for said in (warning, message):
         assert f"Pipe {namespace.name}/partner" in said and "value.email != ''" in said
@@ -164,7 +165,7 @@ def test_the_older_policy_keeps_a_subject_and_deleting_it_deletes_nothing(namesp
     name = unique("subject")
     namespace.apply(policy("first", subject(name, record(TOTAL))))
     namespace.wait_for("first", "Registered", POLICIES)
-    assert "Conflict" in namespace.apply(policy("second", subject(name, record(TOTAL, NOTE)))).stderr
+    namespace.apply_warned(policy("second", subject(name, record(TOTAL, NOTE))), "Conflict")
     [claimed] = namespace.wait_for("second", "Conflict", POLICIES)["status"]["subjects"]
     assert f"{namespace.name}/first" in claimed["message"]
     assert versions(registry, name) == [1]

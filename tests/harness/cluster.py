@@ -8,6 +8,7 @@ import fcntl
 import json
 import os
 import signal
+import socket
 import subprocess
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +19,7 @@ import requests
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
+from harness.penstock import pipe
 from harness.waiting import eventually
 
 CHART = Path(__file__).parents[2] / "charts/penstock"
@@ -80,15 +82,18 @@ class Cluster:
         with_values = ["--values", "-"] if values else []
         return run("helm", "--namespace", OPERATOR_NAMESPACE, *arguments, *with_values, stdin=json.dumps(values)).stdout
 
-    def install(self, values: Any, tag: str = "1") -> None:
-        """Installs or upgrades the chart, and waits until a replica of the new version leads."""
+    def install(self, values: Any, tag: str = "1", chart: Path = CHART) -> None:
+        """Installs or upgrades the chart, and waits until a replica leads and the webhooks answer."""
         if OPERATOR_NAMESPACE not in [
             each["metadata"]["name"] for each in self.call("GET", "api/v1/namespaces")["items"]
         ]:
             self.namespace(OPERATOR_NAMESPACE)
         image = {"repository": "localhost/penstock", "tag": tag}
-        self.helm("upgrade", "--install", "penstock", CHART, "--wait", values={**values, "image": image})
+        self.helm("upgrade", "--install", "penstock", chart, "--wait", values={**values, "image": image})
         self.leader()
+        wrong = pipe("orders", "http://receiver", filter="offset >")
+        served = values.get("namespaces", ["default"])[0]
+        assert "spec.filter" in Namespace(self, served).refusal(wrong)
 
     def leader(self) -> Any:
         """Waits until an operator pod holds the Lease, and returns it."""
@@ -127,7 +132,10 @@ class Cluster:
             "ports": [{"name": "", "port": port}],
             "endpoints": [{"addresses": [self.node]}],
         }
-        Namespace(self, "default").apply(service, endpoints)
+        default = Namespace(self, "default")
+        default.apply(service, endpoints)
+        address = default.get("services", name)["spec"]["clusterIP"], 80
+        eventually(lambda: socket.create_connection(address, timeout=1), "kube-proxy serves it").close()
 
     @contextlib.contextmanager
     def api_server_down(self) -> Iterator[None]:
@@ -163,10 +171,26 @@ class Namespace:
             return list(pool.map(create, manifests))
 
     def refusal(self, manifest: Any) -> str:
-        """Why `kubectl apply --dry-run=server` refuses the manifest."""
-        done = self.apply(manifest, flags=("--dry-run=server",), check=False)
-        assert done.returncode != 0, f"it was admitted: {done.stdout}{done.stderr}"
-        return done.stderr
+        """Why `kubectl apply --dry-run=server` refuses the manifest. A webhook that is slow admits it unchecked."""
+
+        def refused() -> str:
+            done = self.apply(manifest, flags=("--dry-run=server",), check=False)
+            assert done.returncode != 0, f"it was admitted: {done.stdout}{done.stderr}"
+            return done.stderr
+
+        return eventually(refused)
+
+    def apply_warned(self, manifest: Any, reason: str) -> str:
+        """Applies a policy of which the webhook warns that it will be held, and returns the warning."""
+
+        def warning() -> str:
+            said = self.apply(manifest, flags=("--dry-run=server",)).stderr
+            assert f"held as {reason}" in said, said
+            return said
+
+        said = eventually(warning)
+        self.apply(manifest)
+        return said
 
     def path(self, kind: str) -> str:
         return f"{GROUPS.get(kind, 'api/v1')}/namespaces/{self.name}/{kind}"
