@@ -9,7 +9,7 @@ spec:
   source:
     topics: [payments, page-views]
   map:
-    - remove: ["ip_address?"]
+    - remove: [ip_address]
   sinks:
     - name: lake
       parquet:

@@ -5,7 +5,7 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::flow::Topic;
+use super::flow::{Outlet, Topic};
 use super::node::Node;
 
 /// More topics than this are split over several pictures, since their lines could no longer be followed.
@@ -50,6 +50,7 @@ struct Line {
 }
 
 /// A producer or reader, drawn once however many of the topics it touches.
+#[derive(Default)]
 struct Neighbour<'a> {
     sinks: &'a [Node],
     topics: Vec<usize>,
@@ -60,13 +61,22 @@ type Neighbours<'a> = IndexMap<&'a Node, Neighbour<'a>>;
 impl<'a> Picture<'a> {
     pub fn of(topics: &'a [Topic]) -> Self {
         let (mut producers, mut readers) = (Neighbours::new(), Neighbours::new());
+        for (index, topic) in topics.iter().enumerate() {
+            for node in &topic.producers {
+                producers.entry(node).or_default().topics.push(index);
+            }
+            for Outlet { node, sinks } in &topic.readers {
+                readers
+                    .entry(node)
+                    .or_insert(Neighbour { sinks, topics: Vec::new() })
+                    .topics
+                    .push(index);
+            }
+        }
+
         let (mut boxes, mut top) = (Vec::new(), 0.0);
         for (index, topic) in topics.iter().enumerate() {
-            // A topic's band is as tall as the neighbours that it is the first to bring in.
-            let left =
-                meet(&mut producers, index, topic.producers.iter().map(|node| (node, &[][..])));
-            let outlets = topic.readers.iter().map(|reader| (&reader.node, &reader.sinks[..]));
-            let height = meet(&mut readers, index, outlets).max(left).max(1.0);
+            let height = share(&producers, index).max(share(&readers, index)).max(1.0);
             let middle = top + height / 2.0;
             boxes.push(Placed { node: &topic.node, column: TOPICS, middle, topics: vec![index] });
             top += height;
@@ -101,17 +111,10 @@ impl Neighbour<'_> {
     }
 }
 
-/// Notes a topic's neighbours, and gives the rows that the new ones take.
-fn meet<'a>(
-    known: &mut Neighbours<'a>,
-    topic: usize,
-    neighbours: impl Iterator<Item = (&'a Node, &'a [Node])>,
-) -> f32 {
-    let before = known.len();
-    for (node, sinks) in neighbours {
-        known.entry(node).or_insert(Neighbour { sinks, topics: Vec::new() }).topics.push(topic);
-    }
-    known.values().skip(before).map(Neighbour::rows).sum()
+/// The rows that a topic's neighbours take, each shared evenly between its topics.
+fn share(neighbours: &Neighbours, topic: usize) -> f32 {
+    let own = neighbours.values().filter(|neighbour| neighbour.topics.contains(&topic));
+    own.map(|neighbour| neighbour.rows() / neighbour.topics.len() as f32).sum()
 }
 
 /// Gives each neighbour its middle: level with its topics, as far as the others leave room.

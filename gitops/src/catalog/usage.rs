@@ -102,7 +102,7 @@ fn deed(manifest_path: &str) -> &'static str {
         (Some("map"), Some("remove")) => "removes",
         (Some("map"), Some("rename")) => "renames",
         (Some("map"), Some("keep")) => "keeps",
-        (Some("map"), _) => "computes with",
+        (Some("map"), _) => "transforms",
         _ => "routes",
     }
 }
