@@ -138,7 +138,7 @@ def test_a_pipes_rules_are_shown_and_nothing_is_sent_or_committed(peek, penstock
     dropped, odd, large, bad = peek("--pipe", penstock.write(manifest))
     assert (dropped["dropped"], dropped["value"]) == ("filter", {"n": 0})
     assert (odd["sinks"], odd["failedQuality"], odd["value"]) == (["all"], ["even"], {"n": 1})
-    assert (large["sinks"], large["placement"]) == (["all", "large"], {"large": {"target": ["2"]}})
+    assert (large["sinks"], large["placement"]) == (["all", "large"], {"large": {"path": ["2"]}})
     assert "email" in bad["error"]
     assert receiver.requests == []
     assert kafka.committed(group, topic) == kafka.committed("penstock.peek", topic) == {}

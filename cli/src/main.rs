@@ -1,6 +1,7 @@
 //! The `penstock` binary: arguments, output and exit codes.
 
 mod commands;
+mod decision;
 mod inputs;
 mod logging;
 mod registries;

@@ -11,6 +11,7 @@ mod peek;
 mod redrive;
 mod render;
 mod run;
+mod test;
 
 use std::process::ExitCode;
 
@@ -20,6 +21,8 @@ pub enum Command {
     Demo(demo::Args),
     /// Prints a topic's records as JSON lines. It commits nothing.
     Peek(peek::Args),
+    /// Runs sample records through a Pipe's rules, offline.
+    Test(test::Args),
     /// Runs one Pipe. This is the sidecar.
     Run(run::Args),
     /// Sends a Pipe's dead letters through it again, to the sinks that missed them.
@@ -46,6 +49,7 @@ impl Command {
         match self {
             Self::Demo(args) => demo::run(args),
             Self::Peek(args) => peek::run(args),
+            Self::Test(args) => test::run(args),
             Self::Run(args) => run::run(args),
             Self::Redrive(args) => redrive::run(args),
             Self::Check(args) => check::run(args),

@@ -95,11 +95,14 @@ impl Codec {
             (Schema::Protobuf(writer), Schema::Protobuf(reader)) => {
                 Plan::Protobuf(protobuf::Plan::compile(writer, reader, &self.options))
             }
-            // JSON is never projected: a JSON Schema reader only stands in for the writer's.
-            (Schema::Json(_), Schema::Json(schema)) | (Schema::Json(schema), _) => Plan::Json {
-                validator: validate.then(|| Validator::compile(schema)).transpose()?,
-                shape: self.unwrapper.shape(schema.shape(), written),
-            },
+            // A reader of another format says nothing about JSON.
+            (Schema::Json(writer), Schema::Json(reader)) | (Schema::Json(writer @ reader), _) => {
+                Plan::Json {
+                    projection: (writer != reader).then(|| (writer.shape(), reader.shape())),
+                    validator: validate.then(|| Validator::compile(reader)).transpose()?,
+                    shape: self.unwrapper.shape(reader.shape(), written),
+                }
+            }
             (_, reader) => {
                 let reader = Format::from(reader.schema_type());
                 return Err(DecodeError::new(format!(
@@ -145,9 +148,17 @@ pub struct Decoder {
 
 #[derive(Debug)]
 enum Plan {
-    Avro { plan: avro::Plan, shape: Option<Arc<Shape>> },
+    Avro {
+        plan: avro::Plan,
+        shape: Option<Arc<Shape>>,
+    },
     Protobuf(protobuf::Plan),
-    Json { validator: Option<Validator>, shape: Option<Arc<Shape>> },
+    Json {
+        /// The writer's shape and the reader's, if their schemas differ.
+        projection: Option<(Arc<Shape>, Arc<Shape>)>,
+        validator: Option<Validator>,
+        shape: Option<Arc<Shape>>,
+    },
 }
 
 impl Decoder {
@@ -165,10 +176,16 @@ impl Decoder {
                     .shape(|shape| self.unwrapper.shape(shape, Format::Protobuf));
                 self.unwrapper.in_place(Decoded::new(Format::Protobuf, shape), out, start)
             }
-            Plan::Json { validator, shape } => {
+            Plan::Json { projection, validator, shape } => {
                 // Not `unrecognised`: the schema has named the format.
-                let text = json::check(frame.payload)
+                let mut text = json::check(frame.payload)
                     .map_err(|error| DecodeError::new(error.to_string()))?;
+                let mut projected = Vec::new();
+                if let Some((writer, reader)) = projection {
+                    json::project(text, writer, reader, &mut projected)
+                        .map_err(|error| DecodeError::new(error.to_string()))?;
+                    text = &projected;
+                }
                 validator.iter().try_for_each(|validator| validator.check(text))?;
                 self.unwrapper.json(text, shape.clone(), out)
             }

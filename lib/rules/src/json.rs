@@ -98,6 +98,18 @@ impl<'a> Json<'a> {
         self.members().filter(|member| member.is(name)).last().map(|member| member.value)
     }
 
+    /// Appends it with no white space between tokens, as the decoders of other formats write it.
+    pub fn write_compact(self, out: &mut Vec<u8>) {
+        let mut at = 0;
+        while let Some(&byte) = self.bytes.get(at) {
+            let end = if byte == b'"' { end_of_string(self.bytes, at).0 } else { at + 1 };
+            if byte > b' ' {
+                out.extend_from_slice(&self.bytes[at..end]);
+            }
+            at = end;
+        }
+    }
+
     pub fn items(self) -> impl Iterator<Item = Self> {
         let mut at = 1;
         std::iter::from_fn(move || {
@@ -300,6 +312,9 @@ mod tests {
             let value = random_json(&mut fastrand::Rng::with_seed(seed), 4);
             for text in [value.to_string(), format!("\r\n {value:#}\n")] {
                 assert_eq!(read(Json::new(text.as_bytes())), value, "seed {seed}");
+                let mut compact = Vec::new();
+                Json::new(text.as_bytes()).write_compact(&mut compact);
+                assert_eq!(compact, value.to_string().as_bytes(), "seed {seed}");
                 assert_eq!(
                     read(Json::indexed(text.as_bytes(), &mut Vec::new())),
                     value,

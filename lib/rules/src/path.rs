@@ -53,7 +53,7 @@ impl FromStr for FieldPath {
                 Some(after) => rest = after,
                 None if rest.is_empty() => return Ok(Self(segments)),
                 None if rest.starts_with('?') => {
-                    return Err("`?` goes at the end of a path that is removed or renamed");
+                    return Err("`?` goes at the end of a path that a map step may not find");
                 }
                 None => {
                     return Err(

@@ -6,6 +6,7 @@ mod plan;
 
 use std::sync::Arc;
 
+pub use options::codec_options;
 use part::{Output, PartDecoder};
 use penstock_codec::Part;
 use penstock_crds::{RegistryConnection, Source};

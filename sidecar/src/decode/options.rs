@@ -4,7 +4,7 @@ use penstock_codec::{Fallback, Format, JsonStyle, Options, Part, Unwrap};
 use penstock_crds::{self as crds, Source};
 
 /// Keys have a format of their own, and are unwrapped and styled as values are.
-pub(super) fn of(part: Part, source: &Source) -> Options {
+pub fn codec_options(part: Part, source: &Source) -> Options {
     let value = &source.value;
     let shared = Options {
         unwrap: value.unwrap.map(|unwrap| match unwrap {

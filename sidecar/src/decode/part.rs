@@ -11,7 +11,7 @@ use penstock_schema::Shape;
 use tokio::runtime::Handle;
 
 use super::{
-    options,
+    codec_options,
     plan::{Plan, Planner, WriterSchema},
 };
 use crate::record::RawRecord;
@@ -52,7 +52,7 @@ impl PartDecoder {
         runtime: &Handle,
         wake: &Wake,
     ) -> Self {
-        let options = options::of(part, source);
+        let options = codec_options(part, source);
         let is_guessed = part == Part::Key && options.format == Format::Auto;
         let codec = Codec::new(part, options);
         let reader = source.value.reader_schema.as_ref().filter(|_| part == Part::Value);

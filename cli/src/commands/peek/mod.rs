@@ -18,6 +18,7 @@ use viewer::Viewer;
 use crate::inputs::{ConnectionArgs, Purpose};
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The topic, or a regular expression that starts with ^. Default: the topics of --pipe.
     #[arg(required_unless_present = "pipe")]
@@ -46,6 +47,9 @@ pub struct Args {
     /// The same, for keys.
     #[arg(long, value_name = "FORMAT", value_parser = format)]
     key_format: Option<Format>,
+    /// The Protobuf message's full name, for producers that leave the message indexes out.
+    #[arg(long, value_name = "NAME")]
+    message_type: Option<String>,
     /// Reads as the Pipe in this path does, and shows what its rules would do. Repeat it for the Pipe's Secrets.
     #[arg(long, value_name = "PATH")]
     pipe: Vec<PathBuf>,
@@ -58,6 +62,12 @@ pub struct Args {
     #[arg(long, value_name = "PATH", conflicts_with = "pipe")]
     secrets: Vec<PathBuf>,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  penstock peek orders --kafka kafka:9092 --registry http://registry:8081 -n 10
+  penstock peek orders --kafka kafka:9092 --last 5 --follow
+  penstock peek --pipe pipe.yaml --kafka kafka:9092";
 
 /// What to read and how, from a Pipe or from the flags alone.
 struct Target {
@@ -128,6 +138,7 @@ impl Args {
             source.topics = vec![topic.clone()];
         }
         source.value.format = self.format.unwrap_or(source.value.format);
+        source.value.message_type = self.message_type.clone().or(source.value.message_type.take());
         source.key.format = self.key_format.unwrap_or(source.key.format);
         Ok(target)
     }

@@ -7,8 +7,9 @@ use std::{
     time::{Duration, Instant},
 };
 
+use penstock_crds::PipeSpec;
 use penstock_net::{Class, Failure};
-use penstock_rules::{Evaluator, Verdict};
+use penstock_rules::Evaluator;
 use penstock_sidecar::{
     decode::{Decoded, Decoder},
     record::{Position, RawRecord},
@@ -17,6 +18,7 @@ use serde_json::{Map, Value, json};
 use tokio::runtime::Handle;
 
 use super::{Target, line::Line};
+use crate::decision::Decision;
 
 const ASK_EVERY: Duration = Duration::from_millis(100);
 /// Long enough for a few retries, and short enough for somebody at a terminal.
@@ -29,8 +31,7 @@ pub struct Viewer {
 
 struct Rules {
     evaluator: Evaluator,
-    sinks: Vec<String>,
-    quality: Vec<String>,
+    spec: Arc<PipeSpec>,
 }
 
 impl Viewer {
@@ -44,11 +45,10 @@ impl Viewer {
             runtime.clone(),
             wake,
         )?;
-        let rules = target.pipe.as_ref().map(|pipe| Rules {
-            evaluator: pipe.rules.evaluator(),
-            sinks: pipe.spec.sinks.iter().map(|sink| sink.name.clone()).collect(),
-            quality: pipe.spec.quality.iter().map(|rule| rule.name.clone()).collect(),
-        });
+        let rules = target
+            .pipe
+            .as_ref()
+            .map(|pipe| Rules { evaluator: pipe.rules.evaluator(), spec: pipe.spec.clone() });
         Ok(Self { decoder, rules })
     }
 
@@ -141,43 +141,19 @@ impl Rules {
             partition: position.partition,
             offset: position.offset,
         };
-        let outcome = self.evaluator.apply(&decoded.input(position, record.timestamp, &headers));
-        let mut value = decoded.json;
-        match &outcome.verdict {
-            Verdict::Send(delivery) => {
-                value = delivery.mapped.as_ref().map(|mapped| mapped.json).or(value);
-                line.add("sinks", chosen(&self.sinks, delivery.sinks.into()));
-                let placed = self
-                    .sinks
-                    .iter()
-                    .zip(&delivery.placements)
-                    .filter(|(_, it)| **it != Default::default());
-                let placed: Map<_, _> =
-                    placed.map(|(sink, it)| (sink.clone(), placement(it))).collect();
-                if !placed.is_empty() {
-                    line.add("placement", placed);
-                }
-            }
-            Verdict::Drop(cause) => _ = line.add("dropped", cause.as_str()),
-            Verdict::Bad(bad) => _ = line.add("error", bad.message.as_str()),
+        let input = decoded.input(position, record.timestamp, &headers);
+        let decision = Decision::of(&self.spec, &mut self.evaluator, &input);
+        match (decision.dropped, &decision.bad) {
+            (Some(cause), _) => line.add("dropped", cause),
+            (_, Some(message)) => line.add("error", message.as_str()),
+            _ => line.add("sinks", &decision.sinks[..]),
+        };
+        if !decision.placement.is_empty() {
+            line.add_json("placement", Some(decision.placement_json().as_bytes()));
         }
-        if outcome.quality.failed != 0 {
-            line.add("failedQuality", chosen(&self.quality, outcome.quality.failed));
+        if !decision.failed_quality.is_empty() {
+            line.add("failedQuality", &decision.failed_quality[..]);
         }
-        line.add_json("value", value);
+        line.add_json("value", decision.value.as_deref());
     }
-}
-
-fn placement(placement: &penstock_rules::Placement) -> Value {
-    let key = placement.key.as_deref().map(String::from_utf8_lossy);
-    json!({"target": placement.target, "key": key, "headers": placement.headers})
-}
-
-fn chosen(names: &[String], bits: u64) -> Vec<&str> {
-    names
-        .iter()
-        .enumerate()
-        .filter(|(index, _)| bits >> index & 1 == 1)
-        .map(|(_, name)| name.as_str())
-        .collect()
 }

@@ -1,11 +1,13 @@
 //! JSON that arrives as JSON: checked, and otherwise left byte for byte as it is.
 
+mod project;
 mod validate;
 
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
 
 use crate::DecodeError;
 use crate::error::Result;
+pub(crate) use project::project;
 pub(crate) use validate::Validator;
 
 pub(crate) fn without_bom(bytes: &[u8]) -> &[u8] {

@@ -88,3 +88,19 @@ fn deep_records_are_validated_within_the_stack() {
     assert!(topic.read_framed(nested(127)).is_ok());
     assert_bad(topic.read_framed(nested(150)), "cannot be validated");
 }
+
+#[test]
+fn a_reader_leaves_out_what_only_the_writer_declares() {
+    let person = |contact: &str| {
+        let fields =
+            json!({contact: {}, "labels": {"type": "object"}, "friends": {"items": {"$ref": "#"}}});
+        schema(SchemaType::Json, json!({"properties": fields}), &[])
+    };
+    let read = |writer, json| {
+        let (writer, reader) = (person(writer), person("email"));
+        Topic::new(Part::Value, Options::default(), Some(&writer), Some(&reader)).read_framed(json)
+    };
+    let json = r#"{"m\u0061il": "a", "extra": 1.10, "labels": {"mail": 1}, "friends": [{"mail": "b"}, 2]}"#;
+    assert_json(read("mail", json), r#"{"extra":1.10,"labels":{"mail":1},"friends":[{},2]}"#);
+    assert_json(read("email", json), json);
+}

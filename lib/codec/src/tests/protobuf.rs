@@ -281,3 +281,11 @@ fn records_of_one_message_share_one_shape() {
     assert!(Arc::ptr_eq(&shape("00"), &shape("0200")));
     assert_ne!(shape("00"), shape("0202"));
 }
+
+#[test]
+fn fields_with_nearly_the_same_name_stay_apart() {
+    let text = "syntax = 'proto3'; message M { int32 username = 1; int32 user_name = 2; int32 userName = 3; }";
+    let topic = Topic::of(&schema(SchemaType::Protobuf, text, &[]));
+    let read = topic.read_shaped(&framed([0, 0x08, 1, 0x10, 2, 0x18, 3]));
+    assert_eq!(read, json!({"username": 1, "user_name": 2, "userName": 3}));
+}

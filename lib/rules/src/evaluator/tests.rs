@@ -170,11 +170,11 @@ fn only_a_slash_in_the_expression_splits_a_path() {
         placed(SinkSpec { path: Some(written(expression)), ..SinkSpec::default() }, json)
             .map(|placement| placement.target.join("|"))
     };
-    let json = r#"{"id":"../a?b","n":7}"#;
+    let json = r#"{"id":"x/a?b","n":7}"#;
     for (expression, expected) in [
-        ("value.id", "../a?b"),
-        ("['orders', value.id, value.n]", "orders|../a?b|7"),
-        ("'/orders/' + value.id + '/v' + (value.n + 1)", "orders|../a?b|v8"),
+        ("value.id", "x/a?b"),
+        ("['orders', value.id, value.n]", "orders|x/a?b|7"),
+        ("'/orders/' + value.id + '/v' + (value.n + 1)", "orders|x/a?b|v8"),
         ("value.n > 0 ? 'a/b' : 'c'", "a|b"),
     ] {
         assert_eq!(path(expression, json).unwrap(), expected);

@@ -7,7 +7,7 @@ use super::{
     eval::evaluate_constant,
     functions::{self, Function},
     node::{Loop, LoopKind, Node, SCHEMA_FIELDS, VARIABLES, Variable},
-    number::{Arithmetic, Number},
+    number::{Arithmetic, Number, parse_decimal},
     operators::Operator,
 };
 use crate::did_you_mean;
@@ -45,9 +45,13 @@ pub(super) fn compile(text: &str, has_holder: bool) -> Result<Node, String> {
                 .replace("Syntax error", "syntax error");
             marked(&message, text, error.pos.0.max(1) as usize - 1, error.pos.1.max(1) as usize - 1)
         })?;
-    Lowering { locals: Vec::new(), has_holder }.lower(&tree).map_err(|(id, message)| {
-        let before = &text[..text
-            .floor_char_boundary(source.offset_for(id).map_or(0, |(start, _)| start as usize))];
+    let split_at = |id| {
+        let start = source.offset_for(id).map_or(0, |(start, _)| start as usize);
+        text.split_at(text.floor_char_boundary(start))
+    };
+    let text_from = &|id| split_at(id).1;
+    Lowering { locals: Vec::new(), has_holder, text_from }.lower(&tree).map_err(|(id, message)| {
+        let before = split_at(id).0;
         marked(
             &message,
             text,
@@ -68,13 +72,15 @@ fn marked(message: &str, text: &str, line: usize, column: usize) -> String {
 struct Lowering<'t> {
     locals: Vec<&'t str>,
     has_holder: bool,
+    /// The expression's text, from where a subexpression starts.
+    text_from: &'t dyn Fn(u64) -> &'t str,
 }
 
 impl<'t> Lowering<'t> {
     fn lower(&mut self, tree: &'t IdedExpr) -> Lowered {
         let refused = |message: String| (tree.id, message);
         match &tree.expr {
-            Expr::Literal(literal) => Ok(constant(literal)),
+            Expr::Literal(literal) => Ok(constant(literal, (self.text_from)(tree.id))),
             Expr::Ident(name) => self.variable(name).map_err(refused),
             Expr::Select(field) => {
                 select(self.lower(&field.operand)?, &field.field, false).map_err(refused)
@@ -180,18 +186,29 @@ fn loop_kind(name: &str) -> Option<LoopKind> {
     }
 }
 
-fn constant(literal: &LiteralValue) -> Node {
+fn constant(literal: &LiteralValue, text: &str) -> Node {
     match literal {
         LiteralValue::Null => Node::Null,
         LiteralValue::Boolean(value) => Node::Bool(*value.inner()),
         LiteralValue::Int(int) => Node::Number(Number::Int(*int.inner())),
         LiteralValue::UInt(uint) => Node::Number(Number::from_json(uint.inner().to_string())),
-        LiteralValue::Double(double) => {
-            Node::Number(Number::from_json(format!("{:?}", double.inner())))
-        }
+        LiteralValue::Double(double) => Node::Number(as_typed(*double.inner(), text)),
         LiteralValue::String(text) => Node::Text(text.inner().into()),
         LiteralValue::Bytes(bytes) => Node::Bytes(bytes.inner().into()),
     }
+}
+
+/// The parser rounds a literal to a double. Where that lost digits, they are taken from the start of `text`.
+fn as_typed(double: f64, text: &str) -> Number<'static> {
+    let rounded = format!("{double:?}");
+    let digits = text.trim_start_matches(['-', ' ']);
+    let length = digits.find(|next: char| !next.is_ascii_digit() && next != '.');
+    let typed = Some(&digits[..length.unwrap_or(digits.len())])
+        .filter(|typed| typed.parse() == Ok(double.abs()))
+        .and_then(parse_decimal)
+        .map(|typed| if double < 0.0 { -typed } else { typed })
+        .filter(|typed| Some(typed) != parse_decimal(&rounded).as_ref());
+    typed.map_or_else(|| Number::from_json(rounded), |typed| Number::from_decimal(&typed))
 }
 
 /// After a `?`, the rest of a chain is lenient too.

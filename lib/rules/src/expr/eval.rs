@@ -131,7 +131,9 @@ impl<'a> Scope<'a> {
         let items = match range {
             // Null in is null out, as for functions.
             Value::Null(_) if parts.kind == LoopKind::Collect => return Ok(Value::NULL),
-            _ if range.is_map() => range.entries()?.keys().cloned().map(Value::Text).collect(),
+            _ if range.is_map() => {
+                range.entries(self.budget)?.keys().cloned().map(Value::Text).collect()
+            }
             _ => range.items()?,
         };
         self.budget.spend(items.len())?;

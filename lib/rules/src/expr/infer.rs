@@ -118,7 +118,7 @@ fn arithmetic(operation: Arithmetic, left: &Shape, right: &Shape) -> Kind {
         Kind::Float64
     } else if both(&|shape| is_int(shape) || is_float(shape) || is_decimal(shape)) {
         Kind::Decimal { precision: None, scale: None }
-    } else if both(&is_text) {
+    } else if both(&is_text) && operation == Arithmetic::Add {
         Kind::String
     } else {
         Kind::Any

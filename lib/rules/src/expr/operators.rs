@@ -2,9 +2,11 @@
 
 use std::cmp::Ordering;
 
+use chrono::{DateTime, Utc};
+
 use super::{
     fault::{Budget, Fault, Result, expected, fault, fault_with},
-    functions::time::to_time,
+    functions::time::{instant, to_time},
     number::Arithmetic,
     value::Value,
 };
@@ -56,10 +58,17 @@ fn are_times(left: &Value<'_>, right: &Value<'_>) -> bool {
     )
 }
 
+fn instants(left: &str, right: &str) -> Option<(DateTime<Utc>, DateTime<Utc>)> {
+    Some((instant(left)?, instant(right)?))
+}
+
 pub(super) fn compare<'a>(left: &Value<'a>, right: &Value<'a>) -> Result<Ordering> {
     match (left, right) {
         (Value::Number(a), Value::Number(b)) => a.compare(b),
-        (Value::Text(a), Value::Text(b)) => Ok(a.cmp(b)),
+        // Each format writes one instant in its own way: with other fraction digits, or another offset.
+        (Value::Text(a), Value::Text(b)) => {
+            Ok(instants(a, b).map_or_else(|| a.cmp(b), |(a, b)| a.cmp(&b)))
+        }
         (Value::Bool(a), Value::Bool(b)) => Ok(a.cmp(b)),
         (Value::Bytes(a), Value::Bytes(b)) => Ok(a.cmp(b)),
         (Value::Duration(a), Value::Duration(b)) => Ok(a.cmp(b)),
@@ -80,7 +89,7 @@ pub(super) fn equal<'a>(left: &Value<'a>, right: &Value<'a>, budget: &Budget) ->
         Ok(ours.len() == theirs.len()
             && !any(ours.iter().zip(&*theirs), |(a, b)| Ok(!equal(a, b, budget)?))?)
     } else if left.is_map() {
-        let (ours, theirs) = (left.entries()?, right.entries()?);
+        let (ours, theirs) = (left.entries(budget)?, right.entries(budget)?);
         let differs = |(name, a): (_, &Value<'a>)| {
             theirs.get(name).map_or(Ok(true), |b| Ok(!equal(a, b, budget)?))
         };
@@ -151,7 +160,7 @@ fn arithmetic<'a>(
         (Value::Time(_) | Value::Text(_), Subtract, Value::Duration(by)) => {
             in_range(to_time(left)?.checked_sub_signed(*by).map(Value::Time))
         }
-        (_, Subtract, _) if are_times(left, right) => {
+        (Value::Time(_) | Value::Text(_), Subtract, Value::Time(_) | Value::Text(_)) => {
             Ok(Value::Duration(to_time(left)? - to_time(right)?))
         }
         (_, Add, _) => Err(mismatch("add", left, right)),

@@ -63,6 +63,10 @@ fn ints_doubles_and_decimals_mix_and_stay_exact() {
                 "[true,true,true]",
             ),
             ("value.items.map(i, i.qty * i.price).sum()", "0.3"),
+            (
+                "['é', value.big == 123456789012345678901234567890.123456789, -0.10000000000000000001, 1.5e3]",
+                r#"["é",true,-0.10000000000000000001,1500.0]"#,
+            ),
         ],
     );
     assert_fails(
@@ -85,6 +89,7 @@ fn copies_keep_their_digits_and_their_order() {
                 "{'z': value.big, 'a': [value.x, value.huge]}",
                 r#"{"z":123456789012345678901234567890.123456789,"a":[7.0,1e999999999]}"#,
             ),
+            ("toJson(value.attrs)", r#""{\"z\":1,\"a-b\":2}""#),
             ("value.attrs.map(name, name)", r#"["z","a-b"]"#),
             (r#"fromJson('{"b": 1.10, "a": [-0]}')"#, r#"{"b":1.10,"a":[-0]}"#),
         ],
@@ -240,6 +245,21 @@ fn times_are_read_from_strings_and_know_their_zones() {
 }
 
 #[test]
+fn two_timestamps_compare_as_instants_however_they_are_written() {
+    let json = r#"{"whole": "2026-01-01T00:00:00Z", "padded": "2026-01-01T00:00:00.000Z",
+        "later": "2026-01-01T00:00:00.500Z", "earlier": "2026-01-01T00:30:00+01:00"}"#;
+    assert_gives(
+        &record(json),
+        &[
+            ("[value.whole == value.padded, value.whole in [value.padded]]", "[true,true]"),
+            ("[value.whole < value.later, value.earlier < value.whole]", "[true,true]"),
+            ("value.whole - value.earlier == duration('30m')", "true"),
+            ("[value.whole > '2025', 'ABCDEFGHIJT1' < 'ABCDEFGHIJT2']", "[true,true]"),
+        ],
+    );
+}
+
+#[test]
 fn a_mistake_is_refused_at_once_with_its_place_marked() {
     for (expression, expected) in [
         (
@@ -312,6 +332,7 @@ fn costly_expressions_run_out_of_budget() {
         "value.text.replace('x', value.text)".into(),
         "regex.replace(value.text, 'x', value.text)".into(),
         "value.list.join(value.text)".into(),
+        "value.list.all(a, size(value) > 0)".into(),
         "value.text.indexOf(value.text.substring(50000) + 'y')".into(),
     ] {
         assert_fails(&record(&json), &[(&expression, "cost budget")]);

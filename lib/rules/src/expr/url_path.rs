@@ -23,9 +23,10 @@ fn has_slash(node: &Node) -> bool {
 pub(super) fn segments<'a>(node: &'a Node, scope: &Scope<'a>) -> Result<Vec<String>> {
     let mut path = Path { segments: Vec::new(), is_open: false };
     path.add(node, scope)?;
-    // A server would resolve these to some other resource.
-    if path.segments.iter().any(|segment| matches!(&**segment, "" | "." | "..")) {
-        return Err(fault("a path segment is empty, `.` or `..`"));
+    // A server would resolve these to some other resource, and some decode a path first.
+    let climbs = |segment: &str| segment.split(['/', '\\']).any(|part| part == "..");
+    if path.segments.iter().any(|segment| matches!(&**segment, "" | ".") || climbs(segment)) {
+        return Err(fault("a path segment is empty or `.`, or climbs with `..`"));
     }
     Ok(path.segments)
 }

@@ -140,10 +140,11 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(super) fn entries(&self) -> Result<Rc<Entries<'a>>> {
+    pub(super) fn entries(&self, budget: &Budget) -> Result<Rc<Entries<'a>>> {
         match self {
             Self::Map(entries) => Ok(entries.clone()),
             Self::Json(json, shape) if self.is_map() => {
+                budget.spend_bytes(json.bytes().len())?;
                 let entries = json.members().map(|member| {
                     let name = member.text().ok_or_else(not_unicode)?;
                     let value = Self::from_json(member.value, || member_shape((*shape)?, &name))?;
@@ -195,7 +196,7 @@ impl<'a> Value<'a> {
             Self::Bool(_) | Self::Number(_) => out.extend_from_slice(self.to_text()?.as_bytes()),
             Self::Json(json, _) => {
                 budget.spend_bytes(json.bytes().len())?;
-                out.extend_from_slice(json.bytes());
+                json.write_compact(out);
             }
             Self::List(items) => {
                 let mut list = Writer::list(out);

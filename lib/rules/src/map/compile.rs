@@ -1,6 +1,6 @@
 //! Parses the paths and expressions of map steps.
 
-use super::{Step, Steps, Target, rename};
+use super::{Step, Steps, Target, put, rename};
 use crate::{FieldPath, RuleError, Segment, Stage, StepSpec, Written, expr::Expression};
 
 impl Steps {
@@ -55,12 +55,11 @@ fn target(written: &Written, errors: &mut Vec<RuleError>) -> Option<Target> {
     Some(Target { written: written.clone(), path, optional })
 }
 
-fn named_field(text: &str) -> Result<FieldPath, &'static str> {
-    let path: FieldPath = text.parse()?;
+fn ends_in_a_name(path: &FieldPath) -> Result<(), &'static str> {
     if path.0.last() == Some(&Segment::Each) {
         Err("the path must end in a field's name")
     } else {
-        Ok(path)
+        Ok(())
     }
 }
 
@@ -69,9 +68,14 @@ fn set_field(
     written: &Written,
     errors: &mut Vec<RuleError>,
 ) -> Option<(Target, Expression)> {
-    let path = written.check(named_field(path), errors);
+    let target = target(&Written::new(&written.at, path), errors);
     let expression = Expression::compile(written, Stage::Map, errors)?;
-    Some((Target { written: written.clone(), path: path?, optional: false }, expression))
+    let target = Target { written: written.clone(), ..target? };
+    written.check(ends_in_a_name(&target.path), errors)?;
+    if target.optional && put::found_length(&target, &expression) == 0 {
+        written.refuse("`?` has no effect here, since `set` makes what is missing", errors);
+    }
+    Some((target, expression))
 }
 
 fn rename_pair(
@@ -80,7 +84,8 @@ fn rename_pair(
     errors: &mut Vec<RuleError>,
 ) -> Option<(Target, FieldPath)> {
     let from = target(&Written::new(&written.at, from), errors)?;
-    let to = written.check(named_field(&written.text), errors)?;
+    let to = written.check(FieldPath::parse(&written.text), errors)?;
+    written.check(ends_in_a_name(&to), errors)?;
     let shared = rename::shared_length(&from.path, &to);
     if from.path == to {
         written.refuse("the new path is the old one", errors);

@@ -17,10 +17,13 @@ use crate::{
     BadRecord, FieldPath, FieldRead, Found, Mapped, Root, Segment, Stage, Written,
     expr::{Expression, Scope},
     json::{Json, Member, Span},
+    path::find,
 };
 
 /// Far more schemas than one Pipe meets, short of a fault.
 const MAX_PLANS: usize = 1024;
+/// One large record must not hold its memory for ever.
+const KEPT_BUFFER_BYTES: usize = 1 << 20;
 /// Bounds the stack. No decoder gives a record this deep.
 const MAX_DEPTH: usize = 512;
 
@@ -108,12 +111,13 @@ impl Target {
     }
 
     /// See [`StepPlan::required`]. A path that the schema lacks fails, so that a renamed field cannot leak.
-    fn required(&self, shape: Option<&Arc<Shape>>) -> Result<usize, String> {
-        match shape.map(|shape| self.path.find(shape)) {
+    /// Only the first `length` segments must exist.
+    fn required(&self, length: usize, shape: Option<&Arc<Shape>>) -> Result<usize, String> {
+        match shape.map(|shape| find(shape, &self.path.0[..length], 0)) {
             _ if self.optional => Ok(0),
             None => Ok(self.path.0.len()),
             Some(Found::Field(_)) => Ok(0),
-            Some(Found::Open { segments }) => Ok(segments),
+            Some(Found::Open { segments }) => Ok(segments + self.path.0.len() - length),
             Some(Found::Nothing) => Err(self.lacking_in("schema")),
         }
     }
@@ -147,7 +151,7 @@ impl Steps {
             let reads = match step {
                 Step::Set(fields) => fields
                     .iter()
-                    .flat_map(|(target, expression)| expression.reads(target.holder()))
+                    .flat_map(|(target, expression)| put::reads(target, expression))
                     .collect(),
                 Step::Remove(targets) | Step::Keep(targets) => {
                     targets.iter().map(Target::read).collect()
@@ -172,15 +176,17 @@ impl Steps {
         let mut plan = Plan { steps: Vec::new(), output: decoded.cloned() };
         for step in &self.0 {
             let input = plan.output.take();
-            let must_exist = match step {
-                Step::Remove(targets) => &targets[..],
-                Step::Rename(from, _) => std::slice::from_ref(from),
-                Step::Set(_) | Step::Keep(_) => &[],
-            };
-            let required = must_exist
-                .iter()
-                .map(|target| target.required(input.as_ref()))
-                .collect::<Result<_, _>>()?;
+            let whole = |target: &Target| target.required(target.path.0.len(), input.as_ref());
+            let required = match step {
+                Step::Remove(targets) => targets.iter().map(whole).collect(),
+                Step::Rename(from, _) => [from].into_iter().map(whole).collect(),
+                Step::Set(fields) => (fields.iter())
+                    .map(|(target, expression)| {
+                        target.required(put::found_length(target, expression), input.as_ref())
+                    })
+                    .collect(),
+                Step::Keep(_) => Ok(Vec::new()),
+            }?;
             plan.output = input.as_ref().map(|shape| reshape::apply(step, shape));
             plan.steps.push(StepPlan { input, required });
         }
@@ -225,6 +231,10 @@ impl Mapper {
         if self.plans.len() > MAX_PLANS {
             self.plans.clear();
         }
+        for buffer in [&mut self.output, &mut self.previous] {
+            buffer.clear();
+            buffer.shrink_to(KEPT_BUFFER_BYTES);
+        }
         let shape = scope.input.shape;
         let planned = self.plans.entry(shape.map(|shape| Arc::as_ptr(shape).addr()));
         let planned =
@@ -243,6 +253,7 @@ impl Mapper {
             match step {
                 Step::Set(fields) => put::set(
                     fields,
+                    &plan.required,
                     &Scope { value: Some((json, plan.input.as_deref())), ..*scope },
                     out,
                 )?,

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Cursor, Cursors, Target, deeper};
 use crate::{
-    BadRecord, Segment,
+    BadRecord, FieldPath, FieldRead, Root, Segment,
     expr::{Expression, Scope, Variable},
     json::{Json, JsonType, Writer},
     path::{item_shape, member_shape},
@@ -18,6 +18,11 @@ pub(super) trait Values {
     /// Whether objects that are missing on the way are made.
     fn creates(&self, index: usize) -> bool;
 
+    /// Called where the next name of a path is missing, and is not made.
+    fn allow_absent(&self, _: &Cursor<'_>) -> Result<(), BadRecord> {
+        Ok(())
+    }
+
     fn write(
         &self,
         index: usize,
@@ -29,6 +34,7 @@ pub(super) trait Values {
 
 struct Set<'a> {
     fields: &'a [(Target, Expression)],
+    required: &'a [usize],
     scope: &'a Scope<'a>,
 }
 
@@ -39,6 +45,11 @@ impl Values for Set<'_> {
 
     fn creates(&self, index: usize) -> bool {
         creates(&self.fields[index].1)
+    }
+
+    fn allow_absent(&self, cursor: &Cursor<'_>) -> Result<(), BadRecord> {
+        let is_required = cursor.rest.len() <= self.required[cursor.target];
+        if is_required { Err(self.target(cursor.target).missing()) } else { Ok(()) }
     }
 
     fn write(
@@ -58,15 +69,38 @@ pub(super) fn creates(expression: &Expression) -> bool {
     !expression.uses(Variable::Holder)
 }
 
+/// How many of a path's first segments `set` finds and never makes. They must exist, or a renamed list would go unmasked.
+pub(super) fn found_length(target: &Target, expression: &Expression) -> usize {
+    if creates(expression) {
+        target.path.0.iter().rposition(|segment| *segment == Segment::Each).map_or(0, |at| at + 1)
+    } else {
+        target.holder().len()
+    }
+}
+
+pub(super) fn reads(target: &Target, expression: &Expression) -> Vec<FieldRead> {
+    let found = FieldPath(target.path.0[..found_length(target, expression)].to_vec());
+    let mut reads = expression.reads(target.holder());
+    let is_within = |read: &FieldRead| read.root == Root::Value && read.path.is_within(&found);
+    reads.iter_mut().for_each(|read| read.optional |= target.optional && is_within(read));
+    if !found.0.is_empty()
+        && !reads.iter().any(|read| is_within(read) && read.optional == target.optional)
+    {
+        reads.push(FieldRead { path: found, ..target.read() });
+    }
+    reads
+}
+
 /// Every expression sees the value as it was before the step.
 pub(super) fn set(
     fields: &[(Target, Expression)],
+    required: &[usize],
     scope: &Scope<'_>,
     out: &mut Vec<u8>,
 ) -> Result<(), BadRecord> {
     let Some((json, shape)) = scope.value else { return Ok(()) };
     put(
-        &Set { fields, scope },
+        &Set { fields, required, scope },
         json,
         shape,
         &Cursor::start(fields.iter().map(|(target, _)| target)),
@@ -153,6 +187,10 @@ fn put_in_object(
         }
     }
     for (index, cursor) in cursors.iter().enumerate() {
+        let is_never_made = !values.creates(cursor.target) || cursor.rest.contains(&Segment::Each);
+        if !found[index] && is_never_made && matches!(cursor.rest, [Segment::Name(_), _, ..]) {
+            values.allow_absent(cursor)?;
+        }
         let is_first_of_its_name =
             cursors[..index].iter().all(|earlier| earlier.rest[0] != cursor.rest[0]);
         let Some(name) = cursor.rest[0].name().filter(|_| !found[index] && is_first_of_its_name)

@@ -100,6 +100,7 @@ impl Edit<'_> {
             (Kind::Record(record), [first, rest @ ..]) => {
                 Kind::Record(self.in_record(record, first, rest))
             }
+            _ if may_be_made => Kind::Any,
             _ => return shape.clone(),
         };
         with_kind(shape, kind)

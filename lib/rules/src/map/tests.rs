@@ -64,7 +64,7 @@ fn set_and_rename_make_the_objects_on_their_way() {
         (two, r#"{"n":1}"#, r#"{"n":2,"m":{"a":1,"b":{"c":1}}}"#),
         (set("m.a", "1"), r#"{"m":null}"#, r#"{"m":{"a":1}}"#),
         (set("m.a", "self.b"), r#"{"m":null}"#, r#"{"m":null}"#),
-        (set("m[].a", "1"), "{}", "{}"),
+        (set("m[].a?", "1"), "{}", "{}"),
         (
             rename("c.id", "who.id"),
             r#"{"c":{"id":1.0,"x":2}}"#,
@@ -132,12 +132,31 @@ fn with_a_schema_the_schema_must_have_it() {
 }
 
 #[test]
+fn a_set_on_each_item_must_find_its_list() {
+    let shape = order_shape();
+    let renamed = r#"{"goods":[{"sku":"a"}]}"#;
+    for (path, expression) in [("cart.sku", "sha256(self.sku)"), ("cart[].sku", "'-'")] {
+        let apply = |path: &str, shape| {
+            let rules = map_rules(vec![set(path, expression)]).unwrap();
+            assert_eq!(rules.reads()[0].optional, path.ends_with('?'));
+            mapped(&rules, &Input { shape, ..record(renamed) })
+        };
+        assert!(apply(path, None).unwrap_err().contains("the record has no such field"));
+        assert!(apply(path, Some(&shape)).unwrap_err().contains("the schema has no such field"));
+        assert_eq!(apply(&format!("{path}?"), None).unwrap(), renamed);
+        assert_eq!(apply(&path.replace("cart", "items"), Some(&shape)).unwrap(), renamed);
+    }
+    assert_eq!(apply(set("l[].a.b", "1"), r#"{"l":[{}]}"#).unwrap(), r#"{"l":[{"a":{"b":1}}]}"#);
+}
+
+#[test]
 fn what_cannot_work_is_refused() {
     for (step, json, expected) in [
         (StepSpec::Rename(pairs(&[("a", "b"), ("b", "a")])), "{}", "give it a step of its own"),
         (StepSpec::Set(pairs(&[("a", "1"), ("a.b", "1")])), "{}", "give it a step of its own"),
         (rename("l[].a", "a"), "{}", "cannot move into or out of a list"),
         (set("a.*", "1"), "{}", "must end in a field's name"),
+        (set("a.b?", "1"), "{}", "`?` has no effect"),
         (remove(&["l[0]"]), "{}", "takes no index"),
         (rename("l.a", "a"), r#"{"l":[{"a":1}]}"#, "cannot move out of a list"),
         (rename("a", "l.a"), r#"{"a":1,"l":[{}]}"#, "cannot move into a list"),
@@ -262,7 +281,8 @@ fn random_path(rng: &mut Rng) -> String {
 #[test]
 fn whatever_comes_out_fits_the_output_shape() {
     let mut checked = 0;
-    for seed in 0..4000 {
+    let times = std::env::var("PENSTOCK_FUZZ").map_or(1, |times| times.parse().unwrap());
+    for seed in 0..4000 * times {
         let rng = &mut Rng::with_seed(seed);
         let (path, other) = (random_path(rng), random_path(rng));
         let step = match rng.u8(..4) {
@@ -277,7 +297,7 @@ fn whatever_comes_out_fits_the_output_shape() {
         let described = format!("seed {seed}: {step:?}");
         let Ok(rules) = map_rules(vec![step]) else { continue };
         let shape = random_shape(rng, 3);
-        let output_shape = rules.output_shape(&shape).unwrap();
+        let Ok(output_shape) = rules.output_shape(&shape) else { continue };
         for _ in 0..8 {
             let json = random_value(rng, &shape).to_string();
             if let Ok(output) = mapped(&rules, &Input { shape: Some(&shape), ..record(&json) }) {

@@ -15,7 +15,7 @@ use prost_types::{
     UninterpretedOption,
 };
 
-use super::{Annotations, builtin};
+use super::{Annotations, builtin, names};
 use crate::ParseError;
 use crate::error::line_at;
 use crate::source::without_bom;
@@ -96,6 +96,7 @@ impl Walk<'_> {
             path,
             message.options.as_mut().map(|options| &mut options.uninterpreted_option),
         );
+        names::tell_apart(&mut message.field);
         for (at, field) in (0..).zip(&mut message.field) {
             if self.from_text && field.r#type == Some(Type::Group.into()) {
                 self.annotations.undeclared.insert(full_name(&name, field.type_name()));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use prost_reflect::{FieldDescriptor, Kind as ProtoKind, MessageDescriptor};
 
-use super::ProtobufSchema;
+use super::{ProtobufSchema, json_name};
 use crate::shape::{Builder, Field, Kind, Lower, Record, Shape};
 use crate::{JsonStyle, TimeUnit};
 
@@ -53,11 +53,6 @@ impl WellKnown {
             _ => None,
         }
     }
-}
-
-/// The name under which a field appears in the JSON.
-pub fn json_name(field: &FieldDescriptor, style: JsonStyle) -> &str {
-    if style.canonical_protobuf { field.json_name() } else { field.name() }
 }
 
 impl ProtobufSchema {

@@ -3,13 +3,15 @@
 mod builtin;
 mod file;
 mod lower;
+mod names;
 mod parse;
 
 use std::collections::{HashMap, HashSet};
 
 use prost_reflect::{FieldDescriptor, FileDescriptor, MessageDescriptor};
 
-pub use lower::{WellKnown, json_name};
+pub use lower::WellKnown;
+pub use names::json_name;
 pub(crate) use parse::{outline, parse};
 
 #[derive(Debug, Clone)]

@@ -22,7 +22,7 @@ pub(super) fn size<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
         Value::Bytes(bytes) => bytes.len(),
         list @ Value::Json(json, _) if list.is_list() => json.items().count(),
         Value::List(items) => items.len(),
-        map if map.is_map() => map.entries()?.len(),
+        map if map.is_map() => map.entries(call.budget)?.len(),
         other => return Err(expected("a string, a list or a map", other)),
     };
     Ok(Value::int(size as i64))
@@ -103,7 +103,7 @@ fn owned<'a>(value: &Value<'_>, budget: &Budget) -> Result<Value<'a>> {
             list.items()?.iter().map(|item| owned(item, budget)).collect::<Result<_>>()?,
         ),
         map => {
-            let entries = map.entries()?;
+            let entries = map.entries(budget)?;
             let entries = entries
                 .iter()
                 .map(|(name, value)| Ok((name.to_string().into(), owned(value, budget)?)));

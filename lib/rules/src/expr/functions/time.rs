@@ -29,6 +29,14 @@ pub(in crate::expr) fn to_time(value: &Value<'_>) -> Result<DateTime<Utc>> {
     }
 }
 
+/// The time that a string holds, if it is an RFC 3339 timestamp. Most other strings are told by one byte.
+#[inline]
+pub(in crate::expr) fn instant(text: &str) -> Option<DateTime<Utc>> {
+    const DATE_LENGTH: usize = "2026-01-31".len();
+    let text = Some(text).filter(|text| text.as_bytes().get(DATE_LENGTH) == Some(&b'T'))?;
+    DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc())
+}
+
 pub(in crate::expr) fn zone(name: &str) -> Result<Tz> {
     name.parse()
         .map_err(|_| fault_with("the zone is not a name such as UTC or Europe/Madrid", name))

@@ -1,0 +1,155 @@
+//! A case's record. With a schema it is encoded and decoded again, so the rules see just what they would in a topic.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use penstock_codec::{Codec, DecodeError, Decoded, Encoder, Format, Options, Part};
+use penstock_crds::Source;
+use penstock_manifest::{Document, Problems, subscribes_to};
+use penstock_rules::{Input, SchemaFacts};
+use penstock_schema::Schema;
+use penstock_sidecar::decode::codec_options;
+use serde::{Deserialize, de::IgnoredAny};
+
+/// As written. JSON is taken from the document's text instead, which has every digit.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RecordFields {
+    #[serde(rename = "value")]
+    _value: Option<IgnoredAny>,
+    #[serde(rename = "key")]
+    _key: Option<IgnoredAny>,
+    pub schema_file: Option<String>,
+    #[serde(default)]
+    headers: BTreeMap<String, Option<String>>,
+    topic: Option<String>,
+    #[serde(default)]
+    partition: i32,
+    #[serde(default)]
+    offset: i64,
+    timestamp: Option<String>,
+    #[serde(default)]
+    schema: SchemaFields,
+}
+
+#[derive(Default, Deserialize)]
+struct SchemaFields {
+    id: Option<i64>,
+    subject: Option<String>,
+    version: Option<i64>,
+}
+
+pub struct Sample {
+    fields: RecordFields,
+    topic: String,
+    timestamp: Option<i64>,
+    key: Option<DecodedPart>,
+    value: Option<DecodedPart>,
+}
+
+/// An error is the record's fault, as it would be in a topic.
+type DecodedPart = Result<(Vec<u8>, Decoded), DecodeError>;
+
+impl Sample {
+    /// `at` is the path of `record`.
+    pub fn read(
+        fields: RecordFields,
+        document: &Document,
+        at: &str,
+        (source, schema): (&Source, Option<&Schema>),
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let mut found = Problems::new();
+        let path = |name| format!("{at}.{name}");
+        let value = document.json_text(&path("value"));
+        if value.is_none() {
+            found.add(at, "`value` is required; write `value: null` for a tombstone");
+        }
+        let key = document.json_text(&path("key")).filter(|json| json != "null");
+        let key = key.map(|json| plain(Part::Key, source, &json));
+        let value = value.filter(|json| json != "null").and_then(|json| match schema {
+            Some(schema) => found.check(path("value"), through_schema(source, schema, &json)),
+            None => Some(plain(Part::Value, source, &json)),
+        });
+        let topic = found.check(path("topic"), topic(fields.topic.as_ref(), source));
+        let timestamp = fields.timestamp.as_ref().and_then(|text| {
+            let time = text.parse().or(Err("write a time such as 2026-01-31T09:00:00Z"));
+            found.check(path("timestamp"), time.map(Timestamp::as_millisecond))
+        });
+        problems.extend(document.locate(found));
+        Some(Self { fields, topic: topic?, timestamp, key, value })
+    }
+
+    /// Hands `apply` what the rules see, unless the record cannot be decoded.
+    pub fn with_input<T>(&self, apply: impl FnOnce(&Input<'_>) -> T) -> Result<T, String> {
+        let (value, key) = (decoded("value", &self.value)?, decoded("key", &self.key)?);
+        let RecordFields { headers, schema, partition, offset, .. } = &self.fields;
+        let headers: Vec<_> = headers
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_deref().map(str::as_bytes)))
+            .collect();
+        Ok(apply(&Input {
+            value: value.filter(|(_, decoded)| !decoded.tombstone).map(|(json, _)| &json[..]),
+            shape: value.and_then(|(_, decoded)| decoded.shape.as_ref()),
+            key: key.map(|(json, _)| &json[..]),
+            key_shape: key.and_then(|(_, decoded)| decoded.shape.as_ref()),
+            headers: &headers,
+            topic: &self.topic,
+            partition: *partition,
+            offset: *offset,
+            timestamp: self.timestamp,
+            schema: SchemaFacts {
+                format: value.map_or("tombstone", |(_, decoded)| decoded.format.as_str()),
+                id: schema.id,
+                subject: schema.subject.as_deref(),
+                version: schema.version,
+            },
+        }))
+    }
+}
+
+fn decoded<'a>(
+    name: &str,
+    part: &'a Option<DecodedPart>,
+) -> Result<Option<&'a (Vec<u8>, Decoded)>, String> {
+    let part = part.as_ref().map(Result::as_ref).transpose();
+    part.map_err(|error| format!("the {name} cannot be decoded: {error}"))
+}
+
+fn topic(given: Option<&String>, source: &Source) -> Result<String, &'static str> {
+    let topic = given.or(source.topics.iter().find(|topic| !topic.starts_with('^')));
+    let topic = topic.ok_or("is required, since the Pipe reads a pattern")?;
+    let is_read = subscribes_to(&source.topics, topic);
+    is_read.then(|| topic.clone()).ok_or("is not among the Pipe's `source.topics`")
+}
+
+/// A sample with no schema is JSON already, whichever format the Pipe asks for.
+fn plain(part: Part, source: &Source, json: &str) -> DecodedPart {
+    let options = codec_options(part, source);
+    let format = if options.format == Format::Auto { Format::Json } else { options.format };
+    let (codec, mut out) = (Codec::new(part, Options { format: Format::Json, ..options }), vec![]);
+    let decoded = codec.decode_plain(json.as_bytes(), &mut out)?;
+    Ok((out, Decoded { format, ..decoded }))
+}
+
+/// The outer error is the test's fault: no producer could have written this sample.
+fn through_schema(source: &Source, schema: &Schema, json: &str) -> Result<DecodedPart, String> {
+    let is_protobuf = matches!(schema, Schema::Protobuf(_));
+    let message_type = source.value.message_type.as_deref().filter(|_| is_protobuf);
+    let encoder = Encoder::new(schema, 1, message_type)
+        .map_err(|error| format!("cannot be written with the schema: {error}"))?;
+    let written = encoder.encode(json.as_bytes()).map_err(|misfit| {
+        let member = misfit.unknown_member().map(|name| format!(": `{name}`")).unwrap_or_default();
+        format!("does not fit the schema: {misfit}{member}")
+    })?;
+    let codec = Codec::new(Part::Value, codec_options(Part::Value, source));
+    let decode = || {
+        let mut out = Vec::new();
+        let decoded = match codec.detect(None, &written)? {
+            Some(frame) => codec.compile(schema, None)?.decode(&frame, &mut out)?,
+            None => codec.decode_plain(&written, &mut out)?,
+        };
+        Ok((out, decoded))
+    };
+    Ok(decode())
+}

@@ -1,0 +1,153 @@
+//! A `PipeTest`: its Pipe, and its cases, each checked before any is run.
+
+use std::path::Path;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use penstock_crds::Pipe;
+use penstock_gitops::parse_file;
+use penstock_manifest::{Document, Place, Problems, check_pipe, namespace_of};
+use penstock_rules::{Rules, did_you_mean};
+use penstock_schema::Schema;
+use serde::Deserialize;
+
+use super::{
+    diff::Difference,
+    expectation::{ExpectFields, Expectation},
+    sample::{RecordFields, Sample},
+};
+use crate::decision::Decision;
+
+#[derive(Deserialize)]
+struct PipeTest {
+    metadata: ObjectMeta,
+    spec: SpecFields,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SpecFields {
+    schema_file: Option<String>,
+    cases: Vec<CaseFields>,
+}
+
+#[derive(Deserialize)]
+struct CaseFields {
+    name: String,
+    record: RecordFields,
+    expect: ExpectFields,
+}
+
+pub struct TestedPipe {
+    pipe: Pipe,
+    rules: Rules,
+    place: Place,
+}
+
+pub struct Suite<'a> {
+    pub pipe: &'a TestedPipe,
+    cases: Vec<Case>,
+}
+
+pub struct Case {
+    pub name: String,
+    pub place: Place,
+    sample: Sample,
+    expectation: Expectation,
+}
+
+impl TestedPipe {
+    pub fn read(document: &Document, problems: &mut Problems) -> Option<Self> {
+        let pipe = document.read::<Pipe>("", problems)?;
+        let rules = problems.absorb(check_pipe(&pipe).map_err(|found| document.locate(found)))?;
+        Some(Self { pipe, rules, place: document.place("") })
+    }
+
+    pub fn id(&self) -> String {
+        format!("{}/{}", namespace_of(&self.pipe.metadata), self.name())
+    }
+
+    fn name(&self) -> &str {
+        self.pipe.metadata.name.as_deref().unwrap_or_default()
+    }
+}
+
+impl<'a> Suite<'a> {
+    pub fn read(
+        document: &Document,
+        pipes: &'a [TestedPipe],
+        problems: &mut Problems,
+    ) -> Option<Self> {
+        let PipeTest { metadata, spec } = document.read("", problems)?;
+        let pipe = pipe_named(&metadata, pipes)
+            .map_err(|why| problems.push(document.problem("metadata.name", why)))
+            .ok()?;
+        if spec.cases.is_empty() {
+            problems.push(document.problem("spec.cases", "list at least one case"));
+        }
+        let shared = match &spec.schema_file {
+            Some(file) => Some(schema(document, "spec.schemaFile", file, problems)?),
+            None => None,
+        };
+        let case = |(index, CaseFields { name, record, expect })| {
+            let at = format!("spec.cases[{index}]");
+            let schema = match &record.schema_file {
+                Some(file) => {
+                    Some(schema(document, &format!("{at}.record.schemaFile"), file, problems)?)
+                }
+                None => shared.clone(),
+            };
+            let spec = &pipe.pipe.spec;
+            let expectation =
+                Expectation::read(expect, document, &format!("{at}.expect"), spec, problems);
+            let reading = (&spec.source, schema.as_ref());
+            let sample =
+                Sample::read(record, document, &format!("{at}.record"), reading, problems)?;
+            Some(Case { name, place: document.place(&at), sample, expectation })
+        };
+        Some(Self { pipe, cases: spec.cases.into_iter().enumerate().filter_map(case).collect() })
+    }
+
+    /// A case with no differences has passed.
+    pub fn run(&self) -> impl Iterator<Item = (&Case, Vec<Difference>)> {
+        let mut evaluator = self.pipe.rules.evaluator();
+        self.cases.iter().map(move |case| {
+            let decision = (case.sample)
+                .with_input(|input| Decision::of(&self.pipe.pipe.spec, &mut evaluator, input))
+                .unwrap_or_else(|message| Decision { bad: Some(message), ..Decision::default() });
+            (case, case.expectation.differences(&decision))
+        })
+    }
+}
+
+fn pipe_named<'a>(test: &ObjectMeta, pipes: &'a [TestedPipe]) -> Result<&'a TestedPipe, String> {
+    let name = test.name.as_deref().ok_or("is required: the name of the Pipe to test")?;
+    let namespace = test.namespace.as_deref();
+    let is_meant = |pipe: &&TestedPipe| {
+        pipe.name() == name && namespace.is_none_or(|own| own == namespace_of(&pipe.pipe.metadata))
+    };
+    match &pipes.iter().filter(is_meant).collect::<Vec<_>>()[..] {
+        [pipe] => Ok(pipe),
+        [] => {
+            let others = pipes.iter().map(TestedPipe::name).filter(|other| *other != name);
+            let hint = Some(did_you_mean(name, others)).filter(|hint| !hint.is_empty());
+            Err(format!(
+                "the given paths hold no Pipe `{name}`{}{}",
+                namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default(),
+                hint.as_deref().unwrap_or("; pass the Pipe's file too")
+            ))
+        }
+        several => {
+            let places: Vec<_> = several.iter().map(|pipe| pipe.place.to_string()).collect();
+            Err(format!(
+                "several Pipes have this name ({}); set `metadata.namespace`, or pass only one",
+                places.join(", ")
+            ))
+        }
+    }
+}
+
+/// `file` is relative to the document's own.
+fn schema(document: &Document, field: &str, file: &str, problems: &mut Problems) -> Option<Schema> {
+    let folder = document.path().and_then(Path::parent).unwrap_or(Path::new(""));
+    parse_file(&folder.join(file)).map_err(|why| problems.push(document.problem(field, why))).ok()
+}

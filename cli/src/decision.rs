@@ -1,0 +1,95 @@
+//! What a Pipe's rules decide about one record, in the Pipe's own names. `peek` prints it and `test` compares it.
+
+use std::collections::BTreeMap;
+
+use penstock_crds::{Destination, PipeSpec, Sink};
+use penstock_rules::{BadRecord, Evaluator, Input, Placement, Verdict};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+#[derive(Default)]
+pub struct Decision<'a> {
+    /// Empty unless the record is sent.
+    pub sinks: Vec<&'a str>,
+    /// For each of those sinks that has a placement expression.
+    pub placement: BTreeMap<&'a str, Placed<'a>>,
+    pub dropped: Option<&'static str>,
+    pub bad: Option<String>,
+    pub failed_quality: Vec<&'a str>,
+    /// After `map` if the record is sent, and else as decoded. `None` is a tombstone.
+    pub value: Option<Vec<u8>>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Placed<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    path: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    index: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    topic: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    headers: BTreeMap<&'a str, Option<String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    partition_by: BTreeMap<&'a str, Option<String>>,
+}
+
+impl<'a> Decision<'a> {
+    pub fn of(spec: &'a PipeSpec, evaluator: &mut Evaluator, input: &Input<'_>) -> Self {
+        let outcome = evaluator.apply(input);
+        let failed = chosen(spec.quality.iter(), outcome.quality.failed);
+        let mut decision =
+            Self { failed_quality: failed.map(|rule| &*rule.name).collect(), ..Self::default() };
+        let mut value = input.value;
+        match outcome.verdict {
+            Verdict::Send(delivery) => {
+                value = delivery.mapped.map(|mapped| mapped.json).or(value);
+                let sinks = chosen(spec.sinks.iter(), delivery.sinks.into());
+                decision.sinks = sinks.map(|sink| &*sink.name).collect();
+                decision.placement = (spec.sinks.iter().zip(delivery.placements))
+                    .filter(|(_, placement)| *placement != Placement::default())
+                    .map(|(sink, placement)| (&*sink.name, Placed::new(sink, placement)))
+                    .collect();
+            }
+            Verdict::Drop(cause) => decision.dropped = Some(cause.as_str()),
+            Verdict::Bad(BadRecord { message, detail: Some(detail), .. }) => {
+                decision.bad = Some(format!("{message} ({detail})"))
+            }
+            Verdict::Bad(BadRecord { message, .. }) => decision.bad = Some(message),
+        }
+        Self { value: value.map(Vec::from), ..decision }
+    }
+
+    pub fn placement_json(&self) -> String {
+        serde_json::to_string(&self.placement).expect("its keys are strings")
+    }
+}
+
+impl<'a> Placed<'a> {
+    fn new(sink: &'a Sink, Placement { mut target, key, headers }: Placement) -> Self {
+        let key = key.and_then(|json| serde_json::from_slice(&json).ok());
+        let mut placed = Self { key, ..Self::default() };
+        match sink.destination() {
+            Some(Destination::Http(http)) => {
+                placed.path = http.path_expression.is_some().then_some(target);
+                let computed = http.headers.iter().filter(|header| header.expression.is_some());
+                placed.headers = computed.map(|header| &*header.name).zip(headers).collect();
+            }
+            Some(Destination::Elasticsearch(_)) => placed.index = target.pop(),
+            Some(Destination::Kafka(_)) => placed.topic = target.pop(),
+            Some(Destination::Parquet(parquet)) => {
+                let names = parquet.partition_by.iter().map(|field| &*field.name);
+                placed.partition_by = names.zip(headers).collect();
+            }
+            Some(Destination::Sqs(_)) | None => {}
+        }
+        placed
+    }
+}
+
+fn chosen<T>(items: impl Iterator<Item = T>, bits: u64) -> impl Iterator<Item = T> {
+    items.enumerate().filter(move |(index, _)| bits >> index & 1 == 1).map(|(_, item)| item)
+}
