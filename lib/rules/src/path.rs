@@ -78,16 +78,31 @@ fn first_segment(text: &str) -> Result<(Segment, &str), &'static str> {
     match &text[..text.len() - chars.as_str().len()] {
         "" => Err("write a field path, such as customer.email"),
         "*" => Ok((Segment::Each, chars.as_str())),
+        // A slip such as `email ?` would name no field, and so mask none.
+        typed if has_bare_space_at_an_end(typed) => {
+            Err("a name starts or ends with a space; remove it, or put `\\` before it")
+        }
         _ => Ok((Segment::Name(name), chars.as_str())),
     }
+}
+
+fn has_bare_space_at_an_end(typed: &str) -> bool {
+    typed.starts_with(char::is_whitespace)
+        || typed.strip_suffix(char::is_whitespace).is_some_and(|rest| !rest.ends_with('\\'))
 }
 
 impl fmt::Display for FieldPath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let escaped = |name: &str| {
-            name.chars()
-                .flat_map(|c| "\\.[?*".contains(c).then_some('\\').into_iter().chain([c]))
-                .collect::<String>()
+            let mut text = String::new();
+            for (at, next) in name.char_indices() {
+                let is_at_an_end = at == 0 || at + next.len_utf8() == name.len();
+                if "\\.[?*".contains(next) || is_at_an_end && next.is_whitespace() {
+                    text.push('\\');
+                }
+                text.push(next);
+            }
+            text
         };
         let parts: Vec<_> =
             self.0.iter().map(|segment| segment.name().map_or("*".into(), escaped)).collect();
@@ -110,7 +125,7 @@ impl FieldPath {
     }
 
     pub fn find(&self, shape: &Arc<Shape>) -> Found {
-        find(shape, &self.0, 0)
+        find(shape, &self.0)
     }
 
     /// Whether this is `other` or lies within it. Only names count, so `items.*.price` lies within `items.price`.
@@ -127,7 +142,17 @@ impl FieldPath {
     }
 }
 
-pub(crate) fn find(shape: &Arc<Shape>, path: &[Segment], lists: usize) -> Found {
+pub(crate) fn find(shape: &Arc<Shape>, path: &[Segment]) -> Found {
+    search(shape, path, 0, false)
+}
+
+/// As [`find`], for a shape that every value must fit: a field that another branch leaves open may be anything.
+pub(crate) fn find_widest(shape: &Arc<Shape>, path: &[Segment]) -> Found {
+    search(shape, path, 0, true)
+}
+
+fn search(shape: &Arc<Shape>, path: &[Segment], lists: usize, widens: bool) -> Found {
+    let find = |shape, path, lists| search(shape, path, lists, widens);
     let Some((first, rest)) = path.split_first() else { return Found::Field(shape.clone()) };
     let open = Found::Open { segments: path.len() };
     let found = match (&shape.resolved().kind, first) {
@@ -137,6 +162,7 @@ pub(crate) fn find(shape: &Arc<Shape>, path: &[Segment], lists: usize) -> Found 
             None => Found::Nothing,
         },
         (Kind::Record(record), Segment::Each) => either(
+            widens,
             record
                 .fields
                 .iter()
@@ -148,7 +174,7 @@ pub(crate) fn find(shape: &Arc<Shape>, path: &[Segment], lists: usize) -> Found 
         (Kind::Map(values), _) if find(values, rest, 0) == Found::Nothing => Found::Nothing,
         (Kind::Any | Kind::List(_) | Kind::Map(_), _) => open,
         (Kind::Union(branches), _) => {
-            either(branches.iter().map(|branch| find(branch, path, lists))).or_null(true)
+            either(widens, branches.iter().map(|branch| find(branch, path, lists))).or_null(true)
         }
         _ => Found::Nothing,
     };
@@ -156,7 +182,7 @@ pub(crate) fn find(shape: &Arc<Shape>, path: &[Segment], lists: usize) -> Found 
 }
 
 /// A path that any one branch of a union has is a path that the schema has.
-fn either(branches: impl Iterator<Item = Found>) -> Found {
+fn either(widens: bool, branches: impl Iterator<Item = Found>) -> Found {
     let (mut fields, mut open) = (Vec::new(), None);
     for branch in branches {
         match branch {
@@ -166,6 +192,7 @@ fn either(branches: impl Iterator<Item = Found>) -> Found {
         }
     }
     match open {
+        Some(segments) if widens => Found::Open { segments },
         _ if !fields.is_empty() => Found::Field(Shape::union(fields)),
         Some(segments) => Found::Open { segments },
         None => Found::Nothing,
@@ -229,11 +256,24 @@ mod tests {
             ("a[*][*]", "a.*.*"),
             (r"app\.io.é\?", r"app\.io.é\?"),
             (r"\*", r"\*"),
+            (r"first name.\ a\ ", r"first name.\ a\ "),
         ] {
             assert_eq!(FieldPath::parse(typed).unwrap().to_string(), written);
         }
-        for typed in ["", ".a", "a.", "a..b", "a[0]", "a?", "a?.b", "a\\", "a[]b", &"a.".repeat(40)]
-        {
+        for typed in [
+            "",
+            ".a",
+            "a.",
+            "a..b",
+            "a[0]",
+            "a?",
+            "a?.b",
+            "a\\",
+            "a[]b",
+            "a. b",
+            "a ",
+            &"a.".repeat(40),
+        ] {
             assert!(FieldPath::parse(typed).is_err(), "{typed}");
         }
     }

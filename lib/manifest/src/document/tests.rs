@@ -95,6 +95,11 @@ fn syntax_errors_have_a_place_and_show_no_value() {
 }
 
 #[test]
+fn a_no_break_space_is_named() {
+    assert!(load_problems(&PIPE.replace("kind: ", "kind:\u{a0}")).contains("no-break space"));
+}
+
+#[test]
 fn files_as_people_save_them_read_the_same() {
     let clean = document(PIPE).parse::<Pipe>().unwrap().spec;
     let json = serde_json::to_string_pretty(&document(PIPE).to_json()).unwrap();

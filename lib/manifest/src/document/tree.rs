@@ -37,7 +37,12 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Node>, (Location, String)> {
     serde_saphyr::from_multiple_with_options(text, options).map_err(|error| {
         let message = error.render_with_formatter(&UserMessageFormatter);
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-        (error.location().unwrap_or(Location::UNKNOWN), format!("invalid YAML: {cause}"))
+        let location = error.location().unwrap_or(Location::UNKNOWN);
+        // It comes with text that is copied from a web page, and looks like any other space.
+        let mut lines = text.lines().skip(location.line().saturating_sub(2) as usize).take(2);
+        let has_no_break_space = lines.any(|line| line.contains('\u{a0}'));
+        let hint = if has_no_break_space { "; replace the no-break space near here" } else { "" };
+        (location, format!("invalid YAML: {cause}{hint}"))
     })
 }
 

@@ -179,7 +179,9 @@ fn only_a_slash_in_the_expression_splits_a_path() {
     ] {
         assert_eq!(path(expression, json).unwrap(), expected);
     }
-    for json in [r#"{"id":".."}"#, r#"{"id":""}"#, r#"{"id":null}"#, r#"{"id":{}}"#] {
+    for json in
+        [r#"{"id":".."}"#, r#"{"id":"../a"}"#, r#"{"id":""}"#, r#"{"id":null}"#, r#"{"id":{}}"#]
+    {
         assert_eq!(path("'/orders/' + value.id", json).unwrap_err(), "bad at placement", "{json}");
     }
 }

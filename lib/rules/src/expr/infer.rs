@@ -10,7 +10,7 @@ use super::{
     number::{Arithmetic, Number},
     operators::Operator,
 };
-use crate::path::{Segment, find, item_shape};
+use crate::path::{Segment, find_widest, item_shape};
 
 /// The shapes of `value` and `self`.
 pub(super) struct Known<'a> {
@@ -39,7 +39,7 @@ impl Known<'_> {
                 let from = self.shape_of(from);
                 let has_items = matches!(from.resolved().kind, Kind::List(_) | Kind::Map(_));
                 return if has_items {
-                    find(&from, &[Segment::Each], 0).or_any().with_nullable(true)
+                    find_widest(&from, &[Segment::Each]).or_any().with_nullable(true)
                 } else {
                     Shape::of(Kind::Any)
                 };
@@ -81,7 +81,7 @@ fn member(shape: &Arc<Shape>, name: &str) -> Arc<Shape> {
         Kind::Map(values) => values.with_nullable(true),
         // A path would pass through the list, but an expression does not.
         _ if item_shape(shape).is_some() => Shape::of(Kind::Any),
-        _ => find(shape, &[Segment::Name(name.into())], 0).or_any(),
+        _ => find_widest(shape, &[Segment::Name(name.into())]).or_any(),
     }
 }
 

@@ -75,6 +75,7 @@ fn ints_doubles_and_decimals_mix_and_stay_exact() {
             ("value.n / 0", "division by zero"),
             ("value.huge + 1", "more than 1000 digits"),
             ("int(value.id)", "64 bits"),
+            ("double('.-' + string(value.n))", "not a number"),
         ],
     );
 }

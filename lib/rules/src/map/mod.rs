@@ -113,7 +113,7 @@ impl Target {
     /// See [`StepPlan::required`]. A path that the schema lacks fails, so that a renamed field cannot leak.
     /// Only the first `length` segments must exist.
     fn required(&self, length: usize, shape: Option<&Arc<Shape>>) -> Result<usize, String> {
-        match shape.map(|shape| find(shape, &self.path.0[..length], 0)) {
+        match shape.map(|shape| find(shape, &self.path.0[..length])) {
             _ if self.optional => Ok(0),
             None => Ok(self.path.0.len()),
             Some(Found::Field(_)) => Ok(0),

@@ -8,7 +8,7 @@ use super::{Cursor, Step, Target, put, rename};
 use crate::{
     FieldPath, Found, Segment,
     expr::either,
-    path::{MAX_LIST_NESTING, find, item_shape},
+    path::{MAX_LIST_NESTING, find_widest},
 };
 
 pub(super) fn apply(step: &Step, shape: &Arc<Shape>) -> Arc<Shape> {
@@ -26,14 +26,14 @@ pub(super) fn apply(step: &Step, shape: &Arc<Shape>) -> Arc<Shape> {
             let change = |holder: &Arc<Shape>| with_field(holder, field.clone(), None);
             let creates =
                 if put::creates(expression) { Creates::UnlessList } else { Creates::Never };
-            Edit { change: &change, creates }.at(&result, target.holder(), 0)
+            Edit::new(&change, creates).at(&result, target.holder(), 0)
         }),
     }
 }
 
 /// The shape of `self`: what is at the path or, if that is a list, its items.
 fn objects_at(shape: &Arc<Shape>, path: &[Segment]) -> Arc<Shape> {
-    let found = find(shape, path, 0).or_any();
+    let found = find_widest(shape, path).or_any();
     match &found.resolved().kind {
         Kind::List(items) => items.clone(),
         _ => found,
@@ -56,6 +56,8 @@ fn with_kind(shape: &Shape, kind: Kind) -> Arc<Shape> {
 struct Edit<'a> {
     change: &'a dyn Fn(&Arc<Shape>) -> Arc<Shape>,
     creates: Creates,
+    /// Whether a list at the end of the path is left as it is, where otherwise its items would be changed.
+    spares_lists: bool,
 }
 
 /// Whether objects that are missing on the way are made.
@@ -67,7 +69,11 @@ enum Creates {
     Always,
 }
 
-impl Edit<'_> {
+impl<'a> Edit<'a> {
+    fn new(change: &'a dyn Fn(&Arc<Shape>) -> Arc<Shape>, creates: Creates) -> Self {
+        Self { change, creates, spares_lists: false }
+    }
+
     fn at(&self, shape: &Arc<Shape>, path: &[Segment], lists: usize) -> Arc<Shape> {
         // An object that is made in place of null has none of its other fields.
         let may_be_made =
@@ -87,6 +93,7 @@ impl Edit<'_> {
                         .collect(),
                 )
             }
+            (Kind::List(_), []) if self.spares_lists => return shape.clone(),
             (Kind::List(items), [Segment::Each, rest @ ..]) => Kind::List(self.at(items, rest, 0)),
             (Kind::List(items), _) if lists < MAX_LIST_NESTING => {
                 Kind::List(self.at(items, path, lists + 1))
@@ -160,16 +167,14 @@ fn with_field(holder: &Arc<Shape>, field: Field, replacing: Option<&str>) -> Arc
 
 fn without(shape: &Arc<Shape>, path: &[Segment]) -> Arc<Shape> {
     let Some((last, holder)) = path.split_last() else { return shape.clone() };
-    // An emptied list keeps its shape.
-    if *last == Segment::Each && item_shape(&find(shape, holder, 0).or_any()).is_some() {
-        return shape.clone();
-    }
     let change = |holder: &Arc<Shape>| {
         edit_fields(holder, |fields| {
             fields.retain(|field| last.name().is_some_and(|name| name != field.name))
         })
     };
-    Edit { change: &change, creates: Creates::Never }.at(shape, holder, 0)
+    // An emptied list keeps its shape.
+    Edit { spares_lists: *last == Segment::Each, ..Edit::new(&change, Creates::Never) }
+        .at(shape, holder, 0)
 }
 
 fn renamed(shape: &Arc<Shape>, from: &Target, to: &FieldPath) -> Arc<Shape> {
@@ -177,13 +182,13 @@ fn renamed(shape: &Arc<Shape>, from: &Target, to: &FieldPath) -> Arc<Shape> {
     let (old, new) = (&from.path.0[shared..], &to.0[shared..]);
     let change = |holder: &Arc<Shape>| {
         let in_place = holder.field(last_name(old)).filter(|_| old.len() == 1);
-        let mut field = match (in_place, find(holder, old, 0)) {
+        let mut field = match (in_place, find_widest(holder, old)) {
             (Some(field), _) => Field { name: last_name(new).into(), ..field.clone() },
             (_, Found::Nothing) => return holder.clone(),
             (_, found) => Field { optional: true, ..Field::new(last_name(new), found.or_any()) },
         };
         // Where the old field is absent, what the new path held already stays.
-        let existing = find(holder, new, 0);
+        let existing = find_widest(holder, new);
         if field.optional && existing != Found::Nothing {
             field.shape = either(field.shape, existing.or_any());
         }
@@ -192,11 +197,11 @@ fn renamed(shape: &Arc<Shape>, from: &Target, to: &FieldPath) -> Arc<Shape> {
         }
         let change = |parent: &Arc<Shape>| with_field(parent, field.clone(), None);
         let rest = without(holder, old).with_nullable(false);
-        Edit { change: &change, creates: Creates::Always }
+        Edit::new(&change, Creates::Always)
             .at(&rest, &new[..new.len() - 1], 0)
             .with_nullable(holder.nullable)
     };
-    Edit { change: &change, creates: Creates::Never }.at(shape, &from.path.0[..shared], 0)
+    Edit::new(&change, Creates::Never).at(shape, &from.path.0[..shared], 0)
 }
 
 /// `Null` for what is never kept but as null.

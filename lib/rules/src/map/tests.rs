@@ -282,7 +282,8 @@ fn random_path(rng: &mut Rng) -> String {
 fn whatever_comes_out_fits_the_output_shape() {
     let mut checked = 0;
     let times = std::env::var("PENSTOCK_FUZZ").map_or(1, |times| times.parse().unwrap());
-    for seed in 0..4000 * times {
+    // These reach a field that one branch declares and another leaves open.
+    for seed in (0..4000 * times).chain([19911, 32424, 33648, 42919, 51997, 53554]) {
         let rng = &mut Rng::with_seed(seed);
         let (path, other) = (random_path(rng), random_path(rng));
         let step = match rng.u8(..4) {

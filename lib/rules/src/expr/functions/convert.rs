@@ -54,8 +54,9 @@ pub(super) fn string<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
 
 fn to_decimal(value: &Value<'_>) -> Result<BigDecimal> {
     match value {
+        // The decimal parser alone would take `1_000` and `.-5`.
         Value::Text(text) => parse_decimal(text)
-            .filter(|_| !text.contains('_'))
+            .filter(|_| text.parse::<f64>().is_ok())
             .ok_or_else(|| fault_with("the string is not a number", text)),
         _ => value.as_number()?.decimal(),
     }
