@@ -69,7 +69,10 @@ def is_idle(resource: Any) -> bool:
 
 
 def versions(namespace: Namespace) -> set[str]:
-    return {each["metadata"]["resourceVersion"] for kind in ("pipes", *CHILDREN) for each in namespace.all(kind)}
+    """A Deployment's status is not the operator's, so its generation stands for it."""
+    written = {each["metadata"]["resourceVersion"] for kind in ("pipes", "configmaps") for each in namespace.all(kind)}
+    deployments = (each["metadata"] for each in namespace.all("deployments"))
+    return written | {f"{each['uid']}/{each['generation']}" for each in deployments}
 
 
 if __name__ == "__main__":
