@@ -11,15 +11,20 @@ class MountedSecret:
     def __init__(self, folder):
         self._folder = folder / "login"
         self._folder.mkdir(parents=True)
+        self.saved_as = {"newline": ""}
         self.arguments = ["--secrets-dir", str(folder)]
 
     def __call__(self, key, value=None):
         """Sets a key, all at once as the kubelet does, and returns the reference to it."""
         if value is not None:
             draft = self._folder / f".{key}"
-            draft.write_text(value.read_text() if hasattr(value, "read_text") else value, newline="")
+            text = value.read_text() if hasattr(value, "read_text") else value
+            draft.write_text(text, **self.saved_as)
             draft.replace(self._folder / key)
         return secret_ref("login", key)
+
+    def save_as_windows_does(self):
+        self.saved_as = {"encoding": "utf-8-sig", "newline": "\r\n"}
 
     def login(self, username, password):
         return {"username": self("username", username), "password": self("password", password)}

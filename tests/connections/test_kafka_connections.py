@@ -47,6 +47,8 @@ def reasons(sidecar):
 
 @pytest.mark.parametrize("way", ["tls", "mutual", "plain", "no-tls", "scramSha256", "scramSha512", "oauth"])
 def test_a_pipe_reads_commits_and_writes_dead_letters(penstock, secure_kafka, topic, receiver, serve, mounted, way):
+    if way in ("mutual", "scramSha512"):
+        mounted.save_as_windows_does()
     dead, source = secure_kafka.topic(), {"kafka": block(way, secure_kafka, mounted, serve(grant).url)}
     manifest = pipe(topic, receiver.url, source=source, deadLetter={"topic": dead})
     sidecar = penstock.run_to_end(manifest, arguments=[*mounted.arguments, "--verbose"])
@@ -96,6 +98,16 @@ def test_a_corrected_password_reaches_the_running_pipe(penstock, secure_kafka, t
     mounted("password", secure_kafka.password)
     sidecar.finish()
     assert receiver.records() == [{"n": 1}] and len(secure_kafka.read(dead)) == 1
+
+
+def test_a_kafka_sink_writes_to_another_cluster_with_its_own_credentials(penstock, kafka, secure_kafka, mounted):
+    """The topic has one name in both clusters, which is no loop."""
+    name = secure_kafka.topic(name=kafka.topic())
+    kafka.produce(name, [Record({"n": 1}, key="k")])
+    sink = {"name": "copy", "kafka": {"topic": name, "kafka": block("scramSha512", secure_kafka, mounted)}}
+    penstock.run_to_end(pipe(name, sink), arguments=mounted.arguments)
+    assert [(record.key, record.json()) for record in secure_kafka.read(name)] == [(b"k", {"n": 1})]
+    assert kafka.ends(name) == {0: 1}
 
 
 def test_msk_iam_offers_the_broker_a_token(secure_kafka, topic, mounted, peek_through):

@@ -78,6 +78,7 @@ def test_credentials_open_the_registry_and_without_them_no_record_is_blamed(peek
 
 
 def test_mutual_tls_opens_the_registry_and_each_mistake_names_its_setting(peek, serve, mounted, authority):
+    mounted.save_as_windows_does()
     url = serve(ONE_SCHEMA, tls=authority.server_context(mutual=True)).url
     assert values(peek(url=url, tls=mounted.tls(authority, authority.issue("client")))) == [{"a": 1}]
     assert "not trusted; set registry.tls.ca" in peek(url=url).stderr

@@ -111,9 +111,9 @@ fn values_in(document: &Document, problems: &mut Problems) -> Vec<(SecretKey, St
 }
 
 impl Secret {
-    /// The value less the line ending that `echo` and editors leave behind.
+    /// The value less the byte-order mark and the line ending that `echo` and editors leave behind.
     pub fn expose(&self) -> &str {
-        self.0.trim_end_matches(['\r', '\n'])
+        self.0.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n'])
     }
 }
 
