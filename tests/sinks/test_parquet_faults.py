@@ -204,6 +204,21 @@ def test_a_replay_writes_its_records_again_and_only_once(penstock, kafka, folder
     folder.assert_holds_once(run.records * 2)
 
 
+def test_a_redrive_adds_a_dead_letter_once_under_its_own_position(penstock, kafka, folder):
+    topic, dead = kafka.topic(), kafka.topic()
+    records = kafka.produce(topic, [{"n": 0}, {"n": 1}, b"not JSON", {"n": 3}])
+    manifest = pipe(topic, folder.sink(), deadLetter={"topic": dead})
+    penstock.run_to_end(manifest)
+    manifest["spec"]["source"]["value"] = {"fallback": "Text"}
+
+    for _ in range(2):
+        result = penstock.call("redrive", penstock.write(manifest), "--kafka", kafka.address)
+        assert result.returncode == 0, result.stderr
+
+    folder.assert_holds_once(records)
+    assert folder.query("select _topic, value from lake where _offset = 2") == [(topic, '"not JSON"')]
+
+
 def test_a_full_disk_holds_the_pipe_and_loses_nothing(penstock, kafka, folder, tmp_path):
     folder.path.mkdir()
     fill_and_run = f'mount -t tmpfs -o size=1m none {folder.path} && fallocate -l 1M {folder.path}/full && exec "$@"'

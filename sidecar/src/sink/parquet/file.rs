@@ -1,9 +1,8 @@
 //! One open file, in memory: compressed row groups, and the rows that have yet to become one.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
-use bytes::Bytes;
-use object_store::PutPayload;
+use object_store::{PutPayload, PutPayloadMut};
 use parquet::{
     basic::{Compression, LogicalType, ZstdLevel},
     errors::Result,
@@ -32,15 +31,28 @@ pub(super) struct OpenFile {
     columns: Vec<Column>,
     loose_rows: usize,
     loose_bytes: usize,
-    writer: Option<SerializedFileWriter<Vec<u8>>>,
-    /// What the writer has written.
-    parts: Vec<Bytes>,
+    writer: Option<SerializedFileWriter<Blocks>>,
+}
+
+/// What the writer has written. Unlike a vector, it grows without copying or doubling.
+#[derive(Default)]
+struct Blocks(PutPayloadMut);
+
+impl io::Write for Blocks {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 impl OpenFile {
     pub fn new(layout: Arc<Layout>) -> Self {
         let columns = empty_columns(&layout);
-        Self { layout, columns, loose_rows: 0, loose_bytes: 0, writer: None, parts: Vec::new() }
+        Self { layout, columns, loose_rows: 0, loose_bytes: 0, writer: None }
     }
 
     pub fn has(&self, layout: &Arc<Layout>) -> bool {
@@ -92,7 +104,8 @@ impl OpenFile {
     }
 
     pub fn memory(&self) -> usize {
-        let footer = self.parts.len() * self.columns.len() * FOOTER_BYTES_PER_CHUNK;
+        let row_groups = self.writer.as_ref().map_or(0, |writer| writer.flushed_row_groups().len());
+        let footer = row_groups * self.columns.len() * FOOTER_BYTES_PER_CHUNK;
         BYTES_PER_FILE + self.loose_bytes + self.compressed_bytes() + footer
     }
 
@@ -103,17 +116,21 @@ impl OpenFile {
         if std::mem::take(&mut self.loose_rows) > 0 {
             let writer = self.writer.get_or_insert_with(|| {
                 let schema = &self.layout.schema;
-                SerializedFileWriter::new(Vec::new(), schema.root_schema_ptr(), properties(schema))
-                    .expect(IN_MEMORY)
+                SerializedFileWriter::new(
+                    Blocks::default(),
+                    schema.root_schema_ptr(),
+                    properties(schema),
+                )
+                .expect(IN_MEMORY)
             });
-            self.parts.push(row_group(columns, writer).expect(IN_MEMORY));
+            row_group(columns, writer).expect(IN_MEMORY);
         }
     }
 
     pub fn close(mut self) -> PutPayload {
         self.compress();
-        let footer = self.writer.map(|writer| writer.into_inner().expect(IN_MEMORY).into());
-        self.parts.into_iter().chain(footer).collect()
+        let written = self.writer.map(|writer| writer.into_inner().expect(IN_MEMORY));
+        written.unwrap_or_default().0.freeze()
     }
 }
 
@@ -139,7 +156,7 @@ fn empty_columns(layout: &Layout) -> Vec<Column> {
     layout.schema.columns().iter().map(|descriptor| Column::new(descriptor)).collect()
 }
 
-fn row_group(columns: Vec<Column>, writer: &mut SerializedFileWriter<Vec<u8>>) -> Result<Bytes> {
+fn row_group(columns: Vec<Column>, writer: &mut SerializedFileWriter<Blocks>) -> Result<()> {
     let mut group = writer.next_row_group()?;
     for column in columns {
         let mut chunk =
@@ -147,7 +164,5 @@ fn row_group(columns: Vec<Column>, writer: &mut SerializedFileWriter<Vec<u8>>) -
         column.write(chunk.untyped())?;
         chunk.close()?;
     }
-    group.close()?;
-    writer.flush()?;
-    Ok(std::mem::take(writer.inner_mut()).into_boxed_slice().into())
+    group.close().map(drop)
 }

@@ -89,6 +89,20 @@ fn null_empty_and_absent_stay_apart_and_a_bad_row_leaves_no_trace() {
 }
 
 #[test]
+fn long_lists_read_back_across_batches_of_values_and_row_groups() {
+    let mut lake = Lake::new(Thresholds { file_bytes: 100_000, ..ROOMY });
+    let shape = shape(r#""lists": {"items": {"items": {"type": "string"}}}"#);
+    let (mut random, mut expected) = (fastrand::Rng::with_seed(1), Vec::new());
+    for row in 0..40 {
+        let items = (0..random.usize(..1500)).map(|item| format!(r#"["{row}", "{}"]"#, item % 7));
+        let lists = format!("[{}]", items.collect::<Vec<_>>().join(", "));
+        lake.append("", Some(&shape), Some(&format!(r#"{{"lists": {lists}}}"#))).unwrap();
+        expected.push(format!("lists={lists}"));
+    }
+    assert_eq!(lake.roll(&[]), [expected]);
+}
+
+#[test]
 fn what_no_column_holds_is_kept_in_extra() {
     let (mut lake, shape) = (Lake::new(ROOMY), shape(NESTED));
     lake.append("", Some(&shape), Some(r#"{"n": 1e30, "by": {"a/b": {"y": [1.10]}}, "new": 1}"#))
