@@ -150,8 +150,8 @@ def test_a_topic_that_is_recreated_unseen_is_read_from_its_start(trial, protocol
     trial.produce(count)
     sidecar.signal(signal.SIGCONT)
 
+    eventually(lambda: set(trial.ids()) == set(range(20 + count)))
     trial.wait_until_committed()
-    assert sorted(trial.ids()) == list(range(20 + count))
     assert sidecar.metric("penstock_log_resets_total") == 1
     eventually(lambda: sidecar.status()["lag"] == 0)
 

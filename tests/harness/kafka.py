@@ -127,19 +127,19 @@ class Kafka:
         if not wanted:
             return {}
         found = self.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED, **QUESTION)
-        return {position.partition: _result(future).offset for position, future in found.items()}
+        return {position.partition: self._result(future).offset for position, future in found.items()}
 
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """The group's committed offset, for each partition that has one."""
         future = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)], **QUESTION)[group]
-        positions = _result(future).topic_partitions
+        positions = self._result(future).topic_partitions
         return {p.partition: p.offset for p in positions if p.topic == topic and p.offset >= 0}
 
     def commit(self, group: str, topic: str, offsets: dict[int, int]) -> None:
         """Sets the offsets of a group that has no members."""
         positions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
         request = ConsumerGroupTopicPartitions(group, positions)
-        _result(self.admin.alter_consumer_group_offsets([request])[group])
+        self._result(self.admin.alter_consumer_group_offsets([request])[group])
 
     def wait_until_committed(self, group: str, topic: str, timeout: float = TIMEOUT) -> None:
         """Waits until the group has committed all that the topic holds."""
@@ -153,20 +153,21 @@ class Kafka:
 
     def group(self, group: str) -> Any:
         """The broker's description of a group: its `type`, `state`, `coordinator` and `members`."""
-        return _result(self.admin.describe_consumer_groups([group], **QUESTION)[group])
+        return self._result(self.admin.describe_consumer_groups([group], **QUESTION)[group])
 
     def members(self, group: str) -> dict[str, set[int]]:
         """The partitions that each member of the group holds, by member id."""
         members = self.group(group).members
         return {m.member_id: {p.partition for p in m.assignment.topic_partitions} for m in members}
 
-
-def _result(future: Any) -> Any:
-    try:
-        return future.result(TIMEOUT)
-    except KafkaException as error:
-        # Most of these pass, as when a leader moves, so `eventually` should try again.
-        raise ConnectionError(error) from error
+    def _result(self, future: Any) -> Any:
+        try:
+            return future.result(TIMEOUT)
+        except KafkaException as error:
+            # A client goes on asking a coordinator that was killed.
+            self.admin = AdminClient(self.settings)
+            # Most of these pass, as when a leader moves, so `eventually` should try again.
+            raise ConnectionError(error) from error
 
 
 def _bytes(data: Any) -> bytes | None:

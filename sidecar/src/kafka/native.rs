@@ -2,6 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::{
+    collections::BTreeMap,
     ffi::{CStr, CString},
     time::Duration,
 };
@@ -108,13 +109,49 @@ pub fn is_compacted<C: ClientContext>(
     false_if_absent(answer, Code::UnknownTopicOrPartition)
 }
 
+/// A topic that is made anew has another id. Those that are missing, or too old to have one, are left out.
+/// It blocks for up to `timeout`.
+pub fn topic_ids<C: ClientContext>(
+    client: &Client<C>,
+    topics: &[&str],
+    timeout: Duration,
+) -> Result<BTreeMap<String, u128>, Failure> {
+    let names: Vec<_> = topics.iter().filter_map(|&topic| CString::new(topic).ok()).collect();
+    let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    // SAFETY: the collection copies the names, and is destroyed once. All that is read belongs to the event.
+    let answer = unsafe {
+        let collection = rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
+        let answer = ask(
+            client,
+            timeout,
+            |native, options, queue| rd_kafka_DescribeTopics(native, collection, options, queue),
+            |event| {
+                let (result, mut count) = (rd_kafka_event_DescribeTopics_result(event), 0);
+                let topics = rd_kafka_DescribeTopics_result_topics(result, &mut count);
+                let ids = (0..count).map(|index| *topics.add(index)).filter_map(|topic| {
+                    check(rd_kafka_error_code(rd_kafka_TopicDescription_error(topic))).ok()?;
+                    let id = rd_kafka_TopicDescription_topic_id(topic);
+                    let high = rd_kafka_Uuid_most_significant_bits(id).cast_unsigned();
+                    let low = rd_kafka_Uuid_least_significant_bits(id).cast_unsigned();
+                    let name = CStr::from_ptr(rd_kafka_TopicDescription_name(topic));
+                    Some((name.to_string_lossy().into(), u128::from(high) << 64 | u128::from(low)))
+                });
+                Ok(ids.filter(|&(_, id)| id != 0).collect())
+            },
+        );
+        rd_kafka_TopicCollection_destroy(collection);
+        answer
+    };
+    answer.map_err(|code| classify(&KafkaError::AdminOp(code)))
+}
+
 /// Makes one admin request. `read` gets its result, a live event without an error, and must keep no pointer into it.
-fn ask<C: ClientContext>(
+fn ask<C: ClientContext, T>(
     client: &Client<C>,
     timeout: Duration,
     send: impl FnOnce(*mut rd_kafka_t, *const rd_kafka_AdminOptions_t, *mut rd_kafka_queue_t),
-    read: impl FnOnce(*mut rd_kafka_event_t) -> Result<bool, Code>,
-) -> Result<bool, Code> {
+    read: impl FnOnce(*mut rd_kafka_event_t) -> Result<T, Code>,
+) -> Result<T, Code> {
     let (native, milliseconds) =
         (client.native_ptr(), timeout.as_millis().try_into().unwrap_or(i32::MAX));
     // SAFETY: the options, the queue and the event are made here and destroyed once. A request copies its options, and

@@ -19,7 +19,7 @@ pub enum Fetching {
     Paused,
     /// It should seek here, go on, and then call `Intake::resumed`.
     ResumeAt(i64),
-    /// The log now ends before offsets that were already read, and goes on from here. Once what was read is settled,
+    /// The log was replaced or cut short, and goes on from here. Once what was read is settled,
     /// the partition needs a new assignment.
     RestartAt(i64),
 }
@@ -77,6 +77,10 @@ impl Intake {
 
     pub fn seek_to(&mut self, offset: i64) {
         self.fetching = Fetching::ResumeAt(offset);
+    }
+
+    pub fn restart_at(&mut self, offset: i64) {
+        self.fetching = Fetching::RestartAt(offset);
     }
 
     pub fn resumed(&mut self) {

@@ -1,6 +1,9 @@
 //! Questions to Kafka, and commits. Each blocks until it has an answer or times out.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use penstock_crds::StartAt;
 use penstock_net::Failure;
@@ -11,9 +14,10 @@ use rdkafka::{
 };
 
 use super::{bookmark::Bookmark, topics::Topics};
-use crate::kafka::classify;
+use crate::kafka::{self, classify};
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
+const IDS_WITHIN: Duration = Duration::from_secs(2);
 
 /// A topic's name and a partition's number.
 pub type TopicPartition = (String, i32);
@@ -87,6 +91,15 @@ impl<C: ConsumerContext> Cluster<'_, C> {
         partitions.sort();
         partitions.dedup();
         Ok(partitions)
+    }
+
+    /// Not every broker can say, and reading goes on without them.
+    pub fn topic_ids(&self, partitions: &[TopicPartition]) -> BTreeMap<String, u128> {
+        let topics: BTreeSet<_> = partitions.iter().map(|(topic, _)| topic.as_str()).collect();
+        if topics.is_empty() {
+            return BTreeMap::new();
+        }
+        kafka::topic_ids(self.0.client(), &Vec::from_iter(topics), IDS_WITHIN).unwrap_or_default()
     }
 
     /// Leaves out the partitions that have no commit.

@@ -16,7 +16,7 @@ use rdkafka::{
     types::RDKafkaRespErr,
 };
 
-use super::{Job, cluster::classified, session::Session};
+use super::{Goal, Job, cluster::classified, session::Session};
 use crate::{budget::Budget, kafka};
 
 /// How long a killed sidecar's partitions wait for their next owner.
@@ -39,6 +39,10 @@ pub fn config(job: &Job, group: &str) -> Result<ClientConfig, Failure> {
         ("fetch.max.bytes", one_fetch.to_string()),
         ("max.partition.fetch.bytes", one_fetch.to_string()),
     ];
+    if job.goal != Goal::Forever {
+        // Each question about the end queues behind a fetch that waits for records.
+        defaults.push(("fetch.wait.max.ms", "20".into()));
+    }
     if config.get("group.protocol") != Some("consumer") {
         let session_timeout = session_timeout_ms(&config);
         defaults.push(("partition.assignment.strategy", "cooperative-sticky".into()));

@@ -134,7 +134,10 @@ impl Session {
         self.ledger.open(id, (topic.clone(), partition), start.bookmark, start.committed);
         self.progress.assign(assignment.clone(), start.offset, start.end);
         self.outputs.sinks.iter().for_each(|sink| sink.clone().assigned(&assignment));
-        self.owned.entry(topic).or_default().insert(partition, Owned { assignment, paused: false });
+        self.owned
+            .entry(topic)
+            .or_default()
+            .insert(partition, Owned { assignment, paused: false, topic_id: start.topic_id });
         id
     }
 

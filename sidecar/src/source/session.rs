@@ -22,7 +22,7 @@ use super::{
     survey::Survey,
 };
 use crate::{
-    assignment::Assignment,
+    assignment::{Assignment, AssignmentId},
     inbox::{Event, Mailer},
     kafka,
     progress::{Action, Fetched, Fetching, Partition, Progress, Sinks},
@@ -47,6 +47,8 @@ pub(super) struct Owned {
     pub assignment: Arc<Assignment>,
     /// In librdkafka, where a pause outlasts the assignment.
     pub paused: bool,
+    /// When it was assigned, or failing that at the next survey.
+    pub topic_id: Option<u128>,
 }
 
 pub struct Session {
@@ -68,6 +70,8 @@ pub struct Session {
     pub(super) mailer: Mailer,
     /// `None` while one is under way, or before there is a plan.
     pub(super) surveyed_at: Option<Instant>,
+    /// The newest assignment that the last survey began after.
+    surveyed_through: AssignmentId,
     inbox: Receiver<Event>,
     errands: Errands,
     all_sinks: Sinks,
@@ -101,6 +105,7 @@ impl Session {
             ending: None,
             mailer,
             surveyed_at: None,
+            surveyed_through: AssignmentId(0),
             inbox,
             errands,
             actions: Vec::new(),
@@ -195,6 +200,7 @@ impl Session {
             .is_some()
         {
             self.reporter.lacks_ends = false;
+            self.surveyed_through = AssignmentId(self.assignments);
             let is_open = |request: &penstock_crds::Request| !self.reporter.has_ended(&request.id);
             self.errands.survey(
                 self.reading.goal != Goal::Forever || self.reading.requests.iter().any(is_open),
@@ -270,6 +276,7 @@ impl Session {
 
     fn surveyed(&mut self, consumer: &GroupConsumer, survey: Survey, now: Instant) {
         self.surveyed_at = Some(now);
+        self.notice_recreated_topics(&survey);
         self.reporter.source_fails(survey.unreadable, now);
         self.reporter.log_bounds(survey.firsts, survey.ends);
         // An answer ends an outage. It says nothing of a missing permission to join or to read.
@@ -291,6 +298,21 @@ impl Session {
                 self.reporter.redrive_ended(id);
             }
             self.ending.get_or_insert(Ending::GoalReached);
+        }
+    }
+
+    /// A new topic under an old name may already be long enough to hold the old position, so no fetch fails.
+    fn notice_recreated_topics(&mut self, survey: &Survey) {
+        for owned in self.owned.values_mut().flat_map(|topic| topic.values_mut()) {
+            let Assignment { id, topic, partition, .. } = &*owned.assignment;
+            if *id <= self.surveyed_through
+                && let Some(&current) = survey.topic_ids.get(topic)
+                && *owned.topic_id.get_or_insert(current) != current
+                && let Some(&first) = survey.firsts.get(&(topic.clone(), *partition))
+                && let Some(partition) = self.progress.partition_mut(*id)
+            {
+                partition.intake.restart_at(first);
+            }
         }
     }
 

@@ -19,6 +19,7 @@ pub struct Start {
     pub bookmark: Bookmark,
     /// What the group has committed.
     pub committed: Option<Commit>,
+    pub topic_id: Option<u128>,
 }
 
 /// `read_before` tells the partitions that this process has read, whose commit can only be missing if the topic is new.
@@ -29,6 +30,7 @@ pub fn find<C: ConsumerContext>(
     partitions: &[TopicPartition],
     read_before: impl Fn(&TopicPartition) -> bool,
 ) -> Result<Vec<Start>, Failure> {
+    let topic_ids = cluster.topic_ids(partitions);
     let mut commits = cluster.committed(partitions)?;
     if reading.start_at == StartAt::Latest {
         let unread: Vec<_> =
@@ -40,7 +42,7 @@ pub fn find<C: ConsumerContext>(
     for (index, partition) in partitions.iter().enumerate() {
         let end = plan.ends.as_ref().map(|ends| ends.get(partition).copied().unwrap_or(0));
         let (start, lookup) = choose(reading, commits.remove(partition), end);
-        starts.push(start);
+        starts.push(Start { topic_id: topic_ids.get(&partition.0).copied(), ..start });
         match lookups.iter_mut().find(|(place, _)| Some(*place) == lookup) {
             Some((_, indexes)) => indexes.push(index),
             None => lookups.extend(lookup.map(|place| (place, vec![index]))),
@@ -103,7 +105,7 @@ fn choose(
             (end, apply_replays(&reading.requests, &mut bookmark).or(first_time))
         }
     };
-    (Start { offset, end, bookmark, committed }, lookup)
+    (Start { offset, end, bookmark, committed, topic_id: None }, lookup)
 }
 
 /// Of several new replays, the last one decides the place.

@@ -1,5 +1,7 @@
 //! Looks at the topics and the group now and then, for the lag and for what has ended across all replicas.
 
+use std::collections::BTreeMap;
+
 use penstock_crds::{Request, StartAt, report::RequestOutcome};
 use penstock_net::Failure;
 use rdkafka::consumer::{Consumer, ConsumerContext};
@@ -13,6 +15,7 @@ use super::{
 #[derive(Default)]
 pub struct Survey {
     /// Of this sidecar's partitions.
+    pub topic_ids: BTreeMap<String, u128>,
     pub firsts: Offsets,
     pub ends: Offsets,
     /// Taken only while there is a goal or a request to watch.
@@ -43,6 +46,7 @@ pub fn take<C: ConsumerContext>(
         Err(failure) => survey.unreadable = Some(failure),
     }
     let own = partitions_in(&classified(cluster.0.assignment())?);
+    survey.topic_ids = cluster.topic_ids(&own);
     survey.firsts = cluster.offsets_at(&own, StartAt::Earliest)?;
     survey.ends = cluster.offsets_at(&own, StartAt::Latest)?;
     Ok(survey)
