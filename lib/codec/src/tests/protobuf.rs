@@ -289,3 +289,10 @@ fn fields_with_nearly_the_same_name_stay_apart() {
     let read = topic.read_shaped(&framed([0, 0x08, 1, 0x10, 2, 0x18, 3]));
     assert_eq!(read, json!({"username": 1, "user_name": 2, "userName": 3}));
 }
+
+#[test]
+fn a_carriage_return_ends_a_comment() {
+    let topic =
+        Topic::of(&schema(SchemaType::Protobuf, "// c\rmessage M { optional int32 a = 1; }", &[]));
+    assert_json(topic.read_framed([0, 0x08, 1]), r#"{"a":1}"#);
+}

@@ -146,6 +146,8 @@ fn json_text_keeps_every_digit_and_reads_no_as_text() {
     let expected =
         r#"{"a":12.50,"b":123456789012345678901234567890,"c":16,"d":"NO","e":[null,true],"1":1e3}"#;
     assert_eq!(document.json_text("v").unwrap(), expected);
+    let codes = self::document("v: [01234, +34600, 0, 0.5]");
+    assert_eq!(codes.json_text("v").unwrap(), r#"["01234","+34600",0,0.5]"#);
 }
 
 #[test]

@@ -84,7 +84,14 @@ pub(crate) fn write_json(node: &Node, source: &str, out: &mut String) {
     match &node.value {
         Tree::Null => out.push_str("null"),
         Tree::Bool(value) => out.push_str(&value.to_string()),
-        Tree::Number(number) => out.push_str(digits(node, source).unwrap_or(&number.to_string())),
+        Tree::Number(number) => match typed(node, source) {
+            Some(digits) if digits.parse::<Number>().is_ok() => out.push_str(digits),
+            // A postcode or a phone number, which as a number would lose its start.
+            Some(text) if matches!(text.as_bytes(), [b'0' | b'+', b'0'..=b'9', ..]) => {
+                out.push_str(&quoted(text))
+            }
+            _ => out.push_str(&number.to_string()),
+        },
         Tree::Text(text) => out.push_str(&quoted(text)),
         Tree::List(items) => {
             out.push('[');
@@ -107,12 +114,10 @@ pub(crate) fn write_json(node: &Node, source: &str, out: &mut String) {
     }
 }
 
-fn digits<'a>(node: &Node, source: &'a str) -> Option<&'a str> {
+fn typed<'a>(node: &Node, source: &'a str) -> Option<&'a str> {
     let span = node.defined.span();
     let start = span.byte_offset()? as usize;
-    source
-        .get(start..start + span.byte_len()? as usize)
-        .filter(|text| text.parse::<Number>().is_ok())
+    source.get(start..start + span.byte_len()? as usize)
 }
 
 impl<'de> Deserialize<'de> for Tree {

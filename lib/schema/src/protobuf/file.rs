@@ -28,7 +28,8 @@ pub(super) fn read(
     text: &str,
     annotations: &mut Annotations,
 ) -> Result<FileDescriptorProto, ParseError> {
-    let text = without_bom(text);
+    // The parser ends a comment only at a line feed.
+    let text = &without_bom(text).replace("\r\n", "\n").replace('\r', "\n");
     // Any `.proto` text that declares something holds characters that base64 lacks.
     let descriptor = BASE64_STANDARD.decode(text.trim()).ok().filter(|bytes| !bytes.is_empty());
     let mut file = match &descriptor {
