@@ -5,7 +5,7 @@ mod well_known;
 use std::sync::Arc;
 
 use penstock_schema::JsonStyle;
-use penstock_schema::protobuf::{ProtobufSchema, WellKnown};
+use penstock_schema::protobuf::{ProtobufSchema, WellKnown, json_name};
 use prost_reflect::{Cardinality, EnumDescriptor, FieldDescriptor, Kind, MessageDescriptor};
 use smallvec::SmallVec;
 
@@ -71,9 +71,7 @@ impl Writer<'_> {
             if ignored == Some(&name) {
                 return json.raw().map(drop);
             }
-            let field =
-                message.get_field_by_name(&name).or_else(|| message.get_field_by_json_name(&name));
-            let field = field.ok_or_else(|| Misfit::unknown_field(&name))?;
+            let field = field_named(message, &name).ok_or_else(|| Misfit::unknown_field(&name))?;
             if !holds_null(&field) && json.null()? {
                 return Ok(());
             }
@@ -89,11 +87,11 @@ impl Writer<'_> {
                 self.field(&field, json)
             };
             given.push(field.number());
-            written.map_err(|misfit| misfit.in_field(field.name()))
+            written.map_err(|misfit| misfit.in_field(proto_name(&field)))
         })?;
         let mut required = message.fields().filter(|it| it.cardinality() == Cardinality::Required);
         match required.find(|field| !given.contains(&field.number())) {
-            Some(field) => Err(Misfit::from(Problem::Missing).in_field(field.name())),
+            Some(field) => Err(Misfit::from(Problem::Missing).in_field(proto_name(&field))),
             None => Ok(()),
         }
     }
@@ -229,6 +227,20 @@ impl Writer<'_> {
         let length = self.out.len() - start;
         prepend(start, self.out, |out| varint(length as u64, out));
     }
+}
+
+fn proto_name(field: &FieldDescriptor) -> &str {
+    json_name(field, JsonStyle::default())
+}
+
+/// A `.proto` name goes before another field's ProtoJSON name, even if its field was linked under a marked one.
+fn field_named(message: &MessageDescriptor, name: &str) -> Option<FieldDescriptor> {
+    let is_marked =
+        |field: &FieldDescriptor| field.name().starts_with(name) && proto_name(field) == name;
+    message
+        .get_field_by_name(name)
+        .or_else(|| message.fields().find(is_marked))
+        .or_else(|| message.get_field_by_json_name(name))
 }
 
 const NULL_VALUE: &str = "google.protobuf.NullValue";

@@ -44,6 +44,13 @@ fn random_records_survive_and_another_library_reads_them_whole() {
 }
 
 #[test]
+fn fields_with_nearly_the_same_name_each_get_their_own_value() {
+    let pair = proto3("message M { int32 user_name = 1; int32 userName = 2; int32 username = 3; }");
+    assert_eq!(pair.encode(r#"{"userName":2,"username":3}"#)[6..], [0x10, 2, 0x18, 3]);
+    assert_eq!(pair.refusal(r#"{"userName":true}"#), "value.userName is a boolean, not an integer");
+}
+
+#[test]
 fn well_known_types_come_back_as_they_were_written() {
     let pair = proto3(
         "message M {
