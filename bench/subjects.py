@@ -7,7 +7,6 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -29,14 +28,10 @@ def schema(topic: int, version: int) -> dict[str, Any]:
 
 
 def fill(registry: Registry, topics: Sequence[str], versions: int) -> None:
-    def register(number: int) -> None:
-        subject = f"{topics[number]}-value"
+    for number, topic in enumerate(topics):
         for version in range(1, versions + 1):
-            registry.register(subject, schema(number, version))
-        registry.call("PUT", f"/config/{subject}", {"compatibility": LEVEL})
-
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(register, range(len(topics))))
+            registry.register(f"{topic}-value", schema(number, version))
+        registry.call("PUT", f"/config/{topic}-value", {"compatibility": LEVEL})
 
 
 def declare(folder: Path, topics: Sequence[str], versions: int, changed: int) -> None:
@@ -88,8 +83,10 @@ def main() -> None:
         live = ["--registry", registry.url]
         subprocess.run([options.binary, "dump", history, "--format", "history", "--prefix", prefix, *live], check=True)
 
-        print(f"{len(topics)} subjects of {options.versions} versions, each with a Pipe; median of {options.rounds} runs")
-        for changed in (1, len(topics) // 10, len(topics)):
+        print(
+            f"{len(topics)} subjects of {options.versions} versions, each with a Pipe; median of {options.rounds} runs"
+        )
+        for changed in sorted({1, len(topics) // 10 or 1, len(topics)}):
             declare(manifests, topics, options.versions, changed)
             for name, source in [("the registry", live), ("a dump", ["--history", str(history)])]:
                 command = [options.binary, "check", manifests, *source]

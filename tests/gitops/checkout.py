@@ -1,5 +1,6 @@
 """A folder of manifests and schema files as a team keeps it, and builders for what goes in it."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -8,6 +9,7 @@ from urllib.parse import quote
 import yaml
 
 from harness import pipe
+from harness.registry import one_writer
 
 # Keeps the developer's own git settings, such as signing, out of the tests.
 GIT_ENVIRONMENT = {
@@ -77,11 +79,12 @@ class Checkout:
         return next(number for number, line in enumerate(lines, 1) if text in line)
 
     def run(self, *arguments, code=0, registry=None, **options):
-        """Runs a command in the folder, and requires its exit code. A `registry` of "" leaves out the flag."""
+        """Runs a command in the folder, and requires any given exit code. A `registry` of "" leaves out the flag."""
         registry = self.registry if registry is None else registry
         flag = ["--registry", registry] if registry else []
-        done = self.penstock.call(*arguments, *flag, cwd=self.folder, **options)
-        assert done.returncode == code, done.stdout + done.stderr
+        with one_writer() if "apply" in arguments else contextlib.nullcontext():
+            done = self.penstock.call(*arguments, *flag, cwd=self.folder, **options)
+        assert code in (None, done.returncode), done.stdout + done.stderr
         return done
 
     def report(self, *arguments, **options):

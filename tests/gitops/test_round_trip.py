@@ -83,7 +83,7 @@ def test_a_shared_type_and_its_user_change_in_one_apply(checkout, registry, topi
 
     # Only the shared type changes. Apicurio 2.3 tells schemas apart by their text alone, and cannot follow.
     declare(versions[1][0] + " bool gross = 3;", versions[1][1])
-    done = checkout.penstock.call("apply", checkout.folder, "--registry", registry.url)
+    done = checkout.run("apply", ".", code=None)
     if latest(registry, subject)["references"][0]["version"] == 3:
         assert done.returncode == 0 and not checkout.report("check", ".")["changed"]
     else:

@@ -1,8 +1,10 @@
 """A test's view of a schema registry, through Confluent's API."""
 
+import contextlib
+import fcntl
 import io
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +12,14 @@ import fastavro
 import requests
 
 from harness.process import unique
+
+
+@contextlib.contextmanager
+def one_writer() -> Iterator[None]:
+    """Takes turns with the other workers: Apicurio's embedded database fails registrations that overlap."""
+    with open(__file__) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 class Registry:
@@ -25,7 +35,8 @@ class Registry:
         """Returns the id of a schema, given as text or as parsed JSON."""
         text = schema if isinstance(schema, str) else json.dumps(schema)
         body = {"schema": text, "schemaType": kind, "references": list(references)}
-        return int(self.call("POST", f"/subjects/{quote(subject, safe='')}/versions", body)["id"])
+        with one_writer():
+            return int(self.call("POST", f"/subjects/{quote(subject, safe='')}/versions", body)["id"])
 
     def avro(self, schema: Any, subject: str = "") -> Callable[[Any], bytes]:
         """Registers an Avro schema, and returns a function that writes a framed value with it."""
