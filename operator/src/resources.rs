@@ -1,6 +1,8 @@
 //! Resources as the operator holds them: ours in a form that survives a malformed spec, and Kubernetes' cut
 //! down to the fields that it reads.
 
+use std::{fmt, sync::OnceLock};
+
 use k8s_openapi::api::{apps::v1 as apps, core::v1 as core, policy::v1 as policy};
 use kube::{
     Resource, ResourceExt,
@@ -9,6 +11,7 @@ use kube::{
 use penstock_crds::{
     Pipe, PipeSpec, PipeStatus, SchemaPolicy, SchemaPolicySpec, SchemaPolicyStatus,
 };
+use penstock_manifest::Subscription;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -59,6 +62,22 @@ fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(
     Ok(T::deserialize(Value::deserialize(deserializer)?).unwrap_or_default())
 }
 
+/// The topics of the spec beside it. Every policy asks about them, so their patterns are compiled once.
+#[derive(Clone, Default)]
+pub struct Topics(OnceLock<Subscription>);
+
+impl Topics {
+    pub fn of(&self, spec: &PipeSpec) -> &Subscription {
+        self.0.get_or_init(|| Subscription::new(&spec.source.topics))
+    }
+}
+
+impl fmt::Debug for Topics {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_struct("Topics").finish_non_exhaustive()
+    }
+}
+
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = Pipe)]
 pub struct StoredPipe {
@@ -66,6 +85,8 @@ pub struct StoredPipe {
     pub spec: Spec<PipeSpec>,
     #[serde(default, deserialize_with = "or_default")]
     pub status: PipeStatus,
+    #[serde(skip)]
+    pub topics: Topics,
 }
 
 impl StoredPipe {
@@ -119,6 +140,8 @@ pub struct ConfigMap {
     pub metadata: ObjectMeta,
     #[serde(default, rename = "data", deserialize_with = "deployed_spec")]
     spec: Option<Box<PipeSpec>>,
+    #[serde(skip)]
+    pub topics: Topics,
 }
 
 impl ConfigMap {

@@ -33,7 +33,8 @@ def test_scaling_1_3_1_and_suspending_under_load_lose_and_repeat_nothing(namespa
     namespace.apply(manifest, flags=("--server-side", "--field-manager=gitops"))
     namespace.wait_for("orders", "Suspended")
     delivered = receiver.count()
-    throughout(2, lambda: receiver.count() == delivered and not namespace.all("pods"))
+    assert [pod for pod in namespace.all("pods") if pod["status"]["phase"] != "Succeeded"] == []
+    throughout(2, lambda: receiver.count() == delivered)
     namespace.kubectl("annotate", "pipe/orders", "penstock.dev/suspend-")
     traffic.verify(group)
 

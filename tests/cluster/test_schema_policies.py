@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import requests
 
@@ -105,10 +106,9 @@ def test_an_incompatible_policy_leaves_the_registry_untouched(cluster, namespace
     assert reasons == {fresh: None, known: "Incompatible"}
     assert versions(registry, known) == [1] and level(registry, known) == "NONE"
     assert fresh not in registry.call("GET", "/subjects")
-    # A POST to a subject itself is a lookup.
-    assert {(each.method, each.path.split("?")[0]) for each in private.requests if each.method != "GET"} <= {
-        ("POST", f"/subjects/{known}")
-    }
+    # A lookup and a test of compatibility are POSTs too.
+    asks = re.compile(r"GET .*|POST /compatibility/.*|POST /subjects/[^/]*")
+    assert [each.path for each in private.requests if not asks.fullmatch(f"{each.method} {each.path}")] == []
     assert "-password" not in namespace.kubectl("get", "schemapolicies,events", "--output=json").stdout
 
     namespace.apply(policy("orders", subjects[0], subject(known, record(TOTAL, NOTE)), connection="private"))

@@ -9,7 +9,7 @@ use kube::{
 };
 use penstock_crds::{Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec};
 use penstock_gitops::{same_registry, topics_of};
-use penstock_manifest::{Connections, check_policy, subscribes_to};
+use penstock_manifest::{Connections, check_policy};
 use serde_json::json;
 
 use super::report::Ruling;
@@ -17,7 +17,7 @@ use crate::{
     Operator,
     cache::reference,
     names,
-    resources::{ConfigMap, StoredPipe, StoredPolicy, is_owned_by, pipe_of},
+    resources::{ConfigMap, StoredPipe, StoredPolicy, Topics, is_owned_by, pipe_of},
     status::Verdict,
 };
 
@@ -106,14 +106,18 @@ impl Surroundings<'_> {
     /// has rolled out, and an invalid one never does.
     fn readers(&self, policy: &SchemaPolicySpec, registry: &RegistryConnection) -> Vec<Pipe> {
         let topics: Vec<_> = policy.subjects.iter().flat_map(topics_of).collect();
-        let reads = |spec: &PipeSpec| {
+        let reads = |spec: &PipeSpec, subscribed: &Topics| {
             let theirs = spec.source.registry.as_ref().or(self.registry(&spec.source.connection));
             theirs.is_none_or(|theirs| same_registry(&theirs.url, &registry.url))
-                && topics.iter().any(|topic| subscribes_to(&spec.source.topics, topic))
+                && topics.iter().any(|topic| subscribed.of(spec).includes(topic))
         };
-        let written = self.pipes.state_filter(|pipe| pipe.spec.get().is_ok_and(&reads));
+        let written = self
+            .pipes
+            .state_filter(|pipe| pipe.spec.get().is_ok_and(|spec| reads(spec, &pipe.topics)));
         let written = written.iter().filter_map(|pipe| Some(reader(pipe, pipe.spec.get().ok()?)));
-        let mut deployed = self.config_maps.state_filter(|child| child.spec().is_some_and(&reads));
+        let mut deployed = self
+            .config_maps
+            .state_filter(|child| child.spec().is_some_and(|spec| reads(spec, &child.topics)));
         deployed.sort_by_key(|child| child.name_any());
         let deployed = deployed
             .iter()

@@ -7,13 +7,27 @@ use crate::{Problems, checks};
 
 /// Whether `topic` is among `source.topics`, by name or by pattern.
 pub fn subscribes_to(topics: &[String], topic: &str) -> bool {
-    topics.iter().any(|entry| {
-        if entry.starts_with('^') {
-            pattern(entry).is_ok_and(|pattern| pattern.is_match(topic))
-        } else {
-            entry == topic
-        }
-    })
+    Subscription::new(topics).includes(topic)
+}
+
+/// As [`subscribes_to`], for asking about many topics: the patterns are compiled once.
+#[derive(Clone)]
+pub struct Subscription {
+    names: Vec<String>,
+    patterns: Vec<Regex>,
+}
+
+impl Subscription {
+    pub fn new(topics: &[String]) -> Self {
+        let (patterns, names): (Vec<_>, _) =
+            topics.iter().cloned().partition(|entry| entry.starts_with('^'));
+        Self { names, patterns: patterns.iter().filter_map(|entry| pattern(entry).ok()).collect() }
+    }
+
+    pub fn includes(&self, topic: &str) -> bool {
+        self.names.iter().any(|name| name == topic)
+            || self.patterns.iter().any(|pattern| pattern.is_match(topic))
+    }
 }
 
 fn pattern(entry: &str) -> Result<Regex, regex::Error> {
