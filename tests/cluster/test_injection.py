@@ -58,6 +58,15 @@ def test_consumers_scale_with_the_application_and_nothing_is_lost_when_it_stops_
     traffic.flows()
     namespace.kubectl("rollout", "restart", "deployment/billing")
     namespace.wait_for("orders")
+
+    namespace.kubectl("annotate", "pipe/orders", "penstock.dev/suspend=true")
+    namespace.wait_for("orders", "RestartNeeded")
+    namespace.kubectl("rollout", "restart", "deployment/billing")
+    assert namespace.wait_for("orders", "Suspended")["status"]["replicas"] == 0
+    namespace.kubectl("annotate", "pipe/orders", "penstock.dev/suspend-")
+    namespace.wait_for("orders", "RestartNeeded")
+    namespace.kubectl("rollout", "restart", "deployment/billing")
+    namespace.wait_for("orders")
     # The application may take a record and stop before it answers.
     traffic.verify(group, duplicates=True)
 

@@ -43,7 +43,7 @@ pub fn status(
         observed_generation: pipe.metadata.generation,
         conditions: verdict.conditions(&pipe.status.conditions, pipe.metadata.generation, now),
         group,
-        replicas: staying().count() as i32,
+        replicas: staying().filter(|sidecar| sidecar.pod.revision().is_some()).count() as i32,
         selector: Some(names::selector(&pipe.name_any())),
         lag: sum(|report| report.lag),
         rate: reports

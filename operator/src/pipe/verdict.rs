@@ -25,7 +25,9 @@ pub fn judge(
     let Deployed { plan, deployment } = deployed;
     let staying: Vec<_> = sidecars.iter().filter(|sidecar| !sidecar.pod.is_leaving()).collect();
     let pods = || staying.iter().map(|sidecar| &*sidecar.pod);
-    let is_outdated = |pod: &Pod| pipe.is_suspended() || pod.revision() != Some(&plan.revision);
+    // An application's pod that starts while the Pipe is suspended gets no sidecar, and so no revision.
+    let wanted = (!pipe.is_suspended()).then_some(plan.revision.as_str());
+    let is_outdated = |pod: &Pod| pod.revision() != wanted;
     if let Some(pod) = pods().find(|pod| pod.is_injected() && is_outdated(pod)) {
         let message = format!(
             "the sidecar in pod {} runs the Pipe as it was; restart the application, as with `kubectl rollout restart`",
@@ -33,7 +35,7 @@ pub fn judge(
         );
         return Verdict::failing("RestartNeeded", message);
     }
-    if pipe.is_suspended() && sidecars.is_empty() {
+    if pipe.is_suspended() && sidecars.iter().all(|sidecar| sidecar.pod.revision().is_none()) {
         return Verdict::new(
             Standing::Suspended,
             "Suspended",
