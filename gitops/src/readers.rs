@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use penstock_codec::{Codec, Options, Part};
 use penstock_crds::{Consumer, Pipe, PipeSpec, Unwrap};
-use penstock_manifest::{Document, Place, Problems, check_pipe, namespace_of, subscribes_to};
+use penstock_manifest::{Document, Place, Problems, Subscription, check_pipe, namespace_of};
 use penstock_rules::{FieldPath, FieldRead, Root, Rules};
 use penstock_schema::{JsonStyle, Schema, Shape};
 
@@ -22,6 +22,7 @@ pub struct PipeReader {
     /// From the annotation `penstock.dev/contact`.
     pub contact: Option<String>,
     pub(crate) rules: Rules,
+    subscription: Subscription,
     document: Option<Document>,
 }
 
@@ -115,6 +116,7 @@ impl PipeReader {
             rules: check_pipe(pipe)?,
             id: id_of(&pipe.metadata),
             spec: pipe.spec.clone(),
+            subscription: Subscription::new(&pipe.spec.source.topics),
             contact,
             document,
         })
@@ -129,7 +131,7 @@ impl PipeReader {
     }
 
     pub(crate) fn reads_any(&self, topics: &[&str]) -> bool {
-        topics.iter().any(|topic| subscribes_to(&self.spec.source.topics, topic))
+        topics.iter().any(|topic| self.subscription.includes(topic))
     }
 
     /// The subjects that producers use for its topics unless they are told otherwise.

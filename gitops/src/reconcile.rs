@@ -3,7 +3,7 @@
 use std::io;
 
 use penstock_crds::{Pipe, SchemaPolicy, SubjectStatus};
-use penstock_manifest::Problems;
+use penstock_manifest::{Problems, Subscription};
 use penstock_net::Failure;
 use penstock_registry::Registry;
 
@@ -109,7 +109,8 @@ async fn plan_policy(
     }
     let topics: Vec<_> = project.subjects.iter().flat_map(|subject| subject.topics()).collect();
     let on_its_topics = |pipe: &&Pipe| {
-        topics.iter().any(|topic| penstock_manifest::subscribes_to(&pipe.spec.source.topics, topic))
+        let subscription = Subscription::new(&pipe.spec.source.topics);
+        topics.iter().any(|topic| subscription.includes(topic))
     };
     let pipes: Vec<_> = pipes.iter().copied().filter(on_its_topics).collect();
     project.add_pipes(pipes);

@@ -99,16 +99,31 @@ pub(crate) fn resolve<'a>(project: &'a Project, history: &History) -> Resolution
         let problem = |error| origin.schema_problem(&declared.source.text, error);
         match Schema::parse(&source) {
             Ok(schema) => {
-                let flaws = compat::flaws(&schema).into_iter().filter(|_| standing.registers());
+                let flaws = compat::flaws(&schema).into_iter().chain(emptiness(&schema));
+                let flaws = flaws.filter(|_| standing.registers());
                 resolution.invalid.extend(flaws.map(|flaw| problem(flaw_in(&source.text, flaw))));
                 let resolved =
                     Resolved { declared, links, standing, body, schema, source: Arc::new(source) };
                 resolution.subjects.insert(declared.name(), resolved);
             }
-            Err(error) => resolution.invalid.push(problem(error)),
+            Err(mut error) => {
+                if declared.outline.needs.iter().any(|name| error.message.contains(name.as_str())) {
+                    error.message +=
+                        "; pass the manifest that declares it too, or list it under `references`";
+                }
+                resolution.invalid.push(problem(error));
+            }
         }
     }
     resolution
+}
+
+/// Protobuf alone takes an empty file for a schema.
+fn emptiness(schema: &Schema) -> Option<String> {
+    let Schema::Protobuf(schema) = schema else { return None };
+    let file = schema.file.file_descriptor_proto();
+    (file.message_type.is_empty() && file.enum_type.is_empty() && file.dependency.is_empty())
+        .then(|| "the schema declares no message or enum".into())
 }
 
 /// A subject changes when one that it follows does, so that both go in one apply.

@@ -31,6 +31,11 @@ pub(crate) fn flaw_in(text: &str, message: String) -> ParseError {
     ParseError { message, line: line.map(|index| index + 1), reference: None }
 }
 
+/// A checkout's line endings must neither make a new version nor keep a comment from ending.
+pub(crate) fn source_of(schema_type: SchemaType, text: &str) -> SchemaSource {
+    SchemaSource::new(schema_type, text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
 pub(crate) fn type_of(file: &Path) -> Option<SchemaType> {
     SchemaType::from_extension(&file.extension()?.to_str()?.to_lowercase())
 }
@@ -52,7 +57,7 @@ fn read(
     let schema_type = type_of(file)
         .ok_or_else(|| refuse("a schema file ends in .avsc, .proto or .json".into()))?;
     let text = read_text(file).map_err(|error| refuse(format!("cannot be read: {error}")))?;
-    let mut source = SchemaSource::new(schema_type, text);
+    let mut source = source_of(schema_type, &text);
     for name in source.outline().map_err(|error| problem(file, error))?.needs {
         // What is not found is left for the parser to report, with its line.
         if let Some(found) = find(file, schema_type, &name) {

@@ -104,14 +104,20 @@ def test_nothing_to_check_is_an_error(checkout, content):
         checkout.run("check", path, "--no-history", input=(checkout.folder / "only.yaml").read_text(), code=2)
 
 
-def test_windows_line_endings_and_byte_order_marks_make_no_new_version(checkout, registry, subject):
+def test_line_endings_and_byte_order_marks_make_no_new_version(checkout, registry, subject):
     checkout.write("policy.yaml", policy({"name": subject, "schemaFile": "order.proto"}))
     checkout.write("order.proto", 'syntax = "proto3";\n// An order.\nmessage Order {\n  string id = 1;\n}\n')
     checkout.run("apply", ".")
 
-    for file in checkout.folder.iterdir():
-        file.write_text("\ufeff" + file.read_text(), newline="\r\n")
-    assert not checkout.report("check", ".")["changed"]
+    for newline in ("\r\n", "\r"):
+        for file in checkout.folder.iterdir():
+            file.write_text(file.read_text("utf-8-sig"), "utf-8-sig", newline=newline)
+        assert not checkout.report("check", ".")["changed"]
+
+
+def test_a_schema_in_place_of_its_policy_is_explained(checkout):
+    checkout.write("order.avsc", order(id="int"))
+    assert "pass the SchemaPolicy that names it" in checkout.run("check", "order.avsc", code=2).stderr
 
 
 def test_render_inlines_files_and_inferred_references(checkout):

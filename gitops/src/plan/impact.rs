@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use penstock_crds::WaivedChange;
 use penstock_rules::{FieldPath, Found, did_you_mean};
 use penstock_schema::compat::{self, Direction};
@@ -80,7 +80,7 @@ impl<'a> Impact<'a> {
                 Some(pipe) => pipe.rules.output_shape(&shape).ok(),
                 None => Some(shape),
             });
-            let mut harmed = Vec::new();
+            let mut harmed: IndexMap<Harm, Vec<&Need>> = IndexMap::new();
             for need in &reader.needs {
                 let (is, was) = match (need.kind, &sent) {
                     (NeedKind::Whole, [Some(is), Some(was)]) => (is, was),
@@ -94,14 +94,16 @@ impl<'a> Impact<'a> {
                     .filter(|(_, types)| types.is_none() || pinned.is_none())
                 {
                     self.blamed.insert((reader.name.clone(), need.path.clone()));
-                    harmed.push(harm.0.clone());
-                    findings.push(harm_finding(declared, reader, need, harm));
+                    harmed.entry(harm).or_default().push(need);
                 }
             }
+            findings.extend(
+                harmed.iter().map(|(harm, needs)| harm_finding(declared, reader, needs, harm)),
+            );
             if let ([Some(is), Some(was)], Some(_), None) = (&sent, value_pipe, &pinned) {
-                let removed = differences(was, is)
-                    .into_iter()
-                    .filter(|(path, _, is)| is.is_none() && !harmed.contains(path));
+                let removed = differences(was, is).into_iter().filter(|(path, _, is)| {
+                    is.is_none() && !harmed.contains_key(&(path.clone(), None))
+                });
                 findings.extend(removed.map(|(path, ..)| {
                     let message =
                         format!("this removes `{path}`, which {} forwards", reader.with_contact());
@@ -316,17 +318,27 @@ fn harms(need: &Need, old: &Arc<Shape>, new: &Arc<Shape>) -> Vec<Harm> {
     changes.filter_map(harm).collect()
 }
 
-fn harm_finding(declared: &Declared, reader: &Reader, need: &Need, (path, types): Harm) -> Finding {
-    let place = need
-        .place
-        .as_ref()
-        .map(|place| format!(" ({}:{})", place.file, place.line))
-        .unwrap_or_default();
-    let user = format!("which {} {}{place}", reader.name, need.how);
+fn harm_finding(
+    declared: &Declared,
+    reader: &Reader,
+    needs: &[&Need],
+    (path, types): &Harm,
+) -> Finding {
+    let uses = needs.iter().map(|need| match &need.place {
+        Some(place) => format!("{} ({}:{})", need.how, place.file, place.line),
+        None => need.how.clone(),
+    });
+    let uses = Vec::from_iter(IndexSet::<String>::from_iter(uses));
+    let user = format!("which {} {}", reader.name, uses.join(", and "));
+    let remedy = if needs.iter().all(|need| need.kind == NeedKind::Presence) {
+        format!("keep the field, or take it out of the `map` of {}", reader.name)
+    } else {
+        format!("keep the field until {} no longer reads it", reader.name)
+    };
     let ask = reader.contact.map(|contact| format!(" (ask {contact})")).unwrap_or_default();
     let finding = match types {
         None => Finding::error(Code::FieldRemoved, format!("this removes `{path}`, {user}"))
-            .fix(format!("keep the field until {} no longer reads it{ask}", reader.name)),
+            .fix(remedy + &ask),
         Some((was, is)) => Finding::error(
             Code::Waivable(WaivedChange::FieldRetyped),
             format!("this changes `{path}` from {was} to {is}, {user}"),

@@ -177,7 +177,7 @@ pub(crate) fn plan_resolved(
                 planned.changes = diff(latest, &subject.schema);
                 findings.extend(impact.of_change(subject, latest, &readers));
             }
-            findings.extend(rules::new_subject(declared, &findings, &readers));
+            findings.extend(rules::new_subject(declared, &findings, &readers, &subjects));
         }
         findings.extend(evolution::going_back(subject, history));
         findings.extend(rules::checks_off(declared, &planned, history, global.to, options));

@@ -1,5 +1,6 @@
 //! What a policy asks beyond compatibility, and the advice that goes with a refusal.
 
+use indexmap::{IndexMap, IndexSet};
 use penstock_crds::WaivedChange;
 use penstock_schema::compat::Level;
 
@@ -64,6 +65,7 @@ pub(super) fn new_subject(
     declared: &Declared,
     findings: &[Finding],
     readers: &[Reader],
+    subjects: &IndexMap<&str, Resolved>,
 ) -> Option<Finding> {
     findings.iter().find(|finding| finding.severity == Severity::Error)?;
     let next = |name: &str| match name
@@ -88,9 +90,12 @@ pub(super) fn new_subject(
     } else {
         String::new()
     };
+    let users =
+        subjects.iter().filter(|(_, user)| user.links.iter().any(|link| link.subject == name));
+    let users = users.map(|(user, _)| format!("subject {user}"));
     let message = format!(
         "if the change must break, declare it as subject {subject}{topic}{mark}. Readers to move: {}",
-        list(readers)
+        list(readers.iter().map(Reader::with_contact).chain(users))
     );
     Some(Finding::note(Code::NewSubject, message).about(declared, ""))
 }
@@ -103,7 +108,10 @@ pub(super) fn deprecation(declared: &Declared, readers: &[Reader]) -> Option<Fin
         [] => Finding::note(Code::Deprecated, format!("{state}, and no known reader is left")),
         _ => Finding::warning(
             Code::Deprecated,
-            format!("{state}, and still read by {}", list(readers)),
+            format!(
+                "{state}, and still read by {}",
+                list(readers.iter().map(Reader::with_contact))
+            ),
         ),
     };
     Some(finding.about(declared, "").at(declared.origin.place(".deprecated")))
@@ -121,12 +129,7 @@ pub(super) fn spent_waivers(subject: &Resolved) -> Option<Finding> {
     })
 }
 
-fn list(readers: &[Reader]) -> String {
-    match readers {
-        [] => "none are known".into(),
-        _ => {
-            let names: indexmap::IndexSet<_> = readers.iter().map(Reader::with_contact).collect();
-            Vec::from_iter(names).join(", ")
-        }
-    }
+fn list(names: impl Iterator<Item = String>) -> String {
+    let names = Vec::from_iter(IndexSet::<String>::from_iter(names));
+    if names.is_empty() { "none are known".into() } else { names.join(", ") }
 }

@@ -96,6 +96,7 @@ fn a_removal_is_refused_for_each_way_that_a_pipe_depends_on_the_field() {
         (json!({"map": [{"remove": ["customer.email"]}]}), REFUSED),
         (json!({"requiredFields": ["customer.email"]}), REFUSED),
         (json!({"requiredFields": ["customer"]}), REFUSED),
+        (json!({"filter": "has(value.customer.email)", "requiredFields": ["customer"]}), REFUSED),
         (
             json!({"map": [{"rename": {"customer": "buyer"}}], "requiredFields": ["buyer.email"]}),
             &["Error FieldRemoved buyer.email"],
@@ -138,7 +139,7 @@ fn a_field_that_the_schema_never_had_fails_with_a_hint() {
         &same,
         Some(json!({"filter": "value.items.all(i, i.skew != '')"})),
     );
-    assert_eq!(found(&plan), ["Error FieldMissing items.*.skew"]);
+    assert_eq!(found(&plan), ["Error FieldMissing items.skew"]);
     let plan = planned(&[], &same, Some(json!({"filter": "value.customer.emial != ''"})));
     assert!(plan.findings[0].sentence().contains("did you mean `customer.email`?"));
     let dropped = json!({"map": [{"keep": ["items"]}], "requiredFields": ["customer"]});
@@ -228,6 +229,8 @@ fn a_shared_type_changes_before_its_users_and_takes_them_along() {
             to: Some("long".into())
         }]
     );
+    let broken = planned(&[manifest("int")], &manifest("string"), None);
+    assert!(broken.findings[1].message.ends_with("Readers to move: subject orders-value"));
     assert!(
         !planned(&[manifest("int"), manifest("long")], &manifest("long"), None).changes_anything()
     );
@@ -302,6 +305,7 @@ fn all_bad_input_is_reported_in_one_run() {
         {"name": "d", "schemaFile": "absent.avsc"},
         {"name": "e", "schema": "\"X\"", "references": [{"name": "X", "subject": "absent"}]},
         {"name": "f", "schema": "\"Y\""},
+        {"name": "h", "type": "PROTOBUF", "schema": "// soon"},
         {"name": "g", "schema": "\"int\"", "compatability": "FULL"},
     ]));
     let problems = try_plan(&[], &manifest, None, &Options::default()).unwrap_err().to_string();
@@ -311,9 +315,11 @@ fn all_bad_input_is_reported_in_one_run() {
         "absent.avsc cannot be read",
         "absent is neither",
         "subjects[5].schema",
+        "list it under `references`",
+        "declares no message",
         "`compatibility`?",
     ] {
         assert!(problems.contains(expected), "{expected} in {problems}");
     }
-    assert_eq!(problems.lines().count(), 6, "{problems}");
+    assert_eq!(problems.lines().count(), 7, "{problems}");
 }

@@ -15,12 +15,12 @@ use penstock_crds::{Pipe, SchemaPolicy, SchemaType as WrittenType, Subject};
 use penstock_manifest::{
     Document, Kind, Problem, Problems, check_policy, load, namespace_of, read_text,
 };
+use penstock_schema::SchemaType;
 use penstock_schema::compat::Level;
-use penstock_schema::{SchemaSource, SchemaType};
 pub(crate) use state_file::is_state_file;
 
 use crate::readers::PipeReader;
-use crate::schema_file::type_of;
+use crate::schema_file::{source_of, type_of};
 
 #[derive(Clone, Default)]
 pub struct Project {
@@ -39,6 +39,16 @@ pub(crate) type ReadFile<'a> = &'a mut dyn FnMut(&Path) -> io::Result<String>;
 impl Project {
     /// Whatever can be read comes back, so that later steps can add their problems to these.
     pub fn load(paths: &[PathBuf], problems: &mut Problems) -> Self {
+        let is_schema = |path: &PathBuf| {
+            path.is_file() && type_of(path).is_some_and(|kind| kind != SchemaType::Json)
+        };
+        let (schemas, paths): (Vec<_>, Vec<_>) = paths.iter().cloned().partition(is_schema);
+        let paths = &paths[..];
+        for file in schemas {
+            let message =
+                "is a schema: pass the SchemaPolicy that names it, or use `penstock compat`";
+            problems.push(Problem::in_file(&file.to_string_lossy(), message));
+        }
         let mut found = Problems::new();
         let documents = load(paths, &mut found);
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
@@ -206,8 +216,7 @@ fn declare(spec: Subject, text: String, origin: Origin) -> Result<Declared, Prob
         Some(WrittenType::Json) => SchemaType::Json,
         None => origin.schema_file.as_deref().and_then(type_of).unwrap_or_default(),
     };
-    // A checkout's line endings must not make a new version.
-    let source = SchemaSource::new(schema_type, text.replace("\r\n", "\n"));
+    let source = source_of(schema_type, &text);
     let outline = source.outline().map_err(|error| origin.schema_problem(&source.text, error))?;
     Ok(Declared {
         level: spec.compatibility.map(declared::level),
