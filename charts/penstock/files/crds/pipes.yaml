@@ -59,12 +59,16 @@ spec:
                     rename:
                       additionalProperties:
                         type: string
-                      description: Field paths, each with its new path.
+                      description: >-
+                        Field paths, each with its new path. One that is absent makes a bad record,
+                        unless it ends in `?`.
                       type: object
                     set:
                       additionalProperties:
                         type: string
-                      description: Field paths, each with the CEL expression that gives its new value.
+                      description: >-
+                        Field paths, each with the CEL expression that gives its new value. New fields
+                        are added in alphabetical order.
                       type: object
                   type: object
                   x-kubernetes-validations:
@@ -73,7 +77,7 @@ spec:
                 type: array
                 maxItems: 256
               memoryBudget:
-                description: "The most memory that records may take up in one replica. Default: 32Mi."
+                description: "The most memory that records may take up in one replica. Default: 32Mi, or 96Mi with a Parquet sink."
                 pattern: ^[0-9]{1,9}(Gi|Mi|Ki|B)$
                 type: string
               ordering:
