@@ -57,6 +57,13 @@ impl Envelope {
         ]
     }
 
+    /// A sink that a letter of this Pipe is for, and that the Pipe no longer has.
+    pub fn unknown_sink<'a>(&self, letter: &'a RawRecord) -> Option<&'a str> {
+        let text = |name| str::from_utf8(letter.header(name)?).ok();
+        text(PIPE).filter(|&pipe| pipe == self.pipe)?;
+        text(SINKS)?.split(',').find(|&name| self.sinks.iter().all(|sink| sink != name))
+    }
+
     /// Makes a letter of this Pipe its original record again, and returns where it was and the sinks that missed it.
     pub fn open(&self, letter: &mut RawRecord) -> Option<(Position<String>, Sinks)> {
         let text = |name| str::from_utf8(letter.header(name)?).ok();

@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
 from delivery.trial import ids_of, stuck
@@ -154,6 +154,23 @@ def test_a_topic_that_is_recreated_unseen_is_read_from_its_start(trial, protocol
     trial.wait_until_committed()
     assert sidecar.metric("penstock_log_resets_total") == 1
     eventually(lambda: sidecar.status()["lag"] == 0)
+
+
+def test_a_commit_that_was_made_for_an_earlier_topic_of_the_name_is_not_believed(trial):
+    trial.produce(20)
+    trial.run_to_end()
+    group = ConsumerGroupTopicPartitions(trial.group)
+    stale = trial.kafka.admin.list_consumer_group_offsets([group])[trial.group].result()
+    trial.kafka.delete(trial.topic)
+    trial.kafka.topic(name=trial.topic)
+    trial.produce(30)
+    # As a sidecar commits that has yet to notice.
+    trial.kafka.admin.alter_consumer_group_offsets([stale])[trial.group].result()
+
+    sidecar = trial.run_to_end()
+
+    assert sorted(trial.ids()) == list(range(50))
+    assert "recreated" in sidecar.log
 
 
 def test_a_topic_that_is_deleted_and_later_recreated_is_read_from_its_start(trial):

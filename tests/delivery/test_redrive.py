@@ -1,6 +1,6 @@
 """`penstock redrive` resends dead letters, to the sinks that missed them and no others."""
 
-from delivery.trial import holding, ids_of, origin, place, to_sink
+from delivery.trial import holding, ids_of, origin, place, stuck, to_sink
 from harness import Record, pipe
 
 
@@ -69,6 +69,31 @@ def test_only_this_pipes_letters_are_resent_from_a_shared_topic(trial):
 
     assert redrive(trial, trial.pipe(deadLetter=dead_letter)).returncode == 0
     assert sorted(trial.ids()) == ids_of(records)
+
+
+def test_letters_for_a_renamed_sink_wait_until_it_has_its_name_again(trial):
+    records, dead_letter = trial.produce(2), trial.dead_letter()
+    refusal = trial.fault(400)
+    trial.run_to_end(deadLetter=dead_letter)
+    refusal.end()
+
+    sidecar = trial.start(trial.sink("renamed"), deadLetter=dead_letter, requests=[{"id": "mended", "redrive": {}}])
+    assert stuck(sidecar, "Misconfiguration")["reason"] == "SinkGone"
+    sidecar.stop()
+
+    assert redrive(trial, trial.pipe(deadLetter=dead_letter)).returncode == 0
+    assert sorted(trial.ids()) == ids_of(records)
+
+
+def test_a_skip_that_names_a_letter_drops_it_from_the_redrive(trial):
+    records, dead_letter = trial.produce(2, key="one"), trial.dead_letter()
+    refusal = trial.fault(400)
+    trial.run_to_end(deadLetter=dead_letter)
+    refusal.end()
+    skip = {"id": "hopeless", "skip": {"topic": trial.dead_topic, "partition": 0, "offset": 0}}
+
+    assert redrive(trial, trial.pipe(deadLetter=dead_letter, requests=[skip])).returncode == 0
+    assert trial.ids() == ids_of(records[1:])
 
 
 def test_a_pipe_without_dead_letters_cannot_be_redriven(trial):

@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from confluent_kafka.admin import NewPartitions
+
 from delivery.trial import holding, ids_of, stuck
 from harness import eventually
 
@@ -60,6 +62,19 @@ def test_a_second_replay_does_not_repeat_the_first(trial):
     trial.run_to_end(requests=requests)
 
     assert trial.ids() == ids_of(records + records + fresh)
+
+
+def test_a_finished_replay_to_the_end_passes_over_nothing_in_a_partition_added_later(trial):
+    trial.produce(5)
+    requests = [{"id": "forward", "replay": {"from": "Latest"}}]
+    trial.run_to_end(requests=requests)
+    trial.kafka.admin.create_partitions([NewPartitions(trial.topic, 2)])[trial.topic].result()
+    eventually(lambda: len(trial.kafka.ends(trial.topic)) == 2)
+    fresh = trial.produce(3, partition=1)
+
+    trial.run_to_end(requests=requests)
+
+    assert sorted(trial.ids()) == ids_of(fresh)
 
 
 def test_replicas_share_one_replay(new_trial):

@@ -49,6 +49,7 @@ struct Admission<'a> {
     waits_for_letters: bool,
     memory: WindowMemory,
     max_span: usize,
+    partitions: usize,
 }
 
 /// All windows share one allowance. Since stuck partitions may hold all of it, each also has a share of a second one.
@@ -83,6 +84,7 @@ impl Progress {
             self.outlets.split_last_mut().expect("the last outlet is for dead letters");
         let mut admission = Admission {
             now,
+            partitions: self.partitions.len(),
             max_span: sinks
                 .iter()
                 .map(|sink| 2 * sink.limits().max_records)
@@ -238,6 +240,9 @@ impl Admission<'_> {
             KeyWait::LongChain(sink, key) => {
                 window.followers(sink, key).len() < self.sinks[sink].max_chain()
             }
+            KeyWait::ManyFollowers(sink) => {
+                window.all_followers(sink) < self.sinks[sink].max_followers(self.partitions)
+            }
             KeyWait::Rekeyed(sink, raw_key) => window.rekeyed_to(sink, raw_key).is_none(),
         });
         partition.key_wait.is_some()
@@ -314,7 +319,12 @@ impl Admission<'_> {
                 Some((key, ahead)) if ahead >= outlet.max_chain() => {
                     partition.key_wait = Some(KeyWait::LongChain(sink, key))
                 }
-                Some(_) => {}
+                Some(_) => {
+                    if partition.window.all_followers(sink) >= outlet.max_followers(self.partitions)
+                    {
+                        partition.key_wait = Some(KeyWait::ManyFollowers(sink));
+                    }
+                }
             }
         }
         if cause.is_some() {

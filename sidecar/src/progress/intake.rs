@@ -89,8 +89,17 @@ impl Intake {
 
     /// Whether nothing more will come, as the partition was to be read only so far.
     pub fn is_at_end(&self) -> bool {
-        let ended = self.end.is_some_and(|end| self.next.unwrap_or(0) >= end);
-        self.queue.is_empty() && (ended || matches!(self.fetching, Fetching::RestartAt(_)))
+        self.queue.is_empty()
+            && (self.has_fetched_all() || matches!(self.fetching, Fetching::RestartAt(_)))
+    }
+
+    /// What is left after `shed` does not count, so that it never keeps other partitions from being fetched.
+    pub(super) fn can_be_shed(&self) -> bool {
+        self.fetching == Fetching::On || (self.has_fetched_all() && self.queue.len() > 1)
+    }
+
+    fn has_fetched_all(&self) -> bool {
+        self.end.is_some_and(|end| self.next.unwrap_or(0) >= end)
     }
 
     pub(super) fn bytes(&self) -> usize {

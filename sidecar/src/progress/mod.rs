@@ -188,11 +188,8 @@ impl Progress {
 
     /// How many more bytes may be fetched. While it is zero, polling waits.
     pub fn room(&self) -> usize {
-        let fetching =
-            self.partitions().filter(|partition| partition.intake.fetching() == Fetching::On);
-        self.budget
-            .intake()
-            .saturating_sub(fetching.map(|partition| partition.intake.bytes()).sum())
+        let intakes = self.partitions().map(|it| &it.intake).filter(|it| it.can_be_shed());
+        self.budget.intake().saturating_sub(intakes.map(|intake| intake.bytes()).sum())
     }
 
     pub fn buffered_bytes(&self) -> usize {

@@ -133,6 +133,15 @@ impl Outlet {
         requests * if self.limits().repeats_keys { self.limits().max_records } else { 1 }
     }
 
+    /// How many records one of `partitions` may have waiting behind others of their key: a drain may owe them all.
+    pub fn max_followers(&self, partitions: usize) -> usize {
+        let Limits { max_records, max_in_flight, .. } = *self.limits();
+        let spacing =
+            (self.latency / max_in_flight as u32).max(self.interval().unwrap_or_default());
+        let requests = CHAIN_TIME.div_duration_f32(spacing) as usize / partitions;
+        requests.max(2).saturating_mul(max_records)
+    }
+
     /// A record that was just admitted.
     pub fn enqueue(&mut self, destination: Option<Arc<str>>, ready: Ready) {
         self.ready_count += 1;

@@ -54,6 +54,8 @@ pub enum Drain {
 pub(super) enum KeyWait {
     /// The key's chain is as long as a drain could finish.
     LongChain(usize, Key),
+    /// So are all the sink's chains together.
+    ManyFollowers(usize),
     /// The next record has this raw key and would join another chain than those before it, and so could overtake them.
     Rekeyed(usize, Key),
 }

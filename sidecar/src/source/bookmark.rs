@@ -25,6 +25,24 @@ pub struct Bookmark {
     /// By sink.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub notes: BTreeMap<String, String>,
+    /// The topic that the offset counts in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<LogId>,
+}
+
+/// Digests of a cluster's id and of a topic's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LogId(String, String);
+
+impl LogId {
+    pub fn new(cluster: &str, topic: u128) -> Self {
+        Self(digest(cluster), digest(&topic.to_string()))
+    }
+
+    /// Offsets that were translated for a mirror on another cluster still hold.
+    pub fn replaces(&self, earlier: &Self) -> bool {
+        self.0 == earlier.0 && self.1 != earlier.1
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -69,8 +87,8 @@ impl Bookmark {
     }
 }
 
-fn digest(request: &str) -> String {
-    Sha256::digest(request)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
+fn digest(text: &str) -> String {
+    Sha256::digest(text)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]
@@ -79,7 +97,7 @@ mod tests {
 
     #[test]
     fn version_1_reads_and_writes_the_same() {
-        let stored = r#"{"penstock":1,"applied":["ba7816bf8f01"],"replay":"abc","end":7,"notes":{"lake":"n"}}"#;
+        let stored = r#"{"penstock":1,"applied":["ba7816bf8f01"],"replay":"abc","end":7,"notes":{"lake":"n"},"log":["c","t"]}"#;
         let bookmark = Bookmark::parse(stored).unwrap();
         assert!(bookmark.has_applied("abc") && !bookmark.has_applied("abd"));
         assert_eq!(
@@ -95,6 +113,12 @@ mod tests {
             assert_eq!(Bookmark::parse(foreign), Ok(Bookmark::default()));
         }
         assert_eq!(Bookmark::parse(r#"{"penstock":2}"#).unwrap_err().reason, "NewerState");
+    }
+
+    #[test]
+    fn only_another_topic_on_the_same_cluster_replaces_a_log() {
+        let replaces = |cluster, topic| LogId::new(cluster, topic).replaces(&LogId::new("a", 1));
+        assert_eq!([replaces("a", 1), replaces("a", 2), replaces("b", 2)], [false, true, false]);
     }
 
     #[test]

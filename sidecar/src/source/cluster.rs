@@ -13,7 +13,10 @@ use rdkafka::{
     error::{KafkaError, KafkaResult},
 };
 
-use super::{bookmark::Bookmark, topics::Topics};
+use super::{
+    bookmark::{Bookmark, LogId},
+    topics::Topics,
+};
 use crate::kafka::{self, classify};
 
 pub const TIMEOUT: Duration = Duration::from_secs(10);
@@ -93,13 +96,16 @@ impl<C: ConsumerContext> Cluster<'_, C> {
         Ok(partitions)
     }
 
-    /// Not every broker can say, and reading goes on without them.
-    pub fn topic_ids(&self, partitions: &[TopicPartition]) -> BTreeMap<String, u128> {
+    /// By topic. Not every broker can say, and reading goes on without them.
+    pub fn log_ids(&self, partitions: &[TopicPartition]) -> BTreeMap<String, LogId> {
         let topics: BTreeSet<_> = partitions.iter().map(|(topic, _)| topic.as_str()).collect();
-        if topics.is_empty() {
-            return BTreeMap::new();
-        }
-        kafka::topic_ids(self.0.client(), &Vec::from_iter(topics), IDS_WITHIN).unwrap_or_default()
+        let client = self.0.client();
+        let ask = || {
+            let ids = kafka::topic_ids(client, &Vec::from_iter(topics), IDS_WITHIN).ok()?;
+            let cluster = client.fetch_cluster_id(IDS_WITHIN)?;
+            Some(ids.into_iter().map(|(topic, id)| (topic, LogId::new(&cluster, id))).collect())
+        };
+        (!partitions.is_empty()).then(ask).flatten().unwrap_or_default()
     }
 
     /// Leaves out the partitions that have no commit.

@@ -12,7 +12,7 @@ use penstock_net::Failure;
 use tokio::sync::oneshot;
 
 use super::{
-    bookmark::Bookmark,
+    bookmark::{Bookmark, LogId},
     cluster::{Commit, Commits, TopicPartition},
 };
 use crate::assignment::AssignmentId;
@@ -95,6 +95,11 @@ impl Ledger {
             page.bookmark.notes.insert(sink, note);
             page.waiting.push(committed);
         }
+    }
+
+    /// The log that the partition's offsets count in, which is `current` if it was not known yet.
+    pub fn log(&mut self, id: AssignmentId, current: &LogId) -> Option<&LogId> {
+        Some(self.pages.get_mut(&id)?.bookmark.log.get_or_insert_with(|| current.clone()))
     }
 
     pub fn holds_lease(&self, wall: SystemTime) -> bool {

@@ -28,23 +28,23 @@ pub struct Reading {
 impl Reading {
     pub fn of(pipe: &ValidatedPipe, goal: Goal) -> Result<Self, Failure> {
         let source = &pipe.spec.source;
+        let letters = pipe.spec.dead_letter.as_ref();
+        let skips_a_letter = |request: &Request| {
+            request.skip.as_ref().zip(letters).is_some_and(|(skip, it)| skip.topic == it.topic)
+        };
+        let requests = pipe.spec.requests.iter().filter(|request| request.redrive.is_none());
+        let (for_letters, requests) = requests.cloned().partition(skips_a_letter);
         let Goal::Redrive(_) = goal else {
             return Ok(Self {
                 topics: Topics::new(&source.topics)?,
                 group: pipe.group.clone(),
                 start_at: source.start_at.unwrap_or_default(),
                 start_from_group: source.start_from_group.clone(),
-                requests: pipe
-                    .spec
-                    .requests
-                    .iter()
-                    .filter(|request| request.redrive.is_none())
-                    .cloned()
-                    .collect(),
+                requests,
                 goal,
             });
         };
-        let letters = pipe.spec.dead_letter.as_ref().ok_or_else(|| {
+        let letters = letters.ok_or_else(|| {
             Failure::misconfiguration(
                 "NoDeadLetters",
                 "the Pipe has no dead letters to redrive",
@@ -56,7 +56,7 @@ impl Reading {
             group: format!("{}.redrive", pipe.group),
             start_at: StartAt::Earliest,
             start_from_group: None,
-            requests: Vec::new(),
+            requests: for_letters,
             goal,
         })
     }

@@ -58,7 +58,8 @@ impl Session {
         }
         for (partition, mut start) in partitions.into_iter().zip(starts) {
             // Deleting a topic deletes its commits.
-            if start.committed.is_none() && self.read_before.remove(&partition) {
+            let lost_its_commit = start.committed.is_none() && self.read_before.remove(&partition);
+            if lost_its_commit || start.log_was_replaced {
                 self.reporter.log_was_reset(&partition);
                 start.bookmark.start_anew(Timestamp::now());
             }
@@ -99,6 +100,7 @@ impl Session {
         self.reporter.log_was_reset(&partition);
         let mut bookmark = self.release(assignment).unwrap_or_default();
         bookmark.start_anew(Timestamp::now());
+        bookmark.log = None;
         let id = self.open(partition, Start { offset: Some(offset), bookmark, ..Start::default() });
         self.progress
             .partition_mut(id)
@@ -114,8 +116,8 @@ impl Session {
         let Some(plan) = self.plan.as_ref().filter(|_| self.ending().is_none()) else {
             return Ok(Vec::new());
         };
-        start::find(&Cluster(consumer), &self.reading, plan, partitions, |it| {
-            self.read_before.contains(it)
+        start::find(&Cluster(consumer), &self.reading, plan, partitions, |topic| {
+            self.read_before.iter().any(|(read, _)| read == topic)
         })
     }
 
@@ -134,10 +136,7 @@ impl Session {
         self.ledger.open(id, (topic.clone(), partition), start.bookmark, start.committed);
         self.progress.assign(assignment.clone(), start.offset, start.end);
         self.outputs.sinks.iter().for_each(|sink| sink.clone().assigned(&assignment));
-        self.owned
-            .entry(topic)
-            .or_default()
-            .insert(partition, Owned { assignment, paused: false, topic_id: start.topic_id });
+        self.owned.entry(topic).or_default().insert(partition, Owned { assignment, paused: false });
         id
     }
 

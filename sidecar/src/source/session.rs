@@ -47,8 +47,6 @@ pub(super) struct Owned {
     pub assignment: Arc<Assignment>,
     /// In librdkafka, where a pause outlasts the assignment.
     pub paused: bool,
-    /// When it was assigned, or failing that at the next survey.
-    pub topic_id: Option<u128>,
 }
 
 pub struct Session {
@@ -303,11 +301,11 @@ impl Session {
 
     /// A new topic under an old name may already be long enough to hold the old position, so no fetch fails.
     fn notice_recreated_topics(&mut self, survey: &Survey) {
-        for owned in self.owned.values_mut().flat_map(|topic| topic.values_mut()) {
+        for owned in self.owned.values().flat_map(|topic| topic.values()) {
             let Assignment { id, topic, partition, .. } = &*owned.assignment;
             if *id <= self.surveyed_through
-                && let Some(&current) = survey.topic_ids.get(topic)
-                && *owned.topic_id.get_or_insert(current) != current
+                && let Some(current) = survey.logs.get(topic)
+                && self.ledger.log(*id, current).is_some_and(|known| current.replaces(known))
                 && let Some(&first) = survey.firsts.get(&(topic.clone(), *partition))
                 && let Some(partition) = self.progress.partition_mut(*id)
             {

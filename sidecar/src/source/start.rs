@@ -19,30 +19,41 @@ pub struct Start {
     pub bookmark: Bookmark,
     /// What the group has committed.
     pub committed: Option<Commit>,
-    pub topic_id: Option<u128>,
+    /// The commit was made for an earlier topic of this name.
+    pub log_was_replaced: bool,
 }
 
-/// `read_before` tells the partitions that this process has read, whose commit can only be missing if the topic is new.
+/// `read_before` tells the topics that this process has read, whose commits can only be missing if the topic is new.
 pub fn find<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
     reading: &Reading,
     plan: &Plan,
     partitions: &[TopicPartition],
-    read_before: impl Fn(&TopicPartition) -> bool,
+    read_before: impl Fn(&str) -> bool,
 ) -> Result<Vec<Start>, Failure> {
-    let topic_ids = cluster.topic_ids(partitions);
+    let logs = cluster.log_ids(partitions);
     let mut commits = cluster.committed(partitions)?;
     if reading.start_at == StartAt::Latest {
         let unread: Vec<_> =
-            partitions.iter().filter(|&partition| !read_before(partition)).cloned().collect();
+            partitions.iter().filter(|(topic, _)| !read_before(topic)).cloned().collect();
         seed_at_the_end(cluster, reading, &unread, &mut commits)?;
     }
+    let is_uncommitted = |partition| !commits.contains_key(partition);
+    let past = match partitions.iter().any(is_uncommitted) {
+        true => past_replays(cluster, reading)?,
+        false => Bookmark::default(),
+    };
     let mut starts = Vec::new();
     let mut lookups: Vec<(StartAt, Vec<usize>)> = Vec::new();
     for (index, partition) in partitions.iter().enumerate() {
         let end = plan.ends.as_ref().map(|ends| ends.get(partition).copied().unwrap_or(0));
-        let (start, lookup) = choose(reading, commits.remove(partition), end);
-        starts.push(Start { topic_id: topic_ids.get(&partition.0).copied(), ..start });
+        let (mut start, mut lookup) = choose(reading, commits.remove(partition), &past, end);
+        if let Some(log) = logs.get(&partition.0) {
+            let earlier = start.bookmark.log.replace(log.clone());
+            start.log_was_replaced = earlier.is_some_and(|earlier| log.replaces(&earlier));
+            lookup = lookup.or(start.log_was_replaced.then_some(StartAt::Earliest));
+        }
+        starts.push(start);
         match lookups.iter_mut().find(|(place, _)| Some(*place) == lookup) {
             Some((_, indexes)) => indexes.push(index),
             None => lookups.extend(lookup.map(|place| (place, vec![index]))),
@@ -80,14 +91,32 @@ fn seed_at_the_end<C: ConsumerContext>(
     Ok(())
 }
 
+/// The replays that the group has begun. A partition that was added since is not theirs to move: one to the end
+/// would pass over its first records.
+fn past_replays<C: ConsumerContext>(
+    cluster: &Cluster<'_, C>,
+    reading: &Reading,
+) -> Result<Bookmark, Failure> {
+    let mut past = Bookmark::default();
+    let mut replays = reading.requests.iter().filter(|it| it.replay.is_some()).peekable();
+    if replays.peek().is_some() {
+        let commits = cluster.committed(&cluster.partitions(&reading.topics)?)?;
+        replays
+            .filter(|replay| commits.values().any(|it| it.bookmark.has_applied(&replay.id)))
+            .for_each(|replay| past.mark_applied(&replay.id));
+    }
+    Ok(past)
+}
+
 /// Also returns the place to look up, if the start's offset is to come from one.
 fn choose(
     reading: &Reading,
     committed: Option<Commit>,
+    if_uncommitted: &Bookmark,
     end: Option<i64>,
 ) -> (Start, Option<StartAt>) {
     let offset = committed.as_ref().map(|commit| commit.offset);
-    let mut bookmark = committed.as_ref().map(|commit| commit.bookmark.clone()).unwrap_or_default();
+    let mut bookmark = committed.as_ref().map_or(if_uncommitted, |it| &it.bookmark).clone();
     let (end, lookup) = match &reading.goal {
         Goal::Redrive(id) => {
             // The first sidecar to come fixes the end, so that letters which fail again are not taken up again.
@@ -105,7 +134,7 @@ fn choose(
             (end, apply_replays(&reading.requests, &mut bookmark).or(first_time))
         }
     };
-    (Start { offset, end, bookmark, committed, topic_id: None }, lookup)
+    (Start { offset, end, bookmark, committed, log_was_replaced: false }, lookup)
 }
 
 /// Of several new replays, the last one decides the place.
@@ -142,6 +171,14 @@ mod tests {
             requests: replays.iter().map(replay).collect(),
             goal,
         }
+    }
+
+    fn choose(
+        reading: &Reading,
+        commit: Option<Commit>,
+        end: Option<i64>,
+    ) -> (Start, Option<StartAt>) {
+        super::choose(reading, commit, &Bookmark::default(), end)
     }
 
     fn after(start: Start, offset: i64) -> Option<Commit> {

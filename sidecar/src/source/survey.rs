@@ -8,6 +8,7 @@ use rdkafka::consumer::{Consumer, ConsumerContext};
 
 use super::{
     Goal,
+    bookmark::LogId,
     cluster::{Cluster, Commit, Commits, Offsets, TopicPartition, classified, partitions_in},
     plan::Reading,
 };
@@ -15,7 +16,7 @@ use super::{
 #[derive(Default)]
 pub struct Survey {
     /// Of this sidecar's partitions.
-    pub topic_ids: BTreeMap<String, u128>,
+    pub logs: BTreeMap<String, LogId>,
     pub firsts: Offsets,
     pub ends: Offsets,
     /// Taken only while there is a goal or a request to watch.
@@ -46,7 +47,7 @@ pub fn take<C: ConsumerContext>(
         Err(failure) => survey.unreadable = Some(failure),
     }
     let own = partitions_in(&classified(cluster.0.assignment())?);
-    survey.topic_ids = cluster.topic_ids(&own);
+    survey.logs = cluster.log_ids(&own);
     survey.firsts = cluster.offsets_at(&own, StartAt::Earliest)?;
     survey.ends = cluster.offsets_at(&own, StartAt::Latest)?;
     Ok(survey)

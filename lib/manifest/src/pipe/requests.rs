@@ -25,7 +25,8 @@ pub(super) fn check(spec: &PipeSpec, problems: &mut Problems) {
             problems.add(format!("{at}.redrive"), "needs `deadLetter`");
         }
         let Some(skip) = &request.skip else { continue };
-        if !subscribes_to(&spec.source.topics, &skip.topic) {
+        let is_a_letter = spec.dead_letter.as_ref().is_some_and(|it| it.topic == skip.topic);
+        if !is_a_letter && !subscribes_to(&spec.source.topics, &skip.topic) {
             problems.add(format!("{at}.skip.topic"), "is not among `source.topics`");
         }
         for (field, number) in [("partition", skip.partition.into()), ("offset", skip.offset)] {

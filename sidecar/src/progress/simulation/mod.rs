@@ -84,6 +84,21 @@ fn a_drain_behind_a_hot_key_is_short_even_with_a_slow_sink() {
 }
 
 #[test]
+fn a_drain_is_short_with_a_few_keys_and_one_request_at_a_time() {
+    for seconds in [3, 10, 30, 60] {
+        let log = (0..5000).map(|n| Entry { key: Some(n % 30), ..Entry::good() });
+        let mut scenario = Scenario::calm(vec![log.collect()]);
+        scenario.latency = Duration::from_millis(100);
+        scenario.sinks[0].settings.limits.max_in_flight = 1;
+        let mut world = World::new(scenario);
+        world.run_for(Duration::from_secs(seconds));
+        let took = world.drain(0);
+        assert!(took < Duration::from_secs(15), "{took:?} after {seconds} s");
+        assert_eq!(world.judge.taken(0) as i64, world.settled(0));
+    }
+}
+
+#[test]
 fn a_partition_waits_at_a_bad_record_while_the_others_go_on() {
     for bad in
         [Entry { undecodable: true, ..Entry::good() }, Entry { refused_by: 1, ..Entry::good() }]
