@@ -25,6 +25,7 @@ pub struct Preparation {
     rules: Evaluator,
     reads_key: bool,
     reads_headers: bool,
+    keeps_shape: bool,
     sinks: Vec<Arc<dyn Sink>>,
     schemas: SchemaCounters,
 }
@@ -43,6 +44,7 @@ impl Preparation {
             rules: pipe.rules.evaluator(),
             reads_key: pipe.rules.reads_key() || sinks.iter().any(|sink| sink.reads_key()),
             reads_headers: pipe.rules.reads_headers(),
+            keeps_shape: pipe.spec.sinks.iter().any(|sink| sink.parquet.is_some()),
             sinks,
             schemas: SchemaCounters {
                 series: job.metrics.schemas.clone(),
@@ -82,8 +84,8 @@ impl Stages for Preparation {
         let (json, shape) = delivery
             .mapped
             .map_or((decoded.json, decoded.shape), |mapped| (Some(mapped.json), mapped.shape));
+        record.shape = shape.filter(|_| self.keeps_shape).cloned();
         record.json = json.map(Vec::from);
-        record.shape = shape.cloned();
         record.key_json = decoded.key.map(Vec::from);
         record.placements = delivery.placements;
         (facts, Prepared::Send(delivery.sinks))

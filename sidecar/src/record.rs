@@ -29,12 +29,14 @@ pub struct Header {
 pub struct Record {
     /// The partition that `raw` was read from. In a redrive, that is one of the dead-letter topic.
     pub assignment: Arc<Assignment>,
-    /// In a redrive, its timestamp and headers are the original record's again.
+    /// In a redrive, its timestamp and headers are the original record's again. Once it is admitted, it keeps its
+    /// value only if there are dead letters.
     pub raw: RawRecord,
     /// In a redrive, where the record stood before it became a dead letter.
     pub redriven_from: Option<Box<Position<String>>>,
     /// What the sinks send. `None` is a tombstone.
     pub json: Option<Vec<u8>>,
+    /// Kept only for Parquet.
     pub shape: Option<Arc<Shape>>,
     /// Decoded only if a sink or a rule reads the key.
     pub key_json: Option<Vec<u8>>,

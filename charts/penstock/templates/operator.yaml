@@ -68,8 +68,6 @@ spec:
             {{- end }}
           env:
             - {name: PENSTOCK_LOG_FORMAT, value: json}
-            # Huge pages would nearly double the memory of a process that mostly waits.
-            - {name: MIMALLOC_ALLOW_THP, value: "0"}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
           ports:
             - {name: metrics, containerPort: 8080}

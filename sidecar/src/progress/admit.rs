@@ -295,9 +295,14 @@ impl Admission<'_> {
         sinks: Sinks,
         cause: Option<Box<Cause>>,
     ) {
-        let Some(fetched) = partition.intake.pop().filter(|_| sinks != 0 || cause.is_some()) else {
+        let Some(mut fetched) = partition.intake.pop().filter(|_| sinks != 0 || cause.is_some())
+        else {
             return;
         };
+        if self.dead_letters.is_none() {
+            // Only a letter would need the original bytes again.
+            fetched.record.raw.value = None;
+        }
         let record = Arc::new(fetched.record);
         let member =
             Member { assignment: partition.assignment.id, seq: partition.window.next_seq() };

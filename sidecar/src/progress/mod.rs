@@ -41,6 +41,8 @@ use crate::{
     sink::Limits,
 };
 
+const READ_AHEAD_BYTES: usize = 64 << 10;
+
 /// A set of sinks, one bit for each.
 pub type Sinks = u32;
 
@@ -190,6 +192,13 @@ impl Progress {
     pub fn room(&self) -> usize {
         let intakes = self.partitions().map(|it| &it.intake).filter(|it| it.can_be_shed());
         self.budget.intake().saturating_sub(intakes.map(|intake| intake.bytes()).sum())
+    }
+
+    /// How much of that room is worth filling now. A record that waits long has left the processor's cache.
+    pub fn appetite(&self) -> usize {
+        let moving =
+            self.partitions().filter(|it| it.blocked_since.is_none() && it.intake.can_be_shed());
+        READ_AHEAD_BYTES.saturating_sub(moving.map(|it| it.intake.bytes()).sum()).min(self.room())
     }
 
     pub fn buffered_bytes(&self) -> usize {

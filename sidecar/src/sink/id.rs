@@ -1,10 +1,13 @@
 //! The ids by which a receiver tells a retry from a new delivery.
 
-use std::fmt::Write;
+use std::{fmt::Write, sync::Arc};
 
 use sha2::{Digest, Sha256};
 
 use crate::record::Record;
+
+/// No record has this offset.
+const NEW_RUN: i64 = -1;
 
 /// Makes the ids of one sink of one Pipe.
 pub struct DeliveryIds(Sha256);
@@ -20,14 +23,22 @@ impl DeliveryIds {
     /// The same for the same records, on any replica and after any restart, until a replay or redrive sends them anew.
     pub fn of<'a>(&self, records: impl IntoIterator<Item = &'a Record>) -> String {
         let mut hash = self.0.clone();
+        let mut last = None;
         for record in records {
             let position = record.position();
-            add_text(&mut hash, position.topic);
-            hash.update(position.partition.to_be_bytes());
+            // A run of records from one partition names it once.
+            let run =
+                Some(Arc::as_ptr(&record.assignment)).filter(|_| record.redriven_from.is_none());
+            if run.is_none() || run != last {
+                hash.update(NEW_RUN.to_be_bytes());
+                add_text(&mut hash, position.topic);
+                hash.update(position.partition.to_be_bytes());
+                add_text(&mut hash, &record.pass());
+            }
+            last = run;
             hash.update(position.offset.to_be_bytes());
             // A topic that is made anew uses its offsets again, and its records must not pass for duplicates.
             hash.update(record.raw.timestamp.unwrap_or(-1).to_be_bytes());
-            add_text(&mut hash, &record.pass());
         }
         digest(hash)
     }

@@ -55,6 +55,8 @@ struct Versioned<Rest> {
 impl Bookmark {
     /// Metadata that another program wrote is no bookmark, and no error.
     pub fn parse(metadata: &str) -> Result<Self, Failure> {
+        // Confluent's Python client adds a NUL to the metadata that it copies.
+        let metadata = metadata.trim_end_matches('\0');
         let Ok(Versioned { penstock, rest }) =
             serde_json::from_str::<Versioned<serde_json::Value>>(metadata)
         else {

@@ -119,7 +119,7 @@ fn run_session(job: &Job, reading: &Reading) -> Result<Ending, Failure> {
             session.finish(&consumer);
             break ending;
         }
-        if !(more_to_fetch && session.room() > 0) {
+        if !(more_to_fetch && session.appetite() > 0) {
             thread::park_timeout(wake_at.saturating_duration_since(Instant::now()));
         }
     };
@@ -129,7 +129,7 @@ fn run_session(job: &Job, reading: &Reading) -> Result<Ending, Failure> {
 
 /// Returns whether the consumer may have more.
 fn fetch_chunk(consumer: &GroupConsumer, session: &Mutex<Session>) -> bool {
-    let (mut room, mut empty_polls) = (lock(session).room(), 0);
+    let (mut room, mut empty_polls) = (lock(session).appetite(), 0);
     for _ in 0..CHUNK_RECORDS {
         if room == 0 {
             break;

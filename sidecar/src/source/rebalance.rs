@@ -141,6 +141,7 @@ impl Session {
     }
 
     fn release(&mut self, assignment: &Arc<Assignment>) -> Option<super::bookmark::Bookmark> {
+        self.last_fetched = None;
         self.progress.release(assignment.id);
         self.outputs.sinks.iter().for_each(|sink| sink.clone().released(assignment));
         self.owned.get_mut(&assignment.topic)?.remove(&assignment.partition);

@@ -75,6 +75,10 @@ pub struct Session {
     all_sinks: Sinks,
     actions: Vec<Action>,
     next_tick: Instant,
+    /// In the last turn.
+    has_ticked: bool,
+    /// The topic's handle and the assignment of the last record, which the next one most likely shares.
+    pub(super) last_fetched: Option<(usize, Arc<Assignment>)>,
 }
 
 impl Session {
@@ -108,11 +112,14 @@ impl Session {
             errands,
             actions: Vec::new(),
             next_tick: Instant::now(),
+            has_ticked: false,
+            last_fetched: None,
         })
     }
 
-    pub fn room(&self) -> usize {
-        self.progress.room()
+    /// How many bytes to fetch now. Each tick offers all the room there is, so that polling goes on behind a dead sink.
+    pub fn appetite(&self) -> usize {
+        if self.has_ticked { self.progress.room() } else { self.progress.appetite() }
     }
 
     pub fn ending(&self) -> Option<Ending> {
@@ -126,12 +133,17 @@ impl Session {
     /// Returns the bytes that are now held for the record.
     pub fn fetched(&mut self, consumer: &GroupConsumer, message: &BorrowedMessage<'_>) -> usize {
         consumer.context().connection.clear();
-        let Some(owned) =
-            self.owned.get(message.topic()).and_then(|topic| topic.get(&message.partition()))
-        else {
-            return 0;
-        };
-        let (assignment, offset) = (&owned.assignment, message.offset());
+        let (topic, number, offset) =
+            (message.topic_ptr().addr(), message.partition(), message.offset());
+        if !self
+            .last_fetched
+            .as_ref()
+            .is_some_and(|(last, it)| (*last, it.partition) == (topic, number))
+        {
+            let owned = self.owned.get(message.topic()).and_then(|topic| topic.get(&number));
+            self.last_fetched = owned.map(|owned| (topic, owned.assignment.clone()));
+        }
+        let Some((_, assignment)) = &self.last_fetched else { return 0 };
         let Some((plan, partition)) =
             self.plan.as_ref().zip(self.progress.partition_mut(assignment.id))
         else {
@@ -172,6 +184,7 @@ impl Session {
             self.take_in(consumer, event, now);
         }
         let is_tick = now >= self.next_tick;
+        self.has_ticked = is_tick;
         if is_tick {
             self.next_tick = now + TICK;
             self.follow_positions(consumer);

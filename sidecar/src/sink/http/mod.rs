@@ -13,7 +13,7 @@ use std::{
 use futures_util::future::BoxFuture;
 use penstock_crds::{HttpSink, SecretRef, StatusCodes};
 use penstock_manifest::Secrets;
-use penstock_net::{Failure, HttpClient, Rotating, Service, read_secret};
+use penstock_net::{Failure, HttpClient, Request, Rotating, Service, read_secret};
 
 use self::{encode::Encoder, sign::SigningKey};
 use super::{Batch, Limits, Reply, Sink, SinkContext, id::DeliveryIds};
@@ -74,11 +74,14 @@ impl Http {
         })
     }
 
-    async fn attempt(&self, records: &[Arc<Record>]) -> Result<(), Failure> {
+    fn request(&self, records: &[Arc<Record>]) -> Result<Request, Failure> {
         let keys = self.signing_keys.as_ref().map(Rotating::get).transpose()?;
         let keys = keys.as_deref().map_or(&[][..], Vec::as_slice);
-        let response =
-            self.client.send(self.encoder.request(records, keys, SystemTime::now())?).await?;
+        self.encoder.request(records, keys, SystemTime::now())
+    }
+
+    async fn attempt(&self, request: Result<Request, Failure>) -> Result<(), Failure> {
+        let response = self.client.send(request?).await?;
         classify::outcome(&self.status_codes, response.status, || self.client.refusal(&response))
     }
 }
@@ -89,8 +92,10 @@ impl Sink for Http {
     }
 
     fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
+        // Here, while the records are in this core's cache.
+        let request = self.request(&batch.records);
         Box::pin(async move {
-            self.attempt(&batch.records).await.map_or_else(Reply::Failed, |()| Reply::Accepted)
+            self.attempt(request).await.map_or_else(Reply::Failed, |()| Reply::Accepted)
         })
     }
 
