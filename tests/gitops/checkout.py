@@ -1,6 +1,5 @@
 """A folder of manifests and schema files as a team keeps it, and builders for what goes in it."""
 
-import contextlib
 import json
 import os
 import subprocess
@@ -9,7 +8,6 @@ from urllib.parse import quote
 import yaml
 
 from harness import pipe
-from harness.registry import one_writer
 
 # Keeps the developer's own git settings, such as signing, out of the tests.
 GIT_ENVIRONMENT = {
@@ -82,8 +80,7 @@ class Checkout:
         """Runs a command in the folder, and requires any given exit code. A `registry` of "" leaves out the flag."""
         registry = self.registry if registry is None else registry
         flag = ["--registry", registry] if registry else []
-        with one_writer() if "apply" in arguments else contextlib.nullcontext():
-            done = self.penstock.call(*arguments, *flag, cwd=self.folder, **options)
+        done = self.penstock.call(*arguments, *flag, cwd=self.folder, **options)
         assert code in (None, done.returncode), done.stdout + done.stderr
         return done
 

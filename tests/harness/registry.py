@@ -1,10 +1,8 @@
 """A test's view of a schema registry, through Confluent's API."""
 
-import contextlib
-import fcntl
 import io
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from urllib.parse import quote
 
@@ -12,14 +10,6 @@ import fastavro
 import requests
 
 from harness.process import unique
-
-
-@contextlib.contextmanager
-def one_writer() -> Iterator[None]:
-    """Takes turns with the other workers: Apicurio's embedded database fails registrations that overlap."""
-    with open(__file__) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 class Registry:
@@ -35,8 +25,7 @@ class Registry:
         """Returns the id of a schema, given as text or as parsed JSON."""
         text = schema if isinstance(schema, str) else json.dumps(schema)
         body = {"schema": text, "schemaType": kind, "references": list(references)}
-        with one_writer():
-            return int(self.call("POST", f"/subjects/{quote(subject, safe='')}/versions", body)["id"])
+        return int(self.call("POST", f"/subjects/{quote(subject, safe='')}/versions", body)["id"])
 
     def avro(self, schema: Any, subject: str = "") -> Callable[[Any], bytes]:
         """Registers an Avro schema, and returns a function that writes a framed value with it."""

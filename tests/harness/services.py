@@ -41,6 +41,8 @@ def kafka(folder: Path, host: str) -> str:
 def registry(folder: Path, host: str) -> str:
     port, jar = free_port(host), installed("registry") / "target/registry-1-runner.jar"
     options = [f"-Dquarkus.http.host={host}", f"-Dquarkus.http.port={port}", "-Dquarkus.log.level=WARN"]
+    # Its embedded database fails registrations that overlap.
+    options += ["-Dquarkus.thread-pool.core-threads=1", "-Dquarkus.thread-pool.max-threads=1"]
     server = Server(folder, java("512m", *options, "-jar", jar))
     return _answering(server, f"http://{host}:{port}/apis/ccompat/v6", "/subjects")
 
