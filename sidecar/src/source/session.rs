@@ -135,11 +135,8 @@ impl Session {
         consumer.context().connection.clear();
         let (topic, number, offset) =
             (message.topic_ptr().addr(), message.partition(), message.offset());
-        if !self
-            .last_fetched
-            .as_ref()
-            .is_some_and(|(last, it)| (*last, it.partition) == (topic, number))
-        {
+        let last = self.last_fetched.as_ref().map(|(topic, it)| (*topic, it.partition));
+        if last != Some((topic, number)) {
             let owned = self.owned.get(message.topic()).and_then(|topic| topic.get(&number));
             self.last_fetched = owned.map(|owned| (topic, owned.assignment.clone()));
         }
