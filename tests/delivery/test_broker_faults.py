@@ -180,7 +180,7 @@ def test_a_topic_that_is_deleted_and_later_recreated_is_read_from_its_start(tria
     trial.wait_until_committed()
 
     trial.kafka.delete(trial.topic)
-    assert trial.topic in stuck(sidecar, "Misconfiguration")["message"]
+    eventually(lambda: trial.topic in stuck(sidecar, "Misconfiguration")["message"])
     trial.kafka.topic(name=trial.topic)
     trial.produce(30)
 

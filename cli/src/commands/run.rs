@@ -32,7 +32,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (pipe, secrets) =
         args.connections.load_pipe(&args.paths, Purpose::Deliver { group: args.group })?;
     let listen = |address| {
-        TcpListener::bind(&address).with_context(|| format!("cannot listen on {address}"))
+        TcpListener::bind(&address)
+            .with_context(|| format!("cannot listen on {address} (--listen takes HOST:PORT)"))
     };
     let options = Options {
         mode: if args.until_end { Mode::UntilEnd } else { Mode::Forever },

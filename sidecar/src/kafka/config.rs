@@ -10,6 +10,8 @@ pub fn client_config(
     connection: &KafkaConnection,
     secrets: &Secrets,
 ) -> Result<ClientConfig, Failure> {
+    // Left to itself, OpenSSL frees its state at exit, under librdkafka's threads that are still closing.
+    openssl_sys::init();
     let mut config = ClientConfig::new();
     config
         .set_log_level(RDKafkaLogLevel::Info)

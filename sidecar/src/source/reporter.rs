@@ -45,6 +45,10 @@ pub struct Reporter {
     epoch: (Instant, Timestamp),
 }
 
+fn count_partitions(count: usize) -> String {
+    format!("{count} partition{}", if count == 1 { "" } else { "s" })
+}
+
 impl Reporter {
     pub fn new(job: &Job) -> Self {
         Self {
@@ -64,19 +68,20 @@ impl Reporter {
     pub fn assigned(&mut self, partitions: &[TopicPartition]) {
         (self.joined, self.lacks_ends) = (true, true);
         if !partitions.is_empty() {
-            tracing::info!("assigned {} partitions", partitions.len());
+            tracing::info!("assigned {}", count_partitions(partitions.len()));
         }
     }
 
     pub fn gave_up(&self, partitions: usize, unfinished: u64, lost: bool) {
         self.job.metrics.unfinished_drains.inc_by(unfinished);
+        let partitions = count_partitions(partitions);
         match (lost, unfinished) {
-            (true, _) => tracing::warn!(
-                "lost {partitions} partitions: the group has moved on without this sidecar"
-            ),
-            (_, 0) => tracing::info!("drained {partitions} partitions"),
+            (true, _) => {
+                tracing::warn!("lost {partitions}: the group has moved on without this sidecar")
+            }
+            (_, 0) => tracing::info!("drained {partitions}"),
             _ => tracing::warn!(
-                "{unfinished} of {partitions} partitions could not be drained by the deadline: some records will be sent again"
+                "{unfinished} of {partitions} could not be drained by the deadline: some records will be sent again"
             ),
         }
     }
@@ -134,7 +139,7 @@ impl Reporter {
         self.ended(RequestOutcome {
             id: id.into(),
             succeeded: true,
-            message: "the dead letters were sent again".into(),
+            message: "every dead letter went through the Pipe again; any that is still bad is a new letter".into(),
         });
     }
 
@@ -238,8 +243,9 @@ impl Reporter {
                 })
             });
         }
-        if logged.is_empty() && !self.logged.is_empty() && self.connection_troubled_since.is_none()
-        {
+        let is_clear = logged.is_empty() && self.connection_troubled_since.is_none();
+        // A stop lets troubles go without mending them.
+        if is_clear && !self.logged.is_empty() && self.job.stop.requested_at().is_none() {
             tracing::info!("nothing is waiting any more");
         }
         self.logged = logged;
