@@ -81,13 +81,12 @@ impl Stages for Preparation {
                 return (facts, Prepared::Bad { stage: stage.as_str(), failure });
             }
         };
-        let shape = delivery.mapped.as_ref().map_or(decoded.shape, |mapped| mapped.shape);
+        let (json, shape) = delivery
+            .mapped
+            .map_or((decoded.json, decoded.shape), |mapped| (Some(mapped.json), mapped.shape));
         record.shape = shape.filter(|_| self.keeps_shape).cloned();
+        record.json = json.map(Vec::from);
         record.key_json = decoded.key.map(Vec::from);
-        record.json = match delivery.mapped {
-            Some(mapped) => Some(mapped.json.into()),
-            None => decoded.json.is_some().then(|| self.decoder.take_json()),
-        };
         record.placements = delivery.placements;
         (facts, Prepared::Send(delivery.sinks))
     }

@@ -116,8 +116,7 @@ impl Record {
 
     /// The JSON counts twice, since a request holds a copy of it.
     pub fn memory(&self) -> usize {
-        let json = self.json.as_ref().map_or(0, |json| json.capacity() + json.len());
-        size_of::<Self>() + self.raw.memory() + json + length(&self.key_json)
+        size_of::<Self>() + self.raw.memory() + 2 * length(&self.json) + length(&self.key_json)
     }
 }
 

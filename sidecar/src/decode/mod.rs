@@ -113,11 +113,6 @@ impl Decoder {
         }))
     }
 
-    /// What `Decoded::json` last held.
-    pub fn take_json(&mut self) -> Vec<u8> {
-        self.value.take_json()
-    }
-
     /// Starts the lookups of a record that is queued behind a waiting one.
     pub fn prefetch(&mut self, topic: &str, record: &RawRecord, want_key: bool) {
         self.value.prefetch(topic, record);

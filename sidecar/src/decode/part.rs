@@ -106,20 +106,6 @@ impl PartDecoder {
         }))
     }
 
-    /// The last `Output`'s JSON. The buffer itself is handed over, unless most of it is unused.
-    pub fn take_json(&mut self) -> Vec<u8> {
-        let (length, room) = (self.json.len(), self.json.capacity());
-        if length >= room / 2 {
-            return std::mem::replace(
-                &mut self.json,
-                Vec::with_capacity(room.min(KEPT_BUFFER_BYTES)),
-            );
-        }
-        let copy = self.json.clone();
-        self.json.shrink_to(room - room / 8);
-        copy
-    }
-
     pub fn prefetch(&mut self, topic: &str, record: &RawRecord) {
         if self.plans.has_room_to_prefetch()
             && let Some(bytes) = self.bytes(record)
