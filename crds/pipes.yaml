@@ -1285,7 +1285,7 @@ spec:
                           - PUT
                           type: string
                         pathExpression:
-                          description: "A CEL expression that gives what is added to the URL's path: a string is one segment, a list is several."
+                          description: "A CEL expression that gives what is added to the URL's path: a string, or a list of segments. A slash that comes from a record is escaped."
                           type: string
                         signingSecrets:
                           description: >-

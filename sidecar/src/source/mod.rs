@@ -5,6 +5,7 @@ mod bookmark;
 pub mod cluster;
 pub mod consumer;
 mod errands;
+mod fetching;
 mod ledger;
 mod outputs;
 pub mod plan;

@@ -10,7 +10,7 @@ use crate::{Duration, HttpAuth, SecretRef, Tls};
 pub struct HttpSink {
     /// The endpoint. Redirects are never followed.
     pub url: String,
-    /// A CEL expression that gives what is added to the URL's path: a string is one segment, a list is several.
+    /// A CEL expression that gives what is added to the URL's path: a string, or a list of segments. A slash that comes from a record is escaped.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path_expression: Option<String>,
     /// `POST` (the default) or `PUT`.

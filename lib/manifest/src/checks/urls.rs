@@ -56,9 +56,22 @@ pub(crate) fn bootstrap_servers(list: &str) -> Result<(), String> {
             .rsplit_once(':')
             .is_some_and(|(host, port)| is_host(host) && port.parse::<u16>().is_ok())
     };
-    if brokers(list).next().is_some() && brokers(list).all(is_address) {
+    // Kafka's own tools take a listener's protocol in front, but a URL is another service's.
+    let has_url = ["http://", "https://"].iter().any(|scheme| list.contains(scheme));
+    if !has_url && brokers(list).next().is_some() && brokers(list).all(is_address) {
         Ok(())
     } else {
         Err("write brokers as host:port, separated by commas".into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn brokers_may_name_their_protocol_but_are_no_urls() {
+        assert!(bootstrap_servers("a:9092, SASL_SSL://b:9093").is_ok());
+        assert!(bootstrap_servers("a:9092,http://b:8081").is_err());
     }
 }

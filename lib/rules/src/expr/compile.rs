@@ -43,6 +43,10 @@ pub(super) fn compile(text: &str, has_holder: bool) -> Result<Node, String> {
                 .next()
                 .unwrap_or_default()
                 .replace("Syntax error", "syntax error");
+            let message = match message.contains("token recognition error at: '=") {
+                true => "syntax error: compare with `==`".into(),
+                false => message,
+            };
             marked(&message, text, error.pos.0.max(1) as usize - 1, error.pos.1.max(1) as usize - 1)
         })?;
     let split_at = |id| {

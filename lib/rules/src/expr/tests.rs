@@ -271,7 +271,7 @@ fn a_mistake_is_refused_at_once_with_its_place_marked() {
             "true &&\n  value.a.startswith('x')",
             "unknown function `startswith`; did you mean `startsWith`?\n      value.a.startswith('x')\n                        ^",
         ),
-        ("value.a = 1", "\n    value.a = 1\n            ^"),
+        ("value.a = 1", "compare with `==`\n    value.a = 1\n            ^"),
         ("value.a >", "syntax error"),
         ("value.a == ES", "a string is 'ES'"),
         ("round(value.a) > 1", "did you mean `math.round`?"),

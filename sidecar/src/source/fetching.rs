@@ -1,0 +1,129 @@
+//! Hands the consumer's records to their intakes, and pauses, seeks and restarts partitions as those ask.
+
+use rdkafka::{Message, Offset, consumer::Consumer, message::BorrowedMessage};
+
+use super::{
+    cluster::{TIMEOUT, list_of, offsets_in},
+    consumer::GroupConsumer,
+    session::Session,
+    survey::Survey,
+};
+use crate::{
+    assignment::Assignment,
+    kafka,
+    progress::{Fetched, Fetching},
+    record::Record,
+};
+
+impl Session {
+    /// How many bytes to fetch now. Each tick offers all the room there is, so that polling goes on behind a dead sink.
+    pub fn appetite(&self) -> usize {
+        if self.has_ticked { self.progress.room() } else { self.progress.appetite() }
+    }
+
+    /// Returns the bytes that are now held for the record.
+    pub fn fetched(&mut self, consumer: &GroupConsumer, message: &BorrowedMessage<'_>) -> usize {
+        consumer.context().connection.clear();
+        let (topic, number, offset) =
+            (message.topic_ptr().addr(), message.partition(), message.offset());
+        let last = self.last_fetched.as_ref().map(|(topic, it)| (*topic, it.partition));
+        if last != Some((topic, number)) {
+            let owned = self.owned.get(message.topic()).and_then(|topic| topic.get(&number));
+            self.last_fetched = owned.map(|owned| (topic, owned.assignment.clone()));
+        }
+        let Some((_, assignment)) = &self.last_fetched else { return 0 };
+        let Some((plan, partition)) =
+            self.plan.as_ref().zip(self.progress.partition_mut(assignment.id))
+        else {
+            return 0;
+        };
+        let intake = &mut partition.intake;
+        if let Some(expected) =
+            intake.next_offset().filter(|&next| next < offset && intake.fetching() == Fetching::On)
+        {
+            // Compaction and transactions leave gaps too, but only within the log.
+            let first = kafka::cached_low_watermark(
+                consumer.client(),
+                &assignment.topic,
+                assignment.partition,
+            );
+            if let Some(first) = first.filter(|&first| first > expected) {
+                self.reporter.missed(assignment, expected..first.min(offset));
+            }
+        }
+        let mut record = Record::fetched(assignment.clone(), kafka::raw_record(message));
+        let mut sinks =
+            plan.redrive.as_ref().map_or(self.all_sinks, |redrive| redrive.restore(&mut record));
+        if plan.skips.iter().any(|it| {
+            it.offset == offset
+                && it.partition == assignment.partition
+                && it.topic == assignment.topic
+        }) {
+            tracing::info!("skipping {}, as requested", record.position());
+            sinks = 0;
+        }
+        intake.push(Fetched { record, sinks })
+    }
+
+    /// A new topic under an old name may already be long enough to hold the old position, so no fetch fails.
+    pub(super) fn notice_recreated_topics(&mut self, survey: &Survey) {
+        for owned in self.owned.values().flat_map(|topic| topic.values()) {
+            let Assignment { id, topic, partition, .. } = &*owned.assignment;
+            if *id <= self.surveyed_through
+                && let Some(current) = survey.logs.get(topic)
+                && self.ledger.log(*id, current).is_some_and(|known| current.replaces(known))
+                && let Some(&first) = survey.firsts.get(&(topic.clone(), *partition))
+                && let Some(partition) = self.progress.partition_mut(*id)
+            {
+                partition.intake.restart_at(first);
+            }
+        }
+    }
+
+    /// The consumer passes transaction markers and aborted records without a word.
+    pub(super) fn follow_positions(&mut self, consumer: &GroupConsumer) {
+        let positions = consumer.position().ok().and_then(|positions| offsets_in(&positions).ok());
+        for ((topic, partition), position) in positions.unwrap_or_default() {
+            let owned = self.owned.get(&topic).and_then(|topic| topic.get(&partition));
+            if let Some(partition) =
+                owned.and_then(|owned| self.progress.partition_mut(owned.assignment.id))
+            {
+                partition.intake.passed(position);
+            }
+        }
+    }
+
+    /// Makes the consumer do with each partition what its intake asks.
+    pub(super) fn steer_fetching(&mut self, consumer: &GroupConsumer) {
+        let mut reset = Vec::new();
+        for owned in self.owned.values_mut().flat_map(|topic| topic.values_mut()) {
+            let Some(partition) = self.progress.partition_mut(owned.assignment.id) else {
+                continue;
+            };
+            let Assignment { topic, partition: number, .. } = &*owned.assignment;
+            let this_one = || list_of([(&(topic.clone(), *number), Offset::Invalid)]);
+            let fetching = partition.intake.fetching();
+            // The seek comes last: it wakes the fetcher, and voids whatever was fetched before it.
+            if let Fetching::ResumeAt(offset) = fetching {
+                owned.paused = false;
+                if consumer
+                    .resume(&this_one())
+                    .and_then(|()| consumer.seek(topic, *number, Offset::Offset(offset), TIMEOUT))
+                    .is_ok()
+                {
+                    partition.intake.resumed();
+                }
+            }
+            if partition.intake.fetching() != Fetching::On && !owned.paused {
+                owned.paused = consumer.pause(&this_one()).is_ok();
+            }
+            if let Fetching::RestartAt(offset) = fetching
+                && partition.is_finished()
+                && !self.draining
+            {
+                reset.push((owned.assignment.clone(), offset));
+            }
+        }
+        reset.into_iter().for_each(|(assignment, offset)| self.restart(&assignment, offset));
+    }
+}
