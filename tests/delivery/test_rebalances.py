@@ -101,15 +101,16 @@ def test_acks_from_before_a_partition_was_lost_and_regained_cannot_commit(new_tr
     for partition in (0, 1):
         trial.produce(3, partition=partition)
     old = trial.delay(when=lambda _: len(old.hits) < 6)
-    trial.fault(503)
+    resent = trial.fault(503)
     settings = {"properties": {"max.poll.interval.ms": "10000"}}
     trial.start(trial.sink(http={"timeout": "5m"}), **settings)
     old.wait(6)
 
-    other = trial.start(**settings)
+    other = trial.start(trial.sink("other"), **settings)
     moved = eventually(lambda: other.status()["partitions"])[0]["partition"]
     other.kill()
-    eventually(lambda: trial.shares() == [2])
+    # The first sidecar has the partition again once it sends its records anew.
+    eventually(lambda: str(moved) in [hit.headers["Kafka-Partition"] for hit in resent.hits[:] if hit.path == "/out"])
     old.end()
     trial.receiver.wait_for(6)
 
