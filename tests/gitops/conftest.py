@@ -23,11 +23,11 @@ def empty_registry(address_of):
     """A second registry, with no subjects and the level BACKWARD, for tests that change all of one."""
     registry = Registry(address_of(spare_registry))
     for _users_then_what_they_used in range(2):
-        for subject in registry.call("GET", "/subjects?deleted=true"):
+        for subject in registry.call("GET", "/subjects?deleted=true") or []:
             for query in ("", "?permanent=true"):
                 requests.delete(f"{registry.url}/subjects/{quote(subject, safe='')}{query}", timeout=60)
     registry.call("PUT", "/config", {"compatibility": "BACKWARD"})
-    assert registry.call("GET", "/subjects") == []
+    assert not registry.call("GET", "/subjects")
     return registry
 
 

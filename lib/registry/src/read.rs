@@ -12,7 +12,8 @@ const NO_CONFIG: u32 = 40408;
 
 impl Registry {
     pub async fn subjects(&self) -> Result<Vec<String>, Failure> {
-        self.call(Call::get(["subjects"])).await?.json()
+        // AxonOps' registry answers `null` while it has none.
+        self.call(Call::get(["subjects"])).await?.json().map(Option::unwrap_or_default)
     }
 
     /// In rising order, less those that are soft-deleted. Empty if there is no such subject.

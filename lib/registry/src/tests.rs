@@ -51,6 +51,11 @@ fn version(subject: &str, references: &[&str]) -> (u16, Value) {
 }
 
 #[tokio::test]
+async fn a_null_list_of_subjects_is_empty() {
+    assert_eq!(answering(200, Value::Null).await.subjects().await, Ok(Vec::new()));
+}
+
+#[tokio::test]
 async fn a_subject_stays_one_path_segment() {
     let (url, asked) = serve(|_| (200, json!([]))).await;
     for subject in ["a/b +%;?#.proto", ".."] {
