@@ -7,16 +7,17 @@ import pytest
 from traffic import Traffic
 
 from harness import missing, secret_ref, unique
-from harness.cluster import Cluster
+from harness.cluster import CERTIFICATE_SECONDS, Cluster
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
+        if "release" in item.fixturenames:
+            # It may first have to wait for other tests to end.
+            item.add_marker(pytest.mark.timeout(1500))
         if "alone" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("alone"))
-            # It may first have to wait for all the others to end.
-            item.add_marker(pytest.mark.timeout(1500))
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +38,7 @@ def values(kafka, registry):
             "hanging": {"registry": {"url": "http://hanging.default.svc.cluster.local"}},
         },
         # Every test of a webhook is then a test of renewal too.
-        "webhooks": {"certificateLifetime": "50s"},
+        "webhooks": {"certificateLifetime": f"{CERTIFICATE_SECONDS}s"},
     }
 
 

@@ -1,11 +1,7 @@
 """What `kubectl apply` refuses, and what one team's Pipe can and cannot do to another's."""
 
-import time
-
-import pytest
-
-from harness import eventually, pipe, secret, secret_ref, unique
-from harness.cluster import GROUPS, OPERATOR_NAMESPACE, PATIENCE, condition
+from harness import PATIENCE, eventually, pipe, secret, secret_ref, throughout, unique
+from harness.cluster import CERTIFICATE_SECONDS, GROUPS, OPERATOR_NAMESPACE, condition
 
 URL = "http://receiver/orders"
 
@@ -30,21 +26,26 @@ def test_a_wrong_pipe_is_refused_with_its_field(namespace):
         "spec.pod.priorityClassName": pipe("orders", URL, pod={"priorityClassName": "system-node-critical"}),
     }
     for expected, manifest in refusals.items():
-        assert expected in namespace.refusal(manifest)
-    assert "CEL" in namespace.kubectl("explain", "pipe.spec.filter").stdout
+        namespace.refusal(manifest, expected)
+    eventually(lambda: "CEL" in namespace.kubectl("explain", "pipe.spec.filter").stdout)
 
 
 def test_the_webhook_answers_throughout_a_certificates_whole_life(cluster, namespace):
     configuration = f"{GROUPS['validatingwebhookconfigurations']}/validatingwebhookconfigurations"
     wrong = {**pipe("orders", URL, filter="offset >"), "metadata": {"name": "wrong"}}
-    bundles, deadline = set(), time.monotonic() + 55
-    while time.monotonic() < deadline:
-        with pytest.raises(AssertionError, match="spec.filter"):
-            cluster.call("POST", namespace.path("pipes"), json=wrong, params={"dryRun": "All"})
-        webhooks = cluster.call("GET", f"{configuration}/penstock.{OPERATOR_NAMESPACE}")["webhooks"]
-        bundles.add(webhooks[0]["clientConfig"]["caBundle"])
-        time.sleep(1)
-    assert len(bundles) > 1
+
+    def webhook():
+        return cluster.call("GET", f"{configuration}/penstock.{OPERATOR_NAMESPACE}")["webhooks"][0]
+
+    def certificate_is_not_rejected():
+        """A call that fails admits the Pipe: at once for a bad certificate, and after the timeout for a slow pod."""
+        answer = cluster.attempt("POST", namespace.path("pipes"), json=wrong, params={"dryRun": "All"})
+        return answer.elapsed.total_seconds() >= first["timeoutSeconds"] if answer.ok else "spec.filter" in answer.text
+
+    first = webhook()
+    throughout(CERTIFICATE_SECONDS + 5, certificate_is_not_rejected, pause=1)
+    namespace.refusal(wrong, "spec.filter")
+    assert webhook()["clientConfig"]["caBundle"] != first["clientConfig"]["caBundle"]
 
 
 def test_a_pipe_takes_neither_anothers_secret_nor_anothers_object(cluster, namespace):

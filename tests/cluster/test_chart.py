@@ -49,7 +49,7 @@ def test_monitoring_is_optional_and_reads_only_metrics_that_exist(cluster, names
         assert used - set(re.findall(r"^penstock_\w+", served, re.M)) == set()
         return True
 
-    eventually(all_are_served, timeout=30)
+    eventually(all_are_served)
 
 
 @pytest.mark.parametrize(

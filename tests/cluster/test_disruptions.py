@@ -6,14 +6,14 @@ from collections import Counter
 import yaml
 
 from harness import eventually, pipe, throughout, unique
-from harness.cluster import CHART, PATIENCE, condition, sidecar_of
+from harness.cluster import CHART, condition, sidecar_of
 
 URL = "http://receiver/orders"
 
 
 def stop_operator(cluster):
     cluster.system.kubectl("scale", "deployment/penstock", "--replicas=0")
-    eventually(lambda: not cluster.system.all("pods"), timeout=PATIENCE)
+    eventually(lambda: not cluster.system.all("pods"))
 
 
 def chart_without(field, folder):
@@ -35,24 +35,23 @@ def test_a_replay_happens_once_across_kills_and_pipes_outlive_the_operator(clust
     namespace.wait_for("steady")
     [steady_pod] = namespace.pods("penstock.dev/pipe=steady")
 
-    # The operator goes away once it has started the rollout, and before it can hear of the replay's end.
+    # The rollout is held until the operator has gone, so that it cannot hear of the replay's end.
     with_replay = pipe(topic, replayed.url, name="replayed", requests=[{"id": "r1", "replay": {"from": "Earliest"}}])
-    with_replay["spec"]["source"]["kafka"] = {
-        "bootstrapServers": kafka.address,
-        "properties": {"session.timeout.ms": "6000"},
-    }
-    leader = cluster.leader()
+    namespace.kubectl("rollout", "pause", "deployment/replayed-pipe")
+    before = namespace.get("deployments", "replayed-pipe")["spec"]["template"]
     namespace.apply(with_replay)
-    eventually(lambda: namespace.get("deployments", "replayed-pipe")["metadata"]["generation"] == 2)
-    cluster.kill(leader)
+    eventually(lambda: namespace.get("deployments", "replayed-pipe")["spec"]["template"] != before)
+    cluster.kill(cluster.leader())
     stop_operator(cluster)
-    replayed.wait_for(40, PATIENCE)
+    assert replayed.count() == 20
+    namespace.kubectl("rollout", "resume", "deployment/replayed-pipe")
+    replayed.wait_for(40)
     kafka.wait_until_committed(group, topic)
     assert all(request["state"] == "Pending" for request in namespace.status("replayed").get("requests", []))
     eventually(lambda: len(namespace.all("pods", "penstock.dev/pipe=replayed")) == 1)
     cluster.kill(namespace.pods("penstock.dev/pipe=replayed")[0])
     kafka.produce(topic, [{"n": 20}])
-    eventually(lambda: {"n": 20} in replayed.records(), timeout=PATIENCE)
+    eventually(lambda: {"n": 20} in replayed.records())
 
     # With no webhook to refuse them, an invalid edit and a malformed Pipe get through.
     malformed = pipe(other, URL, name="malformed", source={"startAt": "yesterday"})
@@ -72,7 +71,7 @@ def test_a_replay_happens_once_across_kills_and_pipes_outlive_the_operator(clust
     namespace.apply(with_replay)
     namespace.kubectl("delete", "pod", "--selector=penstock.dev/pipe=replayed")
     kafka.produce(topic, [{"n": 21}])
-    eventually(lambda: {"n": 21} in replayed.records(), timeout=PATIENCE)
+    eventually(lambda: {"n": 21} in replayed.records())
     kafka.wait_until_committed(group, topic)
     assert Counter(record["n"] for record in replayed.records()) == {**dict.fromkeys(range(20), 2), 20: 1, 21: 1}
 
@@ -82,17 +81,21 @@ def test_the_operator_converges_after_a_kill_mid_apply_and_an_api_server_outage(
 ):
     namespace.apply(pipe(traffic.topic, receiver.url, name="orders"))
     group = namespace.wait_for("orders")["status"]["group"]
-    leader, many = cluster.leader(), [f"idle-{number}" for number in range(40)]
-    assert sorted(cluster.metric(pod, "penstock_operator_leader") for pod in cluster.system.pods()) == [0, 1]
+    operators, many = cluster.system.pods(), [f"idle-{number}" for number in range(40)]
+
+    def leading():
+        return sorted(cluster.metric(pod, "penstock_operator_leader") for pod in operators)
+
+    eventually(lambda: leading() == [0, 1])
     for name in many:
         manifest = {**pipe("orders", URL, replicas=0), "metadata": {"name": name}}
         cluster.call("POST", namespace.path("pipes"), json=manifest)
         if name == many[30]:
-            cluster.kill(leader)
+            cluster.kill(cluster.leader())
+    eventually(lambda: leading() == [0, 1], "the killed replica is back, and one of the two leads")
     with cluster.api_server_down():
         traffic.flows()
-        operators = lambda: [pod for pod in [leader] if cluster.metric(pod, "penstock_operator_leader")]  # noqa: E731
-        eventually(lambda: not operators(), "an operator that cannot renew its Lease stops leading")
+        eventually(lambda: leading() == [0, 0], "an operator that cannot renew its Lease stops leading")
         traffic.flows()
 
     for name in many:
@@ -110,15 +113,15 @@ def test_an_upgrade_loses_nothing_and_an_uninstall_keeps_pipes_running(
     group = namespace.wait_for("orders")["status"]["group"]
     cluster.install(values, chart=chart_without("filter", tmp_path))
     filtering = pipe("orders", URL, filter="offset > 0")
-    assert 'unknown field "spec.filter"' in namespace.refusal(filtering)
+    namespace.refusal(filtering, 'unknown field "spec.filter"')
 
     more = {"namespaces": [namespace.name], "networkPolicy": {"enabled": True}, "monitoring": {"dashboard": True}}
     cluster.install({**values, **more}, tag="2")
     images = lambda: [pod["spec"]["containers"][0]["image"] for pod in namespace.all("pods")]  # noqa: E731
-    eventually(lambda: images() == ["localhost/penstock:2"] * 2, timeout=PATIENCE)
+    eventually(lambda: images() == ["localhost/penstock:2"] * 2)
     namespace.wait_for("orders")
     namespace.apply(filtering, flags=("--dry-run=server",))
-    assert "spec.filter: " in namespace.refusal(pipe("orders", URL, filter="offset >"))
+    namespace.refusal(pipe("orders", URL, filter="offset >"), "spec.filter: ")
 
     unlisted = cluster.namespace(unique("unlisted"))
     unlisted.apply(pipe("orders", URL, name="ignored", replicas=0))

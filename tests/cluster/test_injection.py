@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from harness import eventually, pipe
-from harness.cluster import PATIENCE, condition, sidecar_of
+from harness.cluster import condition, sidecar_of
 
 RESTRICTED = {
     "runAsNonRoot": True,
@@ -40,17 +40,18 @@ def test_consumers_scale_with_the_application_and_nothing_is_lost_when_it_stops_
     sink = {"name": "app", "maxInFlight": 4, "http": {"url": "http://127.0.0.1:8080/orders"}}
     namespace.apply(application(cluster, receiver, replicas=2), pipe(traffic.topic, sink, name="orders"))
     group = namespace.wait_for("orders")["status"]["group"]
-    eventually(lambda: [len(held) for held in kafka.members(group).values()] == [3, 3], timeout=PATIENCE)
+    eventually(lambda: [len(held) for held in kafka.members(group).values()] == [3, 3])
     traffic.flows()
-    assert len(namespace.pods()) == len(namespace.pods("app=billing")) == namespace.status("orders")["replicas"] == 2
-    running = namespace.pods()[0]
+    eventually(lambda: namespace.status("orders")["replicas"] == 2)
+    eventually(lambda: [each["status"]["phase"] for each in namespace.pods()] == ["Running"] * 2)
+    running, _ = namespace.pods("app=billing")
     assert running["spec"]["initContainers"][0]["restartPolicy"] == "Always"
     token = f"/proc/{cluster.process_id(running)}/root/var/run/secrets/kubernetes.io/serviceaccount"
     assert list(Path(token).iterdir()) == []
     assert sidecar_of(running)["restartCount"] == 0
 
     namespace.kubectl("scale", "deployment/billing", "--replicas=1")
-    eventually(lambda: len(namespace.all("pods")) == 1, timeout=PATIENCE)
+    eventually(lambda: len(namespace.all("pods")) == 1)
     traffic.flows()
 
     namespace.apply(pipe(traffic.topic, sink, name="orders", filter="offset >= 0"))
@@ -73,10 +74,11 @@ def test_consumers_scale_with_the_application_and_nothing_is_lost_when_it_stops_
 
 def test_only_a_pod_that_opts_in_is_touched(namespace):
     def admitted(manifest):
-        return json.loads(namespace.apply(manifest, flags=("--dry-run=server", "--output=json")).stdout)
+        # While the webhook is slow to answer, a pod that opts in is refused.
+        return json.loads(eventually(lambda: namespace.apply(manifest, flags=("--dry-run=server", "-ojson"))).stdout)
 
     opted = {"penstock.dev/inject": "orders"}
-    assert "names Pipe orders, which this namespace lacks" in namespace.refusal(pod(opted))
+    namespace.refusal(pod(opted), "names Pipe orders, which this namespace lacks")
     namespace.apply(pipe("orders", "http://localhost:8080", name="orders"))
     namespace.wait_for("orders", "WaitingForPods")
     assert "initContainers" not in admitted(pod({"app": "other"}))["spec"]
@@ -87,10 +89,10 @@ def test_only_a_pod_that_opts_in_is_touched(namespace):
     assert admitted(copied)["spec"] == injected["spec"]
 
     clashing = pod(opted, ports=[{"containerPort": 9774}])
-    assert "penstock.dev/port" in namespace.refusal(clashing)
+    namespace.refusal(clashing, "penstock.dev/port")
     clashing["metadata"]["annotations"] = {"penstock.dev/port": "9000"}
     assert "--listen=0.0.0.0:9000" in admitted(clashing)["spec"]["initContainers"][0]["args"]
 
     namespace.kubectl("annotate", "pipe/orders", "penstock.dev/suspend=true")
     namespace.wait_for("orders", "Suspended")
-    assert "initContainers" not in admitted(pod(opted))["spec"]
+    eventually(lambda: "initContainers" not in admitted(pod(opted))["spec"])

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from harness import pipe
-from harness.cluster import CHART, PATIENCE, run
+from harness import PATIENCE, pipe
+from harness.cluster import CHART, run
 
 ROOT = Path(__file__).parents[2]
 

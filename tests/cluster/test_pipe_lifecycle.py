@@ -8,8 +8,8 @@ from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
-from harness import Record, eventually, pipe, secret, secret_ref, throughout
-from harness.cluster import PATIENCE, condition
+from harness import PATIENCE, Record, eventually, pipe, secret, secret_ref, throughout
+from harness.cluster import condition
 
 ORDER = {"type": "record", "name": "Order", "fields": [{"name": "total", "type": "long"}]}
 
@@ -37,12 +37,12 @@ def test_a_pipe_delivers_avro_and_json_rolls_when_edited_and_leaves_nothing(name
     assert second.wait_for(1) == [{"total": 3}]
     assert first.count() == 2
     eventually(lambda: len(namespace.all("configmaps", "penstock.dev/pipe")) == 1)
-    assert namespace.all("poddisruptionbudgets") == []
+    eventually(lambda: namespace.all("poddisruptionbudgets") == [])
 
     namespace.kubectl("delete", "pipe/orders")
     kinds = ["deployments", "replicasets", "pods", "configmaps", "secrets", "services"]
     left = lambda: [name for kind in kinds for name in names(namespace.all(kind))]  # noqa: E731
-    eventually(lambda: left() == ["kube-root-ca.crt"], timeout=PATIENCE)
+    eventually(lambda: left() == ["kube-root-ca.crt"])
 
 
 def test_a_401_shows_in_kubectl_get_and_clears_when_the_secret_is_mended(namespace, kafka, serve):
@@ -57,19 +57,18 @@ def test_a_401_shows_in_kubectl_get_and_clears_when_the_secret_is_mended(namespa
     pods = names(namespace.pods())
 
     kafka.produce(topic, [{"n": 1}])
-    stuck = namespace.wait_for("orders", "SinkUnauthorized", timeout=30)["status"]["stuck"][0]
+    stuck = namespace.wait_for("orders", "SinkUnauthorized")["status"]["stuck"][0]
     assert (stuck["sink"], stuck["class"]) == ("partner", "Misconfiguration")
     assert "auth" in stuck["fix"] and stuck["since"]
-    eventually(lambda: namespace.status("orders")["lag"] == 1)
-    heading, row = (line.split() for line in namespace.kubectl("get", "pipes").stdout.splitlines())
-    assert heading == ["NAME", "READY", "REASON", "PODS", "LAG", "RATE", "AGE"]
-    assert row[:6] == ["orders", "False", "SinkUnauthorized", "1", "1", "0"]
+    eventually(lambda: namespace.status("orders").get("lag") == 1)
+    eventually(lambda: namespace.table("pipes")[1][:6] == ["orders", "False", "SinkUnauthorized", "1", "1", "0"])
+    assert namespace.table("pipes")[0] == ["NAME", "READY", "REASON", "PODS", "LAG", "RATE", "AGE"]
 
     namespace.apply(secret("api", token="right-token"))
     assert "stuck" not in namespace.wait_for("orders")["status"]
-    assert receiver.records() == [{"n": 1}]
+    assert receiver.wait_for(1) == [{"n": 1}]
     assert names(namespace.pods()) == pods
-    assert {("Warning", "SinkUnauthorized"), ("Normal", "Running")} <= set(namespace.events("orders"))
+    eventually(lambda: {("Warning", "SinkUnauthorized"), ("Normal", "Running")} <= set(namespace.events("orders")))
     everything = namespace.kubectl("get", "pipes,deployments,pods,configmaps,events", "--output=json").stdout
     assert "wrong-token" not in everything and "right-token" not in everything
 
@@ -80,18 +79,19 @@ def test_status_counts_formats_dead_letters_and_quality_and_then_rests(namespace
     quality = [{"name": "paid", "expect": "value.total > 0"}]
     namespace.apply(pipe(topic, receiver.url, name="orders", quality=quality, deadLetter={"topic": dead}))
 
-    def settled():
+    def comes_to_rest():
+        """The rate is 0 before it rises too, so the right numbers alone are not yet the last ones."""
         resource = namespace.get("pipes", "orders")
         status = resource["status"]
         assert [status.get(name) for name in ("delivered", "deadLetters", "lag", "rate")] == [4, 1, 0, 0]
         assert condition(resource)["status"] == "True"
+        throughout(22, lambda: namespace.get("pipes", "orders") == resource, "an idle Pipe is not written to")
         return resource
 
-    resting = eventually(settled, timeout=PATIENCE)
+    resting = eventually(comes_to_rest)
     formats = {name.lower(): count for name, count in resting["status"]["formats"].items()}
     assert (formats["avro"], formats["json"]) == (1, 3)
     assert resting["status"]["quality"] == [{"name": "paid", "passed": 3, "failed": 1, "passRate": "75%"}]
-    throughout(22, lambda: namespace.get("pipes", "orders") == resting, "an idle Pipe is not written to")
 
 
 def test_a_frozen_sidecar_is_named_and_delays_no_other_pipe(cluster, namespace, kafka, receiver):

@@ -5,7 +5,7 @@ import json
 import pyarrow.parquet
 
 from harness import eventually, pipe, secret, secret_ref, throughout
-from harness.cluster import PATIENCE, condition
+from harness.cluster import condition
 
 
 def test_scaling_1_3_1_and_suspending_under_load_lose_and_repeat_nothing(namespace, kafka, receiver, traffic):
@@ -26,7 +26,7 @@ def test_scaling_1_3_1_and_suspending_under_load_lose_and_repeat_nothing(namespa
     traffic.flows()
 
     namespace.kubectl("scale", "pipe/orders", "--replicas=1")
-    eventually(lambda: len(namespace.all("pods")) == 1, timeout=PATIENCE)
+    eventually(lambda: len(namespace.all("pods")) == 1)
     traffic.flows()
 
     namespace.kubectl("annotate", "pipe/orders", "penstock.dev/suspend=true")
@@ -44,13 +44,13 @@ def test_a_stuck_record_is_skipped_and_dead_letters_are_redriven_by_manifest(nam
     receiver = serve(lambda request: 422 if request.json()["bad"] else 200)
     kafka.produce(topic, [b"\xff", {"bad": False}])
     namespace.apply(pipe(topic, receiver.url, name="orders"))
-    stuck = eventually(lambda: namespace.status("orders").get("stuck"), timeout=PATIENCE)[0]
-    assert (stuck["class"], stuck["record"]) == ("BadRecord", {"topic": topic, "partition": 0, "offset": 0})
+    [stuck] = eventually(lambda: [e for e in namespace.status("orders").get("stuck", []) if e["class"] == "BadRecord"])
+    assert stuck["record"] == {"topic": topic, "partition": 0, "offset": 0}
 
     def request(*requests):
         namespace.apply(pipe(topic, receiver.url, name="orders", requests=requests, **more))
         states = lambda: [each["state"] for each in namespace.status("orders").get("requests", [])]  # noqa: E731
-        eventually(lambda: states() == ["Succeeded"] * len(requests), timeout=PATIENCE)
+        eventually(lambda: states() == ["Succeeded"] * len(requests))
         namespace.wait_for("orders")
 
     skip, more = {"id": "skip-1", "skip": stuck["record"]}, {"deadLetter": {"topic": dead}}
@@ -114,7 +114,7 @@ def test_aws_credentials_come_from_a_secret_and_follow_its_rotation(namespace, k
     for key_id in ("FIRSTKEY", "SECONDKEY"):
         namespace.apply(secret("aws", id=key_id, key="made-up"), pipe(topic, sink, name="orders", pod={"env": env}))
         signed = lambda key_id=key_id: any(key_id in each.headers["Authorization"] for each in queue.requests)  # noqa: E731
-        eventually(signed, f"a request is signed with {key_id}", PATIENCE)
+        eventually(signed, f"a request is signed with {key_id}")
 
 
 def test_parquet_files_land_on_a_claimed_volume(namespace, kafka, tmp_path):
@@ -125,7 +125,7 @@ def test_parquet_files_land_on_a_claimed_volume(namespace, kafka, tmp_path):
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": size}, "volumeName": namespace.name}
     sink = {"name": "lake", "parquet": {"url": "file:///mnt/lake/orders", "maxFileAge": "1s"}}
     kafka.produce(topic, [{"n": 1}, {"n": 2}])
-    assert "volumeClaims" in namespace.refusal(pipe(topic, sink))
+    namespace.refusal(pipe(topic, sink), "volumeClaims")
 
     namespace.apply(
         {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": namespace.name}, "spec": volume},

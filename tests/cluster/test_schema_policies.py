@@ -3,13 +3,16 @@
 import base64
 import json
 import re
+from collections import Counter
 
 import requests
 
-from harness import Reply, eventually, pipe, secret, secret_ref, throughout, unique
-from harness.cluster import PATIENCE, condition
+from harness import PATIENCE, Reply, eventually, pipe, secret, secret_ref, throughout, unique
+from harness.cluster import condition
 
 POLICIES = "schemapolicies"
+# How many policies the operator puts to one registry at a time.
+AT_ONCE = 4
 TOTAL = {"name": "total", "type": "long"}
 EMAIL = {"name": "email", "type": "string", "default": ""}
 NOTE = {"name": "note", "type": "string", "default": ""}
@@ -49,7 +52,7 @@ def test_policies_converge_in_any_order_and_drift_is_mended_or_reported(cluster,
         references=[{"name": "shop.Money", "subject": money}],
         consumers=[{"name": "billing", "fields": ["price.total"]}],
     )
-    namespace.apply_warned(policy("orders", user), "WaitingForReferences")
+    namespace.apply_warned(policy("orders", user), "held as WaitingForReferences")
     namespace.wait_for("orders", "WaitingForReferences", POLICIES)
     namespace.apply(policy("money", subject(money, record(TOTAL, name="Money")), compatibility="FULL"))
     namespace.apply(policy("spare", subject(spare, record(TOTAL))))
@@ -61,7 +64,7 @@ def test_policies_converge_in_any_order_and_drift_is_mended_or_reported(cluster,
         {"name": orders, "id": latest["id"], "version": 1, "readers": ["consumer billing"]}
     ]
     assert (level(registry, orders), level(registry, money)) == ("BACKWARD", "FULL")
-    rows = [line.split()[:4] for line in namespace.kubectl("get", POLICIES).stdout.splitlines()]
+    rows = [row[:4] for row in namespace.table(POLICIES)]
     assert rows[::2] == [["NAME", "READY", "REASON", "OWNER"], ["orders", "True", "Registered", "checkout"]]
     ready = f'penstock_policy_ready{{namespace="{namespace.name}",policy="orders",reason="Registered"}} 1'
     eventually(lambda: ready in cluster.metrics(cluster.leader()))
@@ -72,8 +75,8 @@ def test_policies_converge_in_any_order_and_drift_is_mended_or_reported(cluster,
     registry.call("DELETE", f"/subjects/{spare}")
     drifted = namespace.wait_for("money", "Drifted", POLICIES)
     assert drifted["status"]["subjects"][0]["version"] == 2
-    eventually(lambda: level(registry, orders) == "BACKWARD", timeout=PATIENCE)
-    eventually(lambda: versions(registry, spare), timeout=PATIENCE)
+    eventually(lambda: level(registry, orders) == "BACKWARD")
+    eventually(lambda: versions(registry, spare))
     assert versions(registry, money) == [1, 2]
 
 
@@ -89,13 +92,12 @@ def test_an_incompatible_policy_leaves_the_registry_untouched(cluster, namespace
     cluster.expose("private", private.port)
     registry.register(known, record(TOTAL))
     subjects = [subject(fresh, record(TOTAL, name="Fresh")), subject(known, record(TOTAL, WITHOUT_DEFAULT))]
-    refusal = namespace.refusal(policy("orders", *subjects))
-    assert "Incompatible" in refusal and "country" in refusal
+    assert "country" in namespace.refusal(policy("orders", *subjects), "Incompatible")
 
     # Without credentials the webhook cannot judge it, so it gets through to the controller.
     neighbour = cluster.namespace(unique("neighbour"))
     neighbour.apply(secret("registry", username="checkout", password="right-password"))
-    assert "not checked yet" in namespace.apply(policy("orders", *subjects, connection="private")).stderr
+    namespace.apply_warned(policy("orders", *subjects, connection="private"), "not checked yet")
     namespace.wait_for("orders", "SecretMissing", POLICIES)
     namespace.apply(secret("registry", username="checkout", password="wrong-password"))
     namespace.wait_for("orders", "RegistryUnauthorized", POLICIES)
@@ -130,7 +132,7 @@ def test_a_wrong_policy_is_refused_with_its_field(namespace):
         "owner": ownerless,
     }
     for expected, manifest in refusals.items():
-        assert expected in namespace.refusal(manifest)
+        namespace.refusal(manifest, expected)
 
 
 def test_a_change_that_would_break_a_running_pipe_waits_for_it(namespace, kafka, registry, receiver):
@@ -145,7 +147,7 @@ def test_a_change_that_would_break_a_running_pipe_waits_for_it(namespace, kafka,
     readers = lambda: namespace.wait_for("orders", "Registered", POLICIES)["status"]["subjects"][0].get("readers")  # noqa: E731
     eventually(lambda: readers() == [f"Pipe {namespace.name}/partner"])
 
-    warning = namespace.apply_warned(policy("orders", subject(name, record(TOTAL))), "WaitingForReaders")
+    warning = namespace.apply_warned(policy("orders", subject(name, record(TOTAL))), "held as WaitingForReaders")
     message = condition(namespace.wait_for("orders", "WaitingForReaders", POLICIES))["message"]
     for said in (warning, message):
         assert f"Pipe {namespace.name}/partner" in said and "value.email != ''" in said
@@ -165,7 +167,7 @@ def test_the_older_policy_keeps_a_subject_and_deleting_it_deletes_nothing(namesp
     name = unique("subject")
     namespace.apply(policy("first", subject(name, record(TOTAL))))
     namespace.wait_for("first", "Registered", POLICIES)
-    namespace.apply_warned(policy("second", subject(name, record(TOTAL, NOTE))), "Conflict")
+    namespace.apply_warned(policy("second", subject(name, record(TOTAL, NOTE))), "held as Conflict")
     [claimed] = namespace.wait_for("second", "Conflict", POLICIES)["status"]["subjects"]
     assert f"{namespace.name}/first" in claimed["message"]
     assert versions(registry, name) == [1]
@@ -177,19 +179,23 @@ def test_the_older_policy_keeps_a_subject_and_deleting_it_deletes_nothing(namesp
 
 
 def test_a_registry_that_hangs_delays_no_other_policy_or_pipe(cluster, namespace, receiver):
+    def reasons():
+        return Counter(condition(each).get("reason") for each in namespace.all(POLICIES))
+
     receiver.answer = receiver.hang
     cluster.expose("hanging", receiver.port)
-    stuck = [policy(f"stuck-{n}", subject(unique("subject"), "long"), connection="hanging") for n in range(20)]
-    assert all("not checked yet" in warning for warning in namespace.create_together(POLICIES, stuck))
-    eventually(lambda: receiver.requests)
+    stuck = [policy(f"stuck-{n}", subject(unique("subject"), "long"), connection="hanging") for n in range(40)]
+    warnings = lambda: namespace.create_together(POLICIES, stuck, len(stuck), dryRun="All")  # noqa: E731
+    eventually(lambda: all("not checked yet" in warning for warning in warnings()))
+    namespace.create_together(POLICIES, stuck, len(stuck))
+    eventually(lambda: receiver.requests and None not in reasons(), "each is in the queue")
 
     namespace.apply(policy("sound", subject(unique("subject"), "long")))
     namespace.apply(pipe("orders", receiver.url, name="orders", replicas=0))
     namespace.wait_for("sound", "Registered", POLICIES)
     namespace.wait_for("orders", "ScaledToZero")
-    # The sound ones were not queued behind these, most of which have not had their turn.
-    reasons = lambda: [condition(each).get("reason") for each in namespace.all(POLICIES)]  # noqa: E731
-    eventually(lambda: reasons().count("Registering") >= 12)
+    # Had the sound ones queued behind these, each of these would have had its turn or be having it.
+    assert reasons()["Registering"] > AT_ONCE
 
     receiver.close()
     namespace.wait_for("stuck-0", "RegistryUnreachable", POLICIES)

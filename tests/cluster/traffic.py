@@ -5,7 +5,6 @@ import threading
 
 from harness import Kafka, Receiver, Record, eventually
 from harness.checker import Evidence, commits, deliveries, violations
-from harness.cluster import PATIENCE
 
 
 class Traffic:
@@ -20,7 +19,7 @@ class Traffic:
         """Waits until a record that is not yet produced has arrived."""
         fresh = len(self._produced) + 100
         arrived = lambda: any(request.json()["id"] >= fresh for request in self.receiver.accepted[-50:])  # noqa: E731
-        eventually(arrived, "a fresh record arrives", PATIENCE)
+        eventually(arrived, "a fresh record arrives")
 
     def stop(self) -> None:
         self._stopped.set()
@@ -29,7 +28,7 @@ class Traffic:
     def verify(self, group: str, *, duplicates: bool = False) -> None:
         self.flows()
         self.stop()
-        self.kafka.wait_until_committed(group, self.topic, PATIENCE)
+        self.kafka.wait_until_committed(group, self.topic)
         evidence = Evidence(self._produced, deliveries(self.receiver.accepted), commits(self.kafka, group, self.topic))
         assert violations(evidence, duplicates=duplicates)[:10] == []
 

@@ -7,10 +7,11 @@ from harness.penstock import Penstock, Sidecar, pipe, secret, secret_ref
 from harness.process import free_port, installed, missing, unique
 from harness.receiver import HANG_UP, Receiver, Reply, Request
 from harness.registry import Registry
-from harness.waiting import eventually, throughout
+from harness.waiting import PATIENCE, eventually, throughout
 
 __all__ = [
     "HANG_UP",
+    "PATIENCE",
     "Authority",
     "Identity",
     "Kafka",

@@ -20,12 +20,12 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from harness.penstock import pipe
-from harness.waiting import eventually
+from harness.waiting import PATIENCE, eventually
 
 CHART = Path(__file__).parents[2] / "charts/penstock"
 OPERATOR_NAMESPACE = "penstock-system"
-# Pods start slowly on a machine that is running other tests.
-PATIENCE = 120
+# Renewal begins halfway and takes 10 s, which leaves 35 s for an operator that is kept from running.
+CERTIFICATE_SECONDS = 90
 
 GROUPS = {
     "pipes": "apis/penstock.dev/v1alpha1",
@@ -67,9 +67,12 @@ class Cluster:
         return self.request(method, path, **options).json()
 
     def request(self, method: str, path: str, **options: Any) -> requests.Response:
-        response = self._session.request(method, f"https://{self.node}:6443/{path}", timeout=60, **options)
+        response = self.attempt(method, path, **options)
         assert response.ok, f"{method} {path}: {response.text}"
         return response
+
+    def attempt(self, method: str, path: str, **options: Any) -> requests.Response:
+        return self._session.request(method, f"https://{self.node}:6443/{path}", timeout=60, **options)
 
     def namespace(self, name: str) -> "Namespace":
         """A new namespace that enforces the restricted Pod Security profile."""
@@ -93,7 +96,7 @@ class Cluster:
         self.leader()
         wrong = pipe("orders", "http://receiver", filter="offset >")
         served = values.get("namespaces", ["default"])[0]
-        assert "spec.filter" in Namespace(self, served).refusal(wrong)
+        Namespace(self, served).refusal(wrong, "spec.filter")
 
     def leader(self) -> Any:
         """Waits until an operator pod holds the Lease, and returns it."""
@@ -103,7 +106,7 @@ class Cluster:
             pod = next((pod for pod in self.system.pods() if pod["metadata"]["name"] == name), None)
             return pod if pod and self.metric(pod, "penstock_operator_leader") else None
 
-        return eventually(holder, "an operator leads", PATIENCE)
+        return eventually(holder, "an operator leads")
 
     def metrics(self, pod: Any) -> str:
         port = pod["metadata"]["annotations"].get("penstock.dev/port", 8080)
@@ -143,7 +146,7 @@ class Cluster:
             fcntl.flock(lock, fcntl.LOCK_EX)
             os.kill(int((self.folder / "api-server.pid").read_text()), signal.SIGKILL)
             yield
-        eventually(lambda: self.call("GET", "api/v1/namespaces/default"), "the API server is back", PATIENCE)
+        eventually(lambda: self.request("GET", "readyz"), "the API server is back")
 
 
 class Namespace:
@@ -160,32 +163,36 @@ class Namespace:
         everything = yaml.safe_dump_all(items)
         return self.kubectl("apply", "--filename", "-", *flags, stdin=everything, check=check)
 
-    def create_together(self, kind: str, manifests: list[Any]) -> list[str]:
+    def create_together(self, kind: str, manifests: list[Any], at_once: int = 10, **params: str) -> list[str]:
         """Creates many resources side by side, where kubectl would take them in turn. Returns their warnings."""
 
         def create(manifest: Any) -> str:
             body = {**manifest, "metadata": {**manifest["metadata"], "namespace": self.name}}
-            return self.cluster.request("POST", self.path(kind), json=body).headers.get("Warning", "")
+            return self.cluster.request("POST", self.path(kind), json=body, params=params).headers.get("Warning", "")
 
-        with ThreadPoolExecutor(10) as pool:
+        with ThreadPoolExecutor(at_once) as pool:
             return list(pool.map(create, manifests))
 
-    def refusal(self, manifest: Any) -> str:
-        """Why `kubectl apply --dry-run=server` refuses the manifest. A webhook that is slow admits it unchecked."""
+    def refusal(self, manifest: Any, cause: str) -> str:
+        """Waits until `kubectl apply --dry-run=server` refuses the manifest for this cause, and returns its words.
+
+        A webhook that is slow to answer admits a resource unchecked, or refuses a pod for being slow.
+        """
 
         def refused() -> str:
             done = self.apply(manifest, flags=("--dry-run=server",), check=False)
             assert done.returncode != 0, f"it was admitted: {done.stdout}{done.stderr}"
+            assert cause in done.stderr, done.stderr
             return done.stderr
 
         return eventually(refused)
 
-    def apply_warned(self, manifest: Any, reason: str) -> str:
-        """Applies a policy of which the webhook warns that it will be held, and returns the warning."""
+    def apply_warned(self, manifest: Any, words: str) -> str:
+        """Applies a policy of which the webhook warns in these words, and returns the warning."""
 
         def warning() -> str:
             said = self.apply(manifest, flags=("--dry-run=server",)).stderr
-            assert f"held as {reason}" in said, said
+            assert words in said, said
             return said
 
         said = eventually(warning)
@@ -204,6 +211,10 @@ class Namespace:
     def pods(self, labels: str = "") -> Any:
         """The pods that are not being deleted."""
         return [pod for pod in self.all("pods", labels) if "deletionTimestamp" not in pod["metadata"]]
+
+    def table(self, kind: str) -> list[list[str]]:
+        """The words in each line of `kubectl get`."""
+        return [line.split() for line in self.kubectl("get", kind).stdout.splitlines()]
 
     def status(self, name: str) -> Any:
         return self.get("pipes", name)["status"]

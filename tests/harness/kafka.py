@@ -19,7 +19,7 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
 
 from harness.process import unique
-from harness.waiting import eventually
+from harness.waiting import PATIENCE, eventually
 
 TIMEOUT = 60
 # A question that was put to a broker as it died gets no answer, so it is better to ask again soon.
@@ -141,7 +141,7 @@ class Kafka:
         request = ConsumerGroupTopicPartitions(group, positions)
         self._result(self.admin.alter_consumer_group_offsets([request])[group])
 
-    def wait_until_committed(self, group: str, topic: str, timeout: float = TIMEOUT) -> None:
+    def wait_until_committed(self, group: str, topic: str, timeout: float = PATIENCE) -> None:
         """Waits until the group has committed all that the topic holds."""
 
         def caught_up() -> bool:

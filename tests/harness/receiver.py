@@ -15,7 +15,7 @@ from typing import Any
 
 from requests.structures import CaseInsensitiveDict
 
-from harness.waiting import eventually
+from harness.waiting import PATIENCE, eventually
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Receiver:
     def count(self) -> int:
         return sum(len(request.records) for request in self.accepted[:])
 
-    def wait_for(self, count: int, timeout: float = 60) -> list[Any]:
+    def wait_for(self, count: int, timeout: float = PATIENCE) -> list[Any]:
         """Waits until at least `count` records are accepted, and returns them all."""
 
         def enough() -> bool:

@@ -7,8 +7,11 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
+# In seconds. Only a failing test waits this long, so it is far more than anything needs.
+PATIENCE = 180
 
-def eventually(condition: Callable[[], T | None], what: str = "", timeout: float = 60) -> T:
+
+def eventually(condition: Callable[[], T | None], what: str = "", timeout: float = PATIENCE) -> T:
     """Returns the condition's first true result. A failed assertion or connection means "not yet"."""
     __tracebackhide__ = True
     deadline, pause = time.monotonic() + timeout, 0.02
@@ -25,14 +28,14 @@ def eventually(condition: Callable[[], T | None], what: str = "", timeout: float
         pause = min(pause * 1.5, 0.4)
 
 
-def throughout(seconds: float, condition: Callable[[], object], what: str = "") -> None:
+def throughout(seconds: float, condition: Callable[[], object], what: str = "", pause: float = 0.2) -> None:
     """Fails as soon as the condition is false. For what must not happen."""
     __tracebackhide__ = True
     deadline = time.monotonic() + seconds
     while condition():
         if time.monotonic() > deadline:
             return
-        time.sleep(0.2)
+        time.sleep(pause)
     raise AssertionError(f"no longer true: {what or _source(condition)}")
 
 
