@@ -49,7 +49,7 @@ impl<'a> Scope<'a> {
             Node::Null => Value::NULL,
             Node::Bool(value) => Value::Bool(*value),
             Node::Number(Number::Int(int)) => Value::int(*int),
-            Node::Number(Number::Digits(digits)) => {
+            Node::Number(Number::Digits(digits) | Number::Quoted(digits)) => {
                 Value::Number(Number::Digits((**digits).into()))
             }
             Node::Text(text) => Value::text(text),

@@ -18,6 +18,8 @@ pub(crate) enum Number<'a> {
     Int(i64),
     /// Any other JSON number, as written.
     Digits(Cow<'a, str>),
+    /// One that the record holds in quotes, which a copy keeps.
+    Quoted(Cow<'a, str>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,14 +47,14 @@ impl<'a> Number<'a> {
     pub(super) fn digits(&self) -> Cow<'a, str> {
         match self {
             Self::Int(int) => int.to_string().into(),
-            Self::Digits(digits) => digits.clone(),
+            Self::Digits(digits) | Self::Quoted(digits) => digits.clone(),
         }
     }
 
     pub(super) fn decimal(&self) -> Result<BigDecimal> {
         match self {
             Self::Int(int) => Ok((*int).into()),
-            Self::Digits(digits) => parse_decimal(digits)
+            Self::Digits(digits) | Self::Quoted(digits) => parse_decimal(digits)
                 .ok_or_else(|| fault(format!("a number has more than {MAX_DIGITS} digits"))),
         }
     }
@@ -61,7 +63,9 @@ impl<'a> Number<'a> {
     pub(super) fn whole(&self) -> Option<i64> {
         match self {
             Self::Int(int) => Some(*int),
-            Self::Digits(_) => self.decimal().ok().filter(BigDecimal::is_integer)?.to_i64(),
+            Self::Digits(_) | Self::Quoted(_) => {
+                self.decimal().ok().filter(BigDecimal::is_integer)?.to_i64()
+            }
         }
     }
 
@@ -79,7 +83,7 @@ impl<'a> Number<'a> {
     fn rounded(&self) -> f64 {
         match self {
             Self::Int(int) => *int as f64,
-            Self::Digits(digits) => digits.parse().unwrap_or(f64::NAN),
+            Self::Digits(digits) | Self::Quoted(digits) => digits.parse().unwrap_or(f64::NAN),
         }
     }
 

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 use super::{
     fault::{Budget, Fault, Result, expected, fault, fault_with},
     functions::time::{instant, to_time},
-    number::Arithmetic,
+    number::{Arithmetic, Number},
     value::Value,
 };
 
@@ -77,10 +77,14 @@ pub(super) fn compare<'a>(left: &Value<'a>, right: &Value<'a>) -> Result<Orderin
     }
 }
 
-/// Values of different types are unequal, as in CEL.
+/// Values of different types are unequal, as in CEL. A quoted number also equals the string that it is printed as.
 pub(super) fn equal<'a>(left: &Value<'a>, right: &Value<'a>, budget: &Budget) -> Result<bool> {
     budget.spend(left.cost() + right.cost())?;
-    if left.described() != right.described() && !are_times(left, right) {
+    if let (Value::Number(Number::Quoted(digits)), Value::Text(text))
+    | (Value::Text(text), Value::Number(Number::Quoted(digits))) = (left, right)
+    {
+        Ok(digits == text)
+    } else if left.described() != right.described() && !are_times(left, right) {
         Ok(false)
     } else if left.is_null() {
         Ok(true)

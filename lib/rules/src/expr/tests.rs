@@ -392,3 +392,28 @@ fn the_manual_shows_every_function_and_its_results_are_right() {
         assert!(section.contains(function.name()), "{}", function.name());
     }
 }
+
+#[test]
+fn a_number_in_quotes_is_a_number_where_the_schema_says_so() {
+    let shape = order_shape();
+    let json = r#"{"country": "34", "customer": {"id": "7"}, "items": [{"price": "9.50"}, {"price": "10.00"}]}"#;
+    assert_gives(
+        &Input { shape: Some(&shape), ..record(json) },
+        &[
+            (
+                "[value.customer.id == 7, value.customer.id in [7], value.customer.id == '7']",
+                "[true,true,true]",
+            ),
+            (
+                "[value.customer.id != 7, value.customer.id == '8', value.country == 34]",
+                "[false,false,false]",
+            ),
+            ("value.items[0].price < value.items[1].price", "true"),
+            (
+                "[value.items[0].price + value.items[1].price, double(value.customer.id)]",
+                "[19.5,7]",
+            ),
+            ("value.items.map(item, item.price)", r#"["9.50","10.00"]"#),
+        ],
+    );
+}

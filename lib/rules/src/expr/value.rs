@@ -5,7 +5,7 @@ use std::{borrow::Cow, rc::Rc};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{DateTime, SecondsFormat, SubsecRound, TimeDelta, Utc};
 use indexmap::IndexMap;
-use penstock_schema::Shape;
+use penstock_schema::shape::{Kind, Shape};
 
 use super::{
     fault::{Budget, Result, expected, fault},
@@ -38,10 +38,20 @@ fn not_unicode() -> Box<super::fault::Fault> {
     fault("a string in the record is not valid Unicode")
 }
 
+/// Whether a string can only be a number that a JSON style has quoted.
+fn holds_only_numbers(shape: &Shape) -> bool {
+    match &shape.kind {
+        Kind::Union(branches) => branches.iter().all(|branch| holds_only_numbers(branch)),
+        Kind::Int32 | Kind::Int64 | Kind::UInt64 => true,
+        Kind::Float32 | Kind::Float64 | Kind::Decimal { .. } => true,
+        _ => false,
+    }
+}
+
 impl<'a> Value<'a> {
     pub const NULL: Self = Self::Null(None);
 
-    /// The shape is looked up only for a value that has fields or stands in for them.
+    /// The shape is looked up only for a value that has fields, stands in for them, or may be a quoted number.
     pub fn from_json(json: Json<'a>, shape: impl FnOnce() -> Option<&'a Shape>) -> Result<Self> {
         Ok(match json.type_of() {
             JsonType::Null => Self::Null(shape()),
@@ -49,7 +59,13 @@ impl<'a> Value<'a> {
             JsonType::Number => {
                 Self::Number(Number::from_json(String::from_utf8_lossy(json.bytes())))
             }
-            JsonType::Text => Self::Text(json.text().ok_or_else(not_unicode)?),
+            JsonType::Text => {
+                let text = json.text().ok_or_else(not_unicode)?;
+                let is_number = text.ends_with(|last: char| last.is_ascii_digit())
+                    && text.parse::<f64>().is_ok()
+                    && shape().is_some_and(holds_only_numbers);
+                if is_number { Self::Number(Number::Quoted(text)) } else { Self::Text(text) }
+            }
             JsonType::List | JsonType::Object => Self::Json(json, shape()),
         })
     }
@@ -93,7 +109,7 @@ impl<'a> Value<'a> {
     #[inline]
     pub(super) fn cost(&self) -> usize {
         1 + match self {
-            Self::Number(Number::Digits(text)) => text.len(),
+            Self::Number(Number::Digits(text) | Number::Quoted(text)) => text.len(),
             Self::Text(text) => text.len() / 16,
             Self::Bytes(bytes) => bytes.len() / 16,
             Self::Json(json, _) => json.scan_length() / 16,
@@ -193,6 +209,7 @@ impl<'a> Value<'a> {
         budget.spend(self.cost())?;
         match self {
             Self::Null(_) => out.extend_from_slice(b"null"),
+            Self::Number(Number::Quoted(digits)) => write_text(digits, out),
             Self::Bool(_) | Self::Number(_) => out.extend_from_slice(self.to_text()?.as_bytes()),
             Self::Json(json, _) => {
                 budget.spend_bytes(json.bytes().len())?;
