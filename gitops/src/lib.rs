@@ -24,7 +24,7 @@ pub use history::History;
 pub use plan::{Finding, Options, Plan, plan};
 pub use project::{Project, topics_of};
 pub use properties::{Properties, same_registry};
-pub use readers::PipeReader;
+pub use readers::{PipeReader, follows};
 pub use reconcile::{Outcome, Reason, reconcile, review};
 pub use render::render;
 pub use report::Format;

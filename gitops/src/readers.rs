@@ -61,14 +61,20 @@ pub(crate) fn id_of(metadata: &ObjectMeta) -> String {
     format!("{}/{}", namespace_of(metadata), metadata.name.as_deref().unwrap_or_default())
 }
 
+/// Whether the subject's latest version is the Pipe's reader schema, and so shapes its records on any topic.
+pub fn follows(pipe: &PipeSpec, subject: &str) -> bool {
+    let reader_schema = pipe.source.value.reader_schema.as_ref();
+    reader_schema.is_some_and(|schema| schema.subject == subject && schema.version.is_none())
+}
+
 impl Project {
-    /// The Pipes on the subject's topics, and its declared consumers.
+    /// The Pipes that are on the subject's topics or follow it, and its declared consumers.
     pub(crate) fn readers_of<'a>(&'a self, declared: &'a Declared) -> Vec<Reader<'a>> {
         let topics = declared.topics();
         let pipes = self
             .pipes
             .iter()
-            .filter(|pipe| pipe.reads_any(&topics))
+            .filter(|pipe| pipe.reads_any(&topics) || follows(&pipe.spec, declared.name()))
             .map(|pipe| pipe.reader(declared.is_key()));
         let consumers = declared.spec.consumers.iter().enumerate();
         pipes
@@ -90,6 +96,28 @@ impl<'a> Reader<'a> {
             pipe: None,
             needs: needs.collect(),
         }
+    }
+
+    pub(crate) fn style(&self) -> JsonStyle {
+        self.pipe.map_or(JsonStyle::default(), PipeReader::style)
+    }
+
+    /// The shapes that its records may have as they are written.
+    pub(crate) fn roots(&self, schema: &Schema, of_key: bool) -> Vec<Arc<Shape>> {
+        let style = self.style();
+        let Schema::Protobuf(protobuf) = schema else { return roots(schema, style) };
+        let named = self.pipe.and_then(|pipe| pipe.spec.source.value.message_type.as_ref());
+        let named = named.filter(|_| !of_key).and_then(|name| protobuf.message_named(name));
+        if let Some(message) = named {
+            return vec![protobuf.shape(&message, style)];
+        }
+        // The first message is often the record even if another, such as a batch, contains it.
+        let fit = |shape: &Shape| {
+            let names = self.needs.iter().filter_map(|need| need.path.0.first()?.name());
+            names.filter(|name| shape.field(name).is_some()).count()
+        };
+        let (first, outermost) = (schema.shape(style), roots(schema, style));
+        if outermost.iter().all(|root| fit(root) < fit(&first)) { vec![first] } else { outermost }
     }
 
     pub(crate) fn with_contact(&self) -> String {
@@ -190,16 +218,6 @@ impl PipeReader {
             big_numbers_as_strings: json.big_numbers_as_strings,
             canonical_protobuf: json.canonical_protobuf,
         }
-    }
-
-    /// The shapes that its records may have as they are written.
-    pub(crate) fn roots(&self, schema: &Schema, of_key: bool) -> Vec<Arc<Shape>> {
-        let named = || {
-            let Schema::Protobuf(protobuf) = schema else { return None };
-            let name = self.spec.source.value.message_type.as_ref().filter(|_| !of_key)?;
-            Some(vec![protobuf.shape(&protobuf.message_named(name)?, self.style())])
-        };
-        named().unwrap_or_else(|| roots(schema, self.style()))
     }
 
     /// The shape that its rules see.

@@ -10,6 +10,7 @@ use penstock_registry::Registry;
 use crate::history::History;
 use crate::plan::{Code, Finding, Options, Plan, Severity, plan_resolved};
 use crate::project::Project;
+use crate::readers::follows;
 use crate::resolve::resolve;
 
 const MAX_FINDINGS_SHOWN: usize = 5;
@@ -108,11 +109,12 @@ async fn plan_policy(
         )));
     }
     let topics: Vec<_> = project.subjects.iter().flat_map(|subject| subject.topics()).collect();
-    let on_its_topics = |pipe: &&Pipe| {
+    let is_reader = |pipe: &&Pipe| {
         let subscription = Subscription::new(&pipe.spec.source.topics);
         topics.iter().any(|topic| subscription.includes(topic))
+            || project.subjects.iter().any(|subject| follows(&pipe.spec, subject.name()))
     };
-    let pipes: Vec<_> = pipes.iter().copied().filter(on_its_topics).collect();
+    let pipes: Vec<_> = pipes.iter().copied().filter(is_reader).collect();
     project.add_pipes(pipes);
 
     let options = Options::default();

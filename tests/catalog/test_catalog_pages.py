@@ -212,6 +212,16 @@ def test_a_registry_adds_the_history_and_what_a_pinned_reader_sees(page, build, 
     assert readers_by_field(page) == {"id": ["Forwarded by test/old"]}
 
 
+def test_a_json_reader_schema_hides_what_it_does_not_declare(page, build):
+    written = subject("orders-value", {"type": "object", "properties": {"id": {}, "email": {}}}, type="JSON")
+    view = subject("view", {"type": "object", "properties": {"id": {}}}, type="JSON")
+    narrow = pipe("orders", SINK, name="narrow", source={"value": {"readerSchema": {"subject": "view"}}})
+
+    open_subject(page, build(policy(written, view), narrow), "orders-value")
+
+    assert readers_by_field(page) == {"id": ["Forwarded by test/narrow"]}
+
+
 def test_markup_shows_as_text(page, build):
     markup = "</script></title><i id='planted' title=\"x\">{{ 1 + 1 }}</i> &amp;"
     party = [{"name": markup, "contact": markup}]

@@ -122,9 +122,10 @@ impl Subjects<'_> {
         let several = roots.len() > 1;
         let mut tables: Vec<_> = roots.into_iter().map(|root| Table::of(root, several)).collect();
         for pipe in pipes {
-            // JSON is never projected, so a reader schema hides none of it.
-            let projects = !of_key && schema.schema_type() != SchemaType::Json;
-            let pinned = self.reader_schema(pipe).filter(|_| projects);
+            // A reader schema of another format hides nothing.
+            let pinned = self
+                .reader_schema(pipe)
+                .filter(|reader| !of_key && reader.schema_type() == schema.schema_type());
             for table in &mut tables {
                 table.add_pipe(pipe, schema, pinned.as_ref().unwrap_or(schema), of_key);
             }

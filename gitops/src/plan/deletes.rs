@@ -51,8 +51,11 @@ pub(super) fn plan(
             .map(|(_, user)| format!("subject {user}"));
         let pipes = project.pipes.iter().filter(|pipe| {
             let reader_schema = pipe.spec.source.value.reader_schema.as_ref();
+            let mut written =
+                pipe.spec.sinks.iter().filter_map(|sink| sink.kafka.as_ref()?.schema.as_ref());
             pipe.reads_any(topic_of(name).as_slice())
                 || reader_schema.is_some_and(|schema| schema.subject == name)
+                || written.any(|schema| schema.subject == name)
         });
         let users: indexmap::IndexSet<_> =
             subjects.chain(pipes.map(|pipe| format!("Pipe {}", pipe.id))).collect();

@@ -67,8 +67,8 @@ impl<'a> Impact<'a> {
             findings.extend(on_reader_schema(subject, old, reader, name, schema));
         }
 
-        let style = reader.pipe.map_or(JsonStyle::default(), PipeReader::style);
-        for root in reader.pipe.map_or_else(|| roots(old, style), |pipe| pipe.roots(old, of_key)) {
+        let style = reader.style();
+        for root in reader.roots(old, of_key) {
             let decoded =
                 [(successor(&root, new, style), new), (root, old)].map(|(shape, schema)| {
                     match reader.pipe {
@@ -148,7 +148,7 @@ impl<'a> Impact<'a> {
         for reader in
             readers.iter().filter(|reader| reader.pipe.is_none() && !reader.needs.is_empty())
         {
-            let shapes = roots(&subject.schema, JsonStyle::default());
+            let shapes = reader.roots(&subject.schema, false);
             findings.extend(
                 reader.needs.iter().filter_map(|need| {
                     self.missing(reader, need, &shapes, subject.declared.name())
@@ -218,7 +218,8 @@ impl<'a> Impact<'a> {
         let decoded: Vec<_> = schemas
             .iter()
             .flat_map(|(_, schema)| {
-                pipe.roots(schema, of_key)
+                reader
+                    .roots(schema, of_key)
                     .into_iter()
                     .map(|root| pipe.unwrapped(root, schema, of_key))
             })

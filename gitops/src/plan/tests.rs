@@ -56,7 +56,9 @@ fn try_plan(
     if let Some(mut spec) = pipe {
         spec["source"]["topics"] = json!(["orders"]);
         spec["tombstones"] = json!("Skip");
-        spec["sinks"] = json!([{"name": "out", "http": {"url": "http://localhost"}, "requiredFields": spec.get("requiredFields").unwrap_or(&json!([]))}]);
+        if spec.get("sinks").is_none() {
+            spec["sinks"] = json!([{"name": "out", "http": {"url": "http://localhost"}, "requiredFields": spec.get("requiredFields").unwrap_or(&json!([]))}]);
+        }
         let pipe = serde_json::from_value(
             json!({"metadata": {"name": "partner", "namespace": "shop"}, "spec": spec}),
         )
@@ -89,7 +91,13 @@ fn found(plan: &Plan) -> Vec<String> {
 fn a_removal_is_refused_for_each_way_that_a_pipe_depends_on_the_field() {
     const REFUSED: &[&str] = &["Error FieldRemoved customer.email"];
     const WARNED: &[&str] = &["Warning ForwardedFieldRemoved customer.email"];
+    let requiring = |name: &str| {
+        let schema = json!({"properties": {"customer": {"required": [name]}, "later": {"required": ["id"]}}});
+        json!({"quality": [{"name": "q", "jsonSchema": schema.to_string()}]})
+    };
     for (pipe, expected) in [
+        (requiring("email"), REFUSED),
+        (requiring("id"), WARNED),
         (json!({"filter": "value.customer.email != ''"}), REFUSED),
         (json!({"filter": "has(value.customer.email)"}), REFUSED),
         (json!({"quality": [{"name": "q", "expect": "size(value.customer.email) > 0"}]}), REFUSED),
@@ -186,6 +194,40 @@ fn protobuf_and_json_schema_have_readers_too() {
 }
 
 #[test]
+fn a_first_message_stays_the_record_when_another_contains_it() {
+    let pipe = || Some(json!({"filter": "value.total > 0"}));
+    let proto = |total: &str, more: &str| {
+        let schema = format!("syntax = 'proto3'; message Order {{ {total} }} {more}");
+        let consumers = json!([{"name": "billing", "fields": ["total"]}]);
+        policy(
+            json!([{"name": "orders-value", "type": "PROTOBUF", "schema": schema, "consumers": consumers}]),
+        )
+    };
+    let (total, batch) = ("int32 total = 1;", "message Batch { repeated Order orders = 1; }");
+    assert_eq!(found(&planned(&[proto(total, "")], &proto(total, batch), pipe())), [""; 0]);
+    assert_eq!(
+        found(&planned(&[proto(total, batch)], &proto("int64 total = 1;", batch), pipe())),
+        ["Error FieldRetyped total"; 2]
+    );
+}
+
+#[test]
+fn a_pipe_reads_the_subject_that_it_follows_as_its_reader_schema() {
+    let view =
+        |id: Value| policy(json!([{"name": "view", "schema": order(&[("id", id)]).to_string()}]));
+    let judged = |reader_schema: Value| {
+        let source = json!({"value": {"readerSchema": reader_schema}});
+        let pipe = json!({"source": source, "filter": "value.customer.id > 0"});
+        found(&planned(&[view(json!("int"))], &view(json!(["null", "int"])), Some(pipe)))
+    };
+    assert_eq!(
+        judged(json!({"subject": "view"})),
+        ["Error FieldRetyped customer.id", "Note NoSubject"]
+    );
+    assert_eq!(judged(json!({"subject": "view", "version": 1})), ["Note NoSubject"]);
+}
+
+#[test]
 fn a_breaking_change_proposes_a_subject_and_lists_who_must_move() {
     let mut new = orders(&order(&[("id", json!("string")), ("email", json!("string"))]));
     new["spec"]["subjects"][0]["consumers"] =
@@ -279,13 +321,16 @@ fn deletes_are_scoped_go_users_first_and_spare_what_is_in_use() {
         subject("old.a", record("A", &[])),
         subject("old.b", record("B", &[("a", json!("A"))])),
         subject("orders-value", with_email()),
+        subject("copy-value", with_email()),
     ]))];
+    let sink =
+        json!({"name": "copy", "kafka": {"topic": "copy", "schema": {"subject": "copy-value"}}});
     let deleting = |prefix: &str| {
         let options = Options { deletes: Some(vec![prefix.into()]), ..Options::default() };
         try_plan(
             &earlier,
             &policy(json!([subject("kept", json!("int"))])),
-            Some(json!({})),
+            Some(json!({"sinks": [sink]})),
             &options,
         )
         .unwrap()
@@ -294,6 +339,7 @@ fn deletes_are_scoped_go_users_first_and_spare_what_is_in_use() {
     assert!(deleting("old.").passes());
     assert_eq!(found(&deleting("old.a")), ["Error StillInUse"]);
     assert_eq!(found(&deleting("orders")), ["Error StillInUse"]);
+    assert_eq!(found(&deleting("copy")), ["Error StillInUse"]);
 }
 
 #[test]

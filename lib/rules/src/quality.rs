@@ -1,9 +1,11 @@
 //! Quality rules: a CEL expectation or a JSON Schema.
 
 use jsonschema::Validator;
+use serde_json::Value;
 
 use crate::{
-    BadRecord, CheckSpec, OnFailure, QualityResults, QualitySpec, RuleError, Stage,
+    BadRecord, CheckSpec, FieldPath, FieldRead, OnFailure, QualityResults, QualitySpec, Root,
+    RuleError, Segment, Stage, Written,
     expr::{Expression, Scope},
 };
 
@@ -11,6 +13,8 @@ pub(crate) struct QualityRule {
     pub name: String,
     check: Check,
     on_failure: OnFailure,
+    /// The fields that its JSON Schema requires.
+    pub required: Vec<FieldRead>,
 }
 
 enum Check {
@@ -45,15 +49,20 @@ pub(crate) fn judge(
 
 impl QualityRule {
     pub fn compile(spec: &QualitySpec, errors: &mut Vec<RuleError>) -> Option<Self> {
+        let mut required = Vec::new();
         let check = match &spec.check {
             CheckSpec::Expect(written) => {
                 Check::Expect(Expression::compile(written, Stage::Quality, errors)?)
             }
             CheckSpec::JsonSchema(written) => {
-                Check::JsonSchema(Box::new(written.check(validator(&written.text), errors)?))
+                let schema = serde_json::from_str::<Value>(&written.text);
+                let schema = written
+                    .check(schema.map_err(|error| format!("is not JSON: {error}")), errors)?;
+                note_required(&written.at, &schema, &[], false, &mut required);
+                Check::JsonSchema(Box::new(written.check(validator(&schema), errors)?))
             }
         };
-        Some(Self { name: spec.name.clone(), check, on_failure: spec.on_failure })
+        Some(Self { name: spec.name.clone(), check, on_failure: spec.on_failure, required })
     }
 
     pub fn expression(&self) -> Option<&Expression> {
@@ -71,7 +80,7 @@ impl QualityRule {
         }
     }
 
-    fn parse(&self, json: &[u8]) -> Result<serde_json::Value, BadRecord> {
+    fn parse(&self, json: &[u8]) -> Result<Value, BadRecord> {
         serde_json::from_slice(json).map_err(|error| {
             BadRecord::new(
                 Stage::Quality,
@@ -103,13 +112,36 @@ impl QualityRule {
     }
 }
 
+/// Follows `properties` and `items`. Below a property that may be absent, a field is `optional`.
+fn note_required(
+    at: &str,
+    schema: &Value,
+    path: &[Segment],
+    optional: bool,
+    found: &mut Vec<FieldRead>,
+) {
+    let below = |name: &str| [path, &[Segment::Name(name.into())]].concat();
+    let required: Vec<_> =
+        schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+    for name in &required {
+        let written = Written::new(at, format!("required: {name}"));
+        found.push(FieldRead::new(&written, Root::Value, FieldPath(below(name)), optional));
+    }
+    for (name, member) in schema["properties"].as_object().into_iter().flatten() {
+        let optional = optional || !required.contains(&name.as_str());
+        note_required(at, member, &below(name), optional, found);
+    }
+    if let Some(items) = schema.get("items") {
+        note_required(at, items, path, optional, found);
+    }
+}
+
 /// Patterns run in linear time, since no budget can stop one that backtracks.
-fn validator(text: &str) -> Result<Validator, String> {
-    let schema = serde_json::from_str(text).map_err(|error| format!("is not JSON: {error}"))?;
+fn validator(schema: &Value) -> Result<Validator, String> {
     let options = jsonschema::options()
         .should_validate_formats(true)
         .with_pattern_options(jsonschema::PatternOptions::regex());
     options
-        .build(&schema)
+        .build(schema)
         .map_err(|error| format!("is not a JSON Schema that stands alone: {error}"))
 }

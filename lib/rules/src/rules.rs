@@ -111,11 +111,12 @@ impl Rules {
         self.0.quality.iter().map(|rule| &*rule.name)
     }
 
-    /// Every field that an expression or a map step reads, in the order in which the rules run.
+    /// Every field that an expression reads, a quality rule's JSON Schema requires, or a map step names.
     pub fn reads(&self) -> Vec<FieldRead> {
         self.0
             .before_map()
             .flat_map(|expression| expression.reads(&[]))
+            .chain(self.0.quality.iter().flat_map(|rule| rule.required.clone()))
             .chain(self.0.map.reads())
             .collect()
     }

@@ -8,7 +8,7 @@ use kube::{
     runtime::reflector::{ObjectRef, Store},
 };
 use penstock_crds::{Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec};
-use penstock_gitops::{same_registry, topics_of};
+use penstock_gitops::{follows, same_registry, topics_of};
 use penstock_manifest::{Connections, check_policy};
 use serde_json::json;
 
@@ -109,7 +109,8 @@ impl Surroundings<'_> {
         let reads = |spec: &PipeSpec, subscribed: &Topics| {
             let theirs = spec.source.registry.as_ref().or(self.registry(&spec.source.connection));
             theirs.is_none_or(|theirs| same_registry(&theirs.url, &registry.url))
-                && topics.iter().any(|topic| subscribed.of(spec).includes(topic))
+                && (topics.iter().any(|topic| subscribed.of(spec).includes(topic))
+                    || policy.subjects.iter().any(|subject| follows(spec, &subject.name)))
         };
         let written = self
             .pipes
