@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::history::{History, Lookup, Sources, in_context_of};
 use crate::project::{Declared, Link, Linked, Project, link};
-use crate::schema_file::flaw_in;
+use crate::schema_file::{emptiness, flaw_in};
 
 /// A reference's version while its target is yet to be registered.
 pub(crate) const PENDING: i32 = -1;
@@ -116,14 +116,6 @@ pub(crate) fn resolve<'a>(project: &'a Project, history: &History) -> Resolution
         }
     }
     resolution
-}
-
-/// Protobuf alone takes an empty file for a schema.
-fn emptiness(schema: &Schema) -> Option<String> {
-    let Schema::Protobuf(schema) = schema else { return None };
-    let file = schema.file.file_descriptor_proto();
-    (file.message_type.is_empty() && file.enum_type.is_empty() && file.dependency.is_empty())
-        .then(|| "the schema declares no message or enum".into())
 }
 
 /// A subject changes when one that it follows does, so that both go in one apply.

@@ -11,17 +11,33 @@ use penstock_schema::{
 
 /// Imports and `$ref`s are found from the file's folder or one above it, and Avro names among the folder's files.
 pub fn parse_file(file: &Path) -> Result<Schema, Problem> {
-    let source = read(file, 0, &mut HashMap::new())?;
-    Schema::parse(&source).map_err(|error| problem(file, error))
+    parse(file).map(|(_, schema)| schema)
 }
 
 /// As [`parse_file`], for a schema that is yet to be registered.
 pub fn parse_new_file(file: &Path) -> Result<Schema, Problems> {
-    let source = read(file, 0, &mut HashMap::new())?;
-    let schema = Schema::parse(&source).map_err(|error| problem(file, error))?;
+    let (source, schema) = parse(file)?;
     let flaws = compat::flaws(&schema).into_iter();
     Problems::from_iter(flaws.map(|flaw| problem(file, flaw_in(&source.text, flaw))))
         .into_result(schema)
+}
+
+fn parse(file: &Path) -> Result<(Arc<SchemaSource>, Schema), Problem> {
+    let source = read(file, 0, &mut HashMap::new())?;
+    let schema = Schema::parse(&source).map_err(|error| problem(file, error))?;
+    // A file that has only lost its last message still gets a registry's verdict.
+    match emptiness(&schema).filter(|_| !source.text.contains("syntax")) {
+        Some(message) => Err(Problem::in_file(&file.to_string_lossy(), message)),
+        None => Ok((source, schema)),
+    }
+}
+
+/// Protobuf alone takes an empty file for a schema.
+pub(crate) fn emptiness(schema: &Schema) -> Option<String> {
+    let Schema::Protobuf(schema) = schema else { return None };
+    let file = schema.file.file_descriptor_proto();
+    (file.message_type.is_empty() && file.enum_type.is_empty() && file.dependency.is_empty())
+        .then(|| "the schema declares no message or enum".into())
 }
 
 /// Places a flaw on the first line that holds the name which it quotes.

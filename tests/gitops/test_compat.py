@@ -42,3 +42,13 @@ def test_files_that_cannot_be_judged_are_all_named(checkout):
     errors = checkout.run("compat", "broken.avsc", "notes.txt", "absent.json", code=2).stderr
 
     assert all(words in errors for words in ("broken.avsc:3:", "notes.txt: a schema file ends in", "absent.json"))
+
+
+def test_an_empty_proto_file_is_no_schema(checkout):
+    checkout.write("empty.proto", "// To come.\n")
+    checkout.write("bare.proto", 'syntax = "proto3";')
+    checkout.write("order.proto", 'syntax = "proto3"; message Order {}')
+
+    for files in [("empty.proto", "order.proto"), ("order.proto", "empty.proto")]:
+        assert "empty.proto: the schema declares no message" in checkout.run("compat", *files, code=2).stderr
+    checkout.run("compat", "order.proto", "bare.proto", code=1)
