@@ -118,6 +118,19 @@ def test_a_sample_goes_through_its_schema(run, tmp_path):
     assert result.returncode == 2 and "value: does not fit the schema" in result.stderr and "`emial`" in result.stderr
 
 
+def test_a_sample_is_read_with_the_reader_schema(run, tmp_path):
+    for name, field in [("reader", {"name": "n", "default": 7}), ("writer", {"name": "secret"})]:
+        schema = {"type": "record", "name": "A", "fields": [{**field, "type": "long"}]}
+        (tmp_path / f"{name}.avsc").write_text(json.dumps(schema))
+    source = {"value": {"readerSchema": {"subject": "view"}, "json": {"bigNumbersAsStrings": True}}}
+    manifest = pipe("orders", URL, name="orders", source=source, filter="value.n == 7", tombstones="Skip")
+    case = "record: {value: {secret: 1}, schemaFile: writer.avsc}, expect: {value: {n: '7'}}"
+
+    assert_passes(run(case, manifest=manifest, spec="schemaFile: reader.avsc"))
+    result = run(case, manifest=manifest)
+    assert result.returncode == 2 and "the Pipe has a `readerSchema`" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("case", "message"),
     [

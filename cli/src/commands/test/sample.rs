@@ -39,6 +39,13 @@ struct SchemaFields {
     version: Option<i64>,
 }
 
+/// How a sample's value is written, and how the Pipe reads it.
+pub struct Reading<'a> {
+    pub source: &'a Source,
+    pub writer: Option<&'a Schema>,
+    pub reader: Option<&'a Schema>,
+}
+
 pub struct Sample {
     fields: RecordFields,
     topic: String,
@@ -56,7 +63,7 @@ impl Sample {
         fields: RecordFields,
         document: &Document,
         at: &str,
-        (source, schema): (&Source, Option<&Schema>),
+        Reading { source, writer, reader }: Reading<'_>,
         problems: &mut Problems,
     ) -> Option<Self> {
         let mut found = Problems::new();
@@ -67,8 +74,10 @@ impl Sample {
         }
         let key = document.json_text(&path("key")).filter(|json| json != "null");
         let key = key.map(|json| plain(Part::Key, source, &json));
-        let value = value.filter(|json| json != "null").and_then(|json| match schema {
-            Some(schema) => found.check(path("value"), through_schema(source, schema, &json)),
+        let value = value.filter(|json| json != "null").and_then(|json| match writer {
+            Some(schema) => {
+                found.check(path("value"), through_schema(source, schema, reader, &json))
+            }
             None => Some(plain(Part::Value, source, &json)),
         });
         let topic = found.check(path("topic"), topic(fields.topic.as_ref(), source));
@@ -133,7 +142,12 @@ fn plain(part: Part, source: &Source, json: &str) -> DecodedPart {
 }
 
 /// The outer error is the test's fault: no producer could have written this sample.
-fn through_schema(source: &Source, schema: &Schema, json: &str) -> Result<DecodedPart, String> {
+fn through_schema(
+    source: &Source,
+    schema: &Schema,
+    reader: Option<&Schema>,
+    json: &str,
+) -> Result<DecodedPart, String> {
     let is_protobuf = matches!(schema, Schema::Protobuf(_));
     let message_type = source.value.message_type.as_deref().filter(|_| is_protobuf);
     let encoder = Encoder::new(schema, 1, message_type)
@@ -146,7 +160,7 @@ fn through_schema(source: &Source, schema: &Schema, json: &str) -> Result<Decode
     let decode = || {
         let mut out = Vec::new();
         let decoded = match codec.detect(None, &written)? {
-            Some(frame) => codec.compile(schema, None)?.decode(&frame, &mut out)?,
+            Some(frame) => codec.compile(schema, reader)?.decode(&frame, &mut out)?,
             None => codec.decode_plain(&written, &mut out)?,
         };
         Ok((out, decoded))

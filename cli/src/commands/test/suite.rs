@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::{
     diff::Difference,
     expectation::{ExpectFields, Expectation},
-    sample::{RecordFields, Sample},
+    sample::{Reading, RecordFields, Sample},
 };
 use crate::decision::Decision;
 
@@ -88,6 +88,11 @@ impl<'a> Suite<'a> {
             Some(file) => Some(schema(document, "spec.schemaFile", file, problems)?),
             None => None,
         };
+        let has_reader = pipe.pipe.spec.source.value.reader_schema.is_some();
+        if has_reader && shared.is_none() {
+            let why = "the Pipe has a `readerSchema`, which is not fetched; name a copy of it in `schemaFile`";
+            problems.push(document.problem("spec", why));
+        }
         let case = |(index, CaseFields { name, record, expect })| {
             let at = format!("spec.cases[{index}]");
             let schema = match &record.schema_file {
@@ -99,7 +104,8 @@ impl<'a> Suite<'a> {
             let spec = &pipe.pipe.spec;
             let expectation =
                 Expectation::read(expect, document, &format!("{at}.expect"), spec, problems);
-            let reading = (&spec.source, schema.as_ref());
+            let reader = shared.as_ref().filter(|_| has_reader);
+            let reading = Reading { source: &spec.source, writer: schema.as_ref(), reader };
             let sample =
                 Sample::read(record, document, &format!("{at}.record"), reading, problems)?;
             Some(Case { name, place: document.place(&at), sample, expectation })
