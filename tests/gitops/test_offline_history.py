@@ -93,3 +93,38 @@ def test_readers_are_protected_without_a_registry(checkout, topic, subject):
 
     assert checkout.errors("check", ".", "--against", "main") == [("FieldRemoved", "customer.email")]
     assert checkout.errors("check", ".", "--no-history") == [("FieldMissing", "customer.email")]
+
+
+def test_a_schema_file_that_git_does_not_hold_is_not_taken_as_new(checkout, subject):
+    against = ("check", "schemas", "--against", "main")
+    checkout.write(".gitignore", "order.avsc")
+    declare(checkout, subject, FIRST, "FULL")
+    checkout.commit()
+    assert "schemas/order.avsc is not a plain file" in checkout.run(*against, code=2).stderr
+    checkout.git("add", "--force", "schemas/order.avsc")
+    checkout.run(*against)
+
+    checkout.git("mv", "schemas/order.avsc", "linked.avsc")
+    (checkout.folder / "schemas/order.avsc").symlink_to("../linked.avsc")
+    checkout.write(".gitignore", "")
+    checkout.commit()
+    assert "schemas/order.avsc is not a plain file" in checkout.run(*against, code=2).stderr
+
+
+def test_rendered_manifests_are_judged_by_their_sources_unless_those_are_patched(checkout, subject):
+    checkout.write("base/policy.yaml", policy(inline(subject, FIRST), compatibility="FULL"))
+
+    def check(patch, code):
+        (checkout.folder / "rendered.yaml").unlink(missing_ok=True)
+        checkout.write("prod/kustomization.yaml", {"resources": ["../base"], "patches": [patch]})
+        checkout.commit()
+        checkout.write("rendered.yaml", policy(inline(subject, SECOND), compatibility="FULL"))
+        done = checkout.run("check", "rendered.yaml", "--against", "main", code=code)
+        return done.stdout + done.stderr
+
+    other = policy(inline(subject, SECOND))
+    assert "error[Incompatible]" in check({"target": {"kind": "Pipe"}, "path": "patch.yaml"}, 1)
+    for patch in [{"target": {"kind": "SchemaPolicy"}}, {"target": {"name": "orders"}}, {"patch": yaml.dump(other)}]:
+        assert "prod/kustomization.yaml may patch a SchemaPolicy" in check(patch, 2)
+    checkout.write("prod/patch.yaml", other)
+    assert "and another at prod/patch.yaml" in check({"path": "patch.yaml"}, 2)

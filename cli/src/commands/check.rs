@@ -84,10 +84,15 @@ impl Offline {
         self.against.is_some() || self.history.is_some() || self.no_history
     }
 
-    fn history(&self, paths: &[PathBuf], target: &Target) -> anyhow::Result<History> {
+    fn history(
+        &self,
+        paths: &[PathBuf],
+        part: &Project,
+        target: &Target,
+    ) -> anyhow::Result<History> {
         Ok(match (&self.against, &self.history) {
             (Some(reference), _) => {
-                History::from_git(reference, paths, |project| target.part(project))
+                History::from_git(reference, paths, part, |project| target.part(project))
                     .context("--against")?
             }
             (_, Some(file)) => History::from_file(file).map_err(Problems::from)?,
@@ -119,15 +124,6 @@ impl PlanArgs {
         offline: &Offline,
         problems: &mut Problems,
     ) -> anyhow::Result<Vec<Planned>> {
-        if self.enable_deletes
-            && self.delete_prefix.is_empty()
-            && project.subjects.is_empty()
-            && problems.is_empty()
-        {
-            bail!(
-                "the paths declare no subject, so --enable-deletes would delete every one; if that is meant, name them with --delete-prefix"
-            );
-        }
         if project.is_empty() && !self.enable_deletes && problems.is_empty() {
             bail!("there is nothing to check: the paths declare no subject, level or Pipe");
         }
@@ -147,6 +143,13 @@ impl PlanArgs {
         let mut planned = Vec::new();
         for target in self.registries.targets(&project, offline.is_chosen())? {
             let part = target.part(&project);
+            let deletes_all =
+                self.enable_deletes && self.delete_prefix.is_empty() && part.subjects.is_empty();
+            if deletes_all && problems.is_empty() {
+                bail!(
+                    "the paths declare no subject for the default registry, so --enable-deletes would delete every one; if that is meant, name them with --delete-prefix"
+                );
+            }
             let registry = if offline.is_chosen() {
                 None
             } else {
@@ -154,7 +157,7 @@ impl PlanArgs {
             };
             let history = match &registry {
                 Some(registry) => History::for_plan(&part, registry, &options).await?,
-                None => offline.history(&self.paths, &target)?,
+                None => offline.history(&self.paths, &part, &target)?,
             };
             let Some(mut plan) = problems.absorb(plan(&part, &history, &options)) else { continue };
             if let Some(registry) = &registry {

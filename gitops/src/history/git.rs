@@ -7,16 +7,17 @@ use std::process::{Child, Command, Stdio};
 
 use penstock_manifest::{Document, Kind, Problems, load_text};
 
-use super::{History, Version};
+use super::{History, Version, rendered};
 use crate::project::{Project, is_state_file, link, tidy};
 use crate::resolve::{as_registered, same_body};
 
 impl History {
     /// The versions that the manifests at `paths` went through, along the first parents of `reference`.
-    /// `part` picks what belongs to this history's registry.
+    /// `current` is what they declare now, and `part` picks what belongs to this history's registry.
     pub fn from_git(
         reference: &str,
         paths: &[PathBuf],
+        current: &Project,
         part: impl Fn(&Project) -> Project,
     ) -> io::Result<Self> {
         let start =
@@ -55,18 +56,18 @@ impl History {
             .concat(),
         )?;
 
-        let mut replay = Replay::new(root, paths)?;
+        let mut replay = Replay::new(root, paths, current)?;
         let mut history = Self::default();
         for changes in commits(&log) {
             if replay.advance(changes)? {
                 history.record(&part(&replay.project()));
             }
         }
-        match replay.templates.first() {
+        let last = part(&replay.project());
+        match replay.blind_spot(&last, current) {
             None => Ok(history),
-            Some(file) => Err(io::Error::other(format!(
-                "{} is a template, so its earlier schemas cannot be read from git; use a registry, or --history FILE",
-                file.display()
+            Some(why) => Err(io::Error::other(format!(
+                "{why}, so the earlier schemas cannot be read from git; use a registry, or --history FILE"
             ))),
         }
     }
@@ -122,30 +123,61 @@ struct Replay<'a> {
     root: PathBuf,
     /// Relative to the root.
     paths: Vec<PathBuf>,
-    reads_stdin: bool,
+    /// The plain files in the index.
+    tracked: HashSet<PathBuf>,
+    /// Whether subjects come from standard input or a generated file, whose sources may be anywhere in the repository.
+    is_rendered: bool,
     blobs: Blobs,
     files: HashMap<&'a Path, &'a str>,
     manifests: BTreeMap<&'a Path, Vec<Document>>,
     schema_files: HashSet<PathBuf>,
-    /// Helm's, which may be where standard input comes from. Passing them over would take their subjects as new.
-    templates: BTreeSet<&'a Path>,
+    /// The schema files that the manifests name and this commit lacks.
+    absent: BTreeSet<PathBuf>,
+    /// The files that make what is rendered differ from what is committed, each with how.
+    obstacles: BTreeMap<&'a Path, &'static str>,
 }
 
 impl<'a> Replay<'a> {
-    fn new(root: PathBuf, given: &[PathBuf]) -> io::Result<Self> {
+    fn new(root: PathBuf, given: &[PathBuf], current: &Project) -> io::Result<Self> {
         let inside =
-            |path: &PathBuf| Some(path.canonicalize().ok()?.strip_prefix(&root).ok()?.to_owned());
-        let paths: Vec<_> = given.iter().filter_map(inside).collect();
+            |path: &Path| Some(path.canonicalize().ok()?.strip_prefix(&root).ok()?.to_owned());
+        let paths: Vec<_> = given.iter().filter_map(|path| inside(path)).collect();
+        let tracked: HashSet<PathBuf> = git(&root, &["ls-files", "--stage", "-z"])?
+            .split('\0')
+            .filter_map(|entry| Some(entry.strip_prefix("100")?.split_once('\t')?.1.into()))
+            .collect();
+        let in_git: Vec<_> =
+            paths.iter().filter(|path| tracked.iter().any(|file| file.starts_with(path))).collect();
+        let is_rendered = current.subjects.iter().any(|subject| {
+            let file = subject.origin.document.as_ref().and_then(Document::path).and_then(inside);
+            !file.is_some_and(|file| in_git.iter().any(|path| file.starts_with(path)))
+        });
         Ok(Self {
-            reads_stdin: given.iter().any(|path| path == Path::new("-")),
             blobs: Blobs::open(&root)?,
             paths,
             root,
+            tracked,
+            is_rendered,
             files: HashMap::new(),
             manifests: BTreeMap::new(),
             schema_files: HashSet::new(),
-            templates: BTreeSet::new(),
+            absent: BTreeSet::new(),
+            obstacles: BTreeMap::new(),
         })
+    }
+
+    /// Why the `last` commit's manifests do not show what was applied. Going on would let any change pass.
+    fn blind_spot(&self, last: &Project, current: &Project) -> Option<String> {
+        if let Some((file, how)) = self.obstacles.first_key_value() {
+            return Some(format!("{} {how}", file.display()));
+        }
+        // One that is tracked by now was only forgotten.
+        let mut untracked = self.absent.iter().filter(|file| !self.tracked.contains(*file));
+        match untracked.find(|file| self.is_rendered || self.root.join(file).exists()) {
+            Some(file) => Some(format!("{} is not a plain file in the repository", file.display())),
+            None if self.is_rendered => rendered::rivals(last, current),
+            None => None,
+        }
     }
 
     /// Whether the commit changed anything that is declared.
@@ -153,7 +185,7 @@ impl<'a> Replay<'a> {
         let mut matters = false;
         for (file, blob) in changes {
             matters |= self.manifests.remove(file).is_some() || self.schema_files.contains(file);
-            self.templates.remove(file);
+            self.obstacles.remove(file);
             let Some(blob) = blob else {
                 self.files.remove(file);
                 continue;
@@ -164,8 +196,10 @@ impl<'a> Replay<'a> {
             }
             let is_given = self.position(file).is_some();
             let text = self.blobs.read(blob)?;
-            if self.reads_stdin && is_policy_template(file, text) {
-                self.templates.insert(file);
+            if self.is_rendered
+                && let Some(how) = rendered::obstacle(file, text)
+            {
+                self.obstacles.insert(file, how);
             } else if text.contains("subjects") || (is_given && !text.contains("$schema")) {
                 let mut documents = load_text(&file.to_string_lossy(), text, &mut Problems::new());
                 documents.retain(|document| {
@@ -186,7 +220,7 @@ impl<'a> Replay<'a> {
         let is_yaml = extension == "yaml" || extension == "yml";
         match self.position(file) {
             Some(at) => is_yaml || extension == "json" || self.paths[at] == file,
-            None => is_yaml && (self.reads_stdin || !self.root.join(file).exists()),
+            None => is_yaml && (self.is_rendered || !self.root.join(file).exists()),
         }
     }
 
@@ -202,9 +236,11 @@ impl<'a> Replay<'a> {
             .map(|(file, documents)| (self.position(file), documents))
             .collect();
         manifests.sort_by_key(|(position, _)| position.unwrap_or(usize::MAX));
+        self.absent.clear();
         let mut read = |file: &Path| {
             let file = tidy(file);
             let blob = self.files.get(file.as_path());
+            self.absent.extend(blob.is_none().then(|| file.clone()));
             self.schema_files.insert(file);
             self.blobs.read(blob.ok_or(io::ErrorKind::NotFound)?).map(str::to_owned)
         };
@@ -219,12 +255,6 @@ impl<'a> Replay<'a> {
         project.level = project.level.or(elsewhere.level);
         project
     }
-}
-
-fn is_policy_template(file: &Path, text: &str) -> bool {
-    file.iter().any(|part| part == "templates")
-        && text.contains("{{")
-        && text.lines().any(|line| line.trim_end() == "kind: SchemaPolicy")
 }
 
 /// One `git cat-file` serves every read.

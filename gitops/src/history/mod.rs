@@ -2,6 +2,7 @@
 
 mod git;
 mod live;
+mod rendered;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
