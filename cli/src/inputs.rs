@@ -15,7 +15,15 @@ use penstock_manifest::{
 pub struct ConnectionArgs {
     /// Brokers as host:port. Replaces the `kafka` block, with its `tls` and `auth`.
     #[arg(long, value_name = "ADDR")]
-    pub kafka: Option<String>,
+    kafka: Option<String>,
+    #[command(flatten)]
+    pub common: CommonArgs,
+}
+
+/// What the commands that never talk to Kafka take too.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Connections")]
+pub struct CommonArgs {
     /// The Schema Registry. Replaces the `registry` block, with its `tls` and `auth`.
     #[arg(short, long, value_name = "URL")]
     pub registry: Option<String>,
@@ -33,6 +41,12 @@ pub enum Purpose {
     Deliver { group: Option<String> },
     /// To read only: the group does not matter, and the sinks' Secrets are not needed.
     Read,
+}
+
+impl CommonArgs {
+    pub fn connection(&self, name: Option<&str>) -> anyhow::Result<Connection> {
+        ConnectionArgs { kafka: None, common: self.clone() }.connection(name)
+    }
 }
 
 impl ConnectionArgs {
@@ -65,10 +79,14 @@ impl ConnectionArgs {
         let validated = problems
             .absorb(validate_pipe(&pipe, &environment).map_err(|found| document.locate(found)));
         let namespace = penstock_manifest::namespace_of(&pipe.metadata);
-        let secrets =
-            Secrets::from_documents(&documents, namespace, self.secrets_dir.clone(), &mut problems);
+        let secrets = Secrets::from_documents(
+            &documents,
+            namespace,
+            self.common.secrets_dir.clone(),
+            &mut problems,
+        );
         // A mounted Secret may yet appear; one that a manifest should have given never will.
-        if let Some(validated) = validated.as_ref().filter(|_| self.secrets_dir.is_none()) {
+        if let Some(validated) = validated.as_ref().filter(|_| self.common.secrets_dir.is_none()) {
             for (at, secret) in secret_refs(&validated.spec) {
                 if at.starts_with(needed) && !secrets.is_given(&secret) {
                     let message = format!(
@@ -85,11 +103,15 @@ impl ConnectionArgs {
     fn environment(&self, group: Option<String>, problems: &mut Problems) -> Environment {
         Environment {
             connections: self
+                .common
                 .connections
                 .as_ref()
                 .and_then(|file| problems.absorb(Connections::load(file)))
                 .unwrap_or_default(),
-            addresses: Addresses { kafka: self.kafka.clone(), registry: self.registry.clone() },
+            addresses: Addresses {
+                kafka: self.kafka.clone(),
+                registry: self.common.registry.clone(),
+            },
             group,
         }
     }

@@ -8,12 +8,12 @@ use penstock_gitops::{PipeReader, Project, Properties, same_registry};
 use penstock_manifest::{Problems, Secrets};
 use penstock_registry::Registry;
 
-use crate::inputs::ConnectionArgs;
+use crate::inputs::CommonArgs;
 
 #[derive(clap::Args)]
 pub struct RegistryArgs {
     #[command(flatten)]
-    connection: ConnectionArgs,
+    connection: CommonArgs,
     /// The properties file of schema-registry-gitops. Its SCHEMA_REGISTRY_GITOPS_* variables are read too.
     #[arg(long, value_name = "FILE")]
     properties: Option<PathBuf>,

@@ -54,7 +54,11 @@ impl Service {
     }
 
     fn url_setting(&self) -> String {
-        let field = if self.role == Role::Token { "auth.oauth.tokenUrl" } else { "url" };
+        let field = match self.role {
+            Role::Token => "auth.oauth.tokenUrl",
+            Role::Registry => "url (or --registry)",
+            Role::Sink => "url",
+        };
         format!("{}.{field}", self.settings)
     }
 

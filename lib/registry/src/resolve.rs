@@ -45,7 +45,7 @@ impl Registry {
     pub async fn resolve_id(&self, id: SchemaId, subject: &str) -> Result<Resolved, Failure> {
         let mut found = self.find(id, subject).await?.ok_or_else(|| {
             Failure::bad_record(UNKNOWN_SCHEMA, format!("the registry has no schema {id}"))
-                .with_fix("check that registry.url is the one that the producer uses")
+                .with_fix("check that it is the registry that the producer uses")
         })?;
         if let SchemaId::Id(id) = id {
             found.id = Some(id);

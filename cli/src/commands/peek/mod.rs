@@ -164,7 +164,7 @@ impl Args {
         let secrets = Secrets::from_documents(
             &documents,
             namespace,
-            self.connections.secrets_dir.clone(),
+            self.connections.common.secrets_dir.clone(),
             &mut problems,
         );
         Ok(problems.into_result(Target {
