@@ -90,7 +90,7 @@ impl Plan {
 
 async fn verdict(subject: &SubjectPlan, registry: &Registry) -> Result<Option<Finding>, Failure> {
     let test = |against| {
-        patiently(move || registry.test_compatibility(&subject.name, &subject.body, against, false))
+        patiently(move || registry.test_compatibility(&subject.name, &subject.body, against))
     };
     let verdict = match test(None).await? {
         None => test(Some(Version::Latest)).await?,
@@ -156,18 +156,15 @@ async fn register(
             registered.get(&reference.subject).map_or(PENDING, |&version| version as i32);
     }
     let (name, body) = (&subject.name, &subject.body);
-    let id = step(
-        Some(name),
-        "register the schema",
-        patiently(|| registry.register(name, body, false)).await,
-    )?;
+    let id =
+        step(Some(name), "register the schema", patiently(|| registry.register(name, body)).await)?;
     // The answer is only an id. Somebody else may have registered since, so the latest version need not be this one.
     let found = match patiently(|| registry.version(name, Version::Latest, false))
         .await
         .map_err(Stop::Failed)?
     {
         Some(latest) if latest.id == id => Some(latest),
-        _ => patiently(|| registry.lookup(name, body, false)).await.map_err(Stop::Failed)?,
+        _ => patiently(|| registry.lookup(name, body)).await.map_err(Stop::Failed)?,
     };
     let lagging = || {
         Failure::outage(

@@ -140,3 +140,49 @@ def test_the_charts_connections_name_the_registry_and_its_credentials(checkout, 
 
     assert {request.headers["Authorization"] for request in proxy.requests} == {"Bearer sesame"}
     assert len(writes(proxy)) == 1
+
+
+def test_a_listing_of_versions_saves_calls_and_never_changes_the_verdict(checkout, registry, proxy, topic):
+    names, held = [f"{topic}-a", f"{topic}-b"], []
+    for name in names:
+        for schema in (record(id="long"), record(id="int"), record(id="int", note="string")):
+            registry.register(name, schema)
+            held.append(latest(registry, name))
+    declared = [inline(name, record(id="int", note="bytes")) for name in names]
+    checkout.write("policy.yaml", policy(*declared, compatibility="BACKWARD_TRANSITIVE"))
+
+    def calls(listing):
+        """How many listings and single versions a check asks for, if the registry lists so. Apicurio 2 lists none."""
+
+        def answer(request):
+            _, is_listing, prefix = request.path.partition("/schemas?subjectPrefix=")
+            if is_listing and listing:
+                return Reply(200, listing([each for each in held if each["subject"] == prefix]))
+            return proxy.forward(request)
+
+        proxy.answer, before = answer, len(proxy.requests)
+        assert checkout.run("check", ".", registry=proxy.url, code=1).stdout.count("against version 1") == 2
+        paths = [request.path for request in proxy.requests[before:]]
+        return sum("/schemas?" in path for path in paths), sum(path.endswith(("/1", "/2")) for path in paths)
+
+    assert calls(lambda own: own) == (2, 0)
+    assert calls(lambda own: own[1:]) == (2, 2)
+    assert calls(lambda own: [{**each, "schema": '"int"'} for each in own]) == (1, 4)
+    assert calls(lambda _: held) == (1, 4)
+    assert calls(None) == (1, 4)
+
+
+def test_deletes_never_empty_a_registry_for_which_only_a_level_is_declared(checkout, subject):
+    urls = {name: f"http://127.0.0.1:{free_port()}/{name}" for name in ("default", "staging")}
+    checkout.write("values.yaml", {"connections": {name: {"registry": {"url": url}} for name, url in urls.items()}})
+    checkout.write("shop/state.yaml", {"compatibility": "FULL"})
+    checkout.write("shop/policy.yaml", policy(inline(subject, order(id="int")), connection="staging"))
+
+    done = checkout.run("check", "shop", "-d", "--connections", "values.yaml", "--no-history", code=2)
+
+    assert "would delete every one" in done.stderr
+
+
+def test_the_flags_are_those_of_a_registry(checkout, registry):
+    assert "--kafka" not in checkout.run("dump", "--help").stdout
+    assert "--registry" in checkout.run("dump", registry=f"{registry.url}/wrong", code=2).stderr

@@ -1,12 +1,12 @@
 //! Fetches history from a registry: no more than a plan needs, and many calls at a time.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use penstock_manifest::Problems;
 use penstock_net::{Class, Failure, Service};
-use penstock_registry::{Registry, Version as Wanted};
+use penstock_registry::{Registered, Registry, Version as Wanted};
 use penstock_schema::compat::Level;
 
 use super::{History, Lookup, Version, in_context_of};
@@ -142,7 +142,7 @@ impl History {
             };
             if !same_body(name, &body, &latest.body) {
                 calls.push(async move {
-                    let found = patiently(|| registry.lookup(name, &body, false)).await?;
+                    let found = patiently(|| registry.lookup(name, &body)).await?;
                     Ok((name, found.filter(|found| !pins_others(name, &found.body, &body))))
                 });
             }
@@ -178,29 +178,61 @@ impl History {
     ) -> Result<(), Failure> {
         let lists = names.iter().map(|name| patiently(|| registry.versions(name)));
         let lists = each(lists.collect()).await?;
-        let mut calls = Vec::new();
-        for (name, numbers) in names.iter().zip(lists) {
+        let mut missing: Vec<_> = names.iter().map(String::as_str).zip(lists).collect();
+        for (name, numbers) in &mut missing {
             let held: HashSet<_> = self.versions(name).iter().map(|known| known.version).collect();
-            for number in numbers.into_iter().filter(|number| !held.contains(number)) {
+            numbers.retain(|number| !held.contains(number));
+        }
+        let long = missing.iter().filter(|(_, numbers)| numbers.len() > 1).map(|(name, _)| *name);
+        let mut listed = self.listings(long.collect(), registry).await;
+
+        let mut calls = Vec::new();
+        for (name, numbers) in missing {
+            for number in numbers {
+                let listed = listed.remove(&(name.to_owned(), number));
+                let call = move || registry.version(name, Wanted::Number(number), false);
                 calls.push(async move {
-                    Ok((
-                        name,
-                        patiently(|| registry.version(name, Wanted::Number(number), false)).await?,
-                    ))
+                    Ok((name, if listed.is_some() { listed } else { patiently(call).await? }))
                 });
             }
         }
         for (name, found) in each(calls).await? {
-            self.subjects
-                .entry(name.clone())
-                .or_default()
-                .versions
-                .extend(found.map(Version::from));
+            self.subjects.entry(name.into()).or_default().versions.extend(found.map(Version::from));
         }
         self.subjects
             .values_mut()
             .for_each(|known| known.versions.sort_by_key(|version| version.version));
         Ok(())
+    }
+
+    /// Saves a call for each version where the registry lists them, which one subject shows. A listing never
+    /// decides which versions there are, and counts only if it has the latest just as that was fetched.
+    async fn listings(
+        &self,
+        names: Vec<&str>,
+        registry: &Registry,
+    ) -> HashMap<(String, u32), Registered> {
+        let mut calls = Vec::new();
+        for name in names {
+            let Some(latest) = self.latest(name) else { continue };
+            calls.push(async move {
+                let mut listed = registry.schemas(name).await.unwrap_or_default();
+                let heeds_prefix = listed.iter().all(|found| found.subject.starts_with(name));
+                listed.retain(|found| heeds_prefix && found.subject == name);
+                let agrees = listed
+                    .iter()
+                    .any(|found| found.version == latest.version && found.body == latest.body);
+                if agrees { listed } else { Vec::new() }
+            });
+        }
+        let mut listed = match calls.pop() {
+            Some(probe) => probe.await,
+            None => Vec::new(),
+        };
+        if !listed.is_empty() {
+            listed.extend(stream::iter(calls).buffer_unordered(CALLS_AT_ONCE).concat().await);
+        }
+        listed.into_iter().map(|found| ((found.subject.clone(), found.version), found)).collect()
     }
 
     /// The wanted versions, and whatever a known version refers to, however indirectly.

@@ -24,6 +24,12 @@ impl Registry {
         Ok(versions)
     }
 
+    /// The versions of the subjects that start with `prefix`. A registry may lack this call, ignore the prefix, or
+    /// stop early without saying so.
+    pub async fn schemas(&self, prefix: &str) -> Result<Vec<Registered>, Failure> {
+        self.call(Call::get(["schemas"]).query("subjectPrefix", Some(prefix))).await?.json()
+    }
+
     /// With `deleted`, a soft-deleted version is found too.
     pub async fn version(
         &self,
@@ -37,14 +43,8 @@ impl Registry {
     }
 
     /// The version that holds this schema. It need not be the latest.
-    pub async fn lookup(
-        &self,
-        subject: &str,
-        body: &Body,
-        normalize: bool,
-    ) -> Result<Option<Registered>, Failure> {
-        let call =
-            Call::new(Method::POST, ["subjects", subject]).flag("normalize", normalize).json(body);
+    pub async fn lookup(&self, subject: &str, body: &Body) -> Result<Option<Registered>, Failure> {
+        let call = Call::new(Method::POST, ["subjects", subject]).json(body);
         let reply = self.call(call).await?;
         // A schema that the registry cannot parse is not one that it holds.
         if reply.status().as_u16() == 422 {

@@ -160,11 +160,11 @@ async fn a_refused_change_is_an_answer_and_a_missing_call_is_none() {
     {
         let registry = answering(status, json!({"error_code": error_code, "message": "no"})).await;
         let refusal = Refusal { incompatible, error_code, message: "no".into() };
-        assert_eq!(registry.register("s", &body, false).await, Ok(Err(refusal)));
+        assert_eq!(registry.register("s", &body).await, Ok(Err(refusal)));
     }
     for (error_code, compatible) in [(0, None), (40402, Some(true))] {
         let registry = answering(404, json!({"error_code": error_code})).await;
-        let verdict = registry.test_compatibility("s", &body, None, false).await.unwrap();
+        let verdict = registry.test_compatibility("s", &body, None).await.unwrap();
         assert_eq!(verdict.map(|it| it.compatible), compatible);
     }
 }

@@ -38,16 +38,12 @@ impl Registry {
         subject: &str,
         body: &Body,
         against: Option<Version>,
-        normalize: bool,
     ) -> Result<Option<Verdict>, Failure> {
         let version = against.map(|version| version.to_string());
         let path = ["compatibility", "subjects", subject, "versions"]
             .into_iter()
             .chain(version.as_deref());
-        let call = Call::new(Method::POST, path)
-            .flag("verbose", true)
-            .flag("normalize", normalize)
-            .json(body);
+        let call = Call::new(Method::POST, path).flag("verbose", true).json(body);
         let reply = self.call(call).await?;
         if reply.lacks(&[NO_SUBJECT, NO_VERSION]) {
             return Ok(Some(Verdict { compatible: true, messages: Vec::new() }));
@@ -65,15 +61,12 @@ impl Registry {
         &self,
         subject: &str,
         body: &Body,
-        normalize: bool,
     ) -> Result<Result<u32, Refusal>, Failure> {
         #[derive(Deserialize)]
         struct Created {
             id: u32,
         }
-        let call = Call::new(Method::POST, ["subjects", subject, "versions"])
-            .flag("normalize", normalize)
-            .json(body);
+        let call = Call::new(Method::POST, ["subjects", subject, "versions"]).json(body);
         let reply = self.call(call).await?;
         refusal(&reply)
             .map_or_else(|| Ok(Ok(reply.json::<Created>()?.id)), |refusal| Ok(Err(refusal)))
