@@ -6,10 +6,10 @@ import pytest
 from catalog_manifests import EXAMPLES
 from playwright.sync_api import expect, sync_playwright
 
-from harness import Penstock
+from harness import PATIENCE, Penstock
+from harness.process import OFFLINE_CHROMIUM
 
-NO_NETWORK = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-PATIENCE_MS = 90_000
+PATIENCE_MS = 1000 * PATIENCE
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -25,7 +25,7 @@ def pytest_collection_modifyitems(items):
 def browser(chromium):
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", *NO_NETWORK])
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", *OFFLINE_CHROMIUM])
 
 
 @pytest.fixture

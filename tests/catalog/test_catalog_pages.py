@@ -55,6 +55,7 @@ def assert_readable(page):
 def test_a_subject_shows_its_fields_owner_producers_and_readers(page, examples):
     page.goto((examples / "index.html").as_uri())
     page.get_by_role("link", name="payments-value").click()
+    page.wait_for_url("**/payments-value.html")
 
     assert texts(page, "#owner dd") == ["checkout checkout@shop.example"]
     assert texts(page, "#producers li") == ["checkout-api"]
@@ -75,6 +76,7 @@ def test_subjects_link_to_shared_types_and_successors(page, examples):
     open_subject(page, examples, "orders-value")
     page.click("#references a")
     expect(page.locator("h1")).to_contain_text("shop.Address")
+    page.wait_for_load_state()
     assert sorted(texts(page, "#referrers a")) == ["customers-value", "orders-value"]
 
     open_subject(page, examples, "clicks-value")
@@ -236,6 +238,7 @@ def test_markup_shows_as_text(page, build):
     assert page.locator("i").count() == 0
     page.locator("#hits a").last.click()
     expect(page.locator(":target .doc")).to_have_text(markup)
+    page.wait_for_load_state()
     assert texts(page, ".lead, #producers .chip, .canvas .producer") == [markup] * 3
 
 

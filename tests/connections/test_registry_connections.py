@@ -1,8 +1,8 @@
 """The registry client. Authentication, GUIDs, contexts and floods need a fake: the real test registry has none."""
 
 import base64
-import collections
 import json
+import math
 import uuid
 from urllib.parse import unquote
 
@@ -145,8 +145,11 @@ def test_a_flood_of_junk_ids_is_paced_and_a_new_schema_in_another_partition_pass
     kafka.produce(topic, [Record(framed(1), partition=1)] * 100)
     assert receiver.wait_for(100) == [{"a": 1}] * 100
 
-    asked = registry.requests[:]
-    assert max(collections.Counter(request.path for request in asked).values()) == 1
+    asked, last_asked = registry.requests[:], {}
+    for request in asked:
+        # An id is asked for again only if its records still wait when the answer is five seconds old.
+        assert request.arrived - last_asked.get(request.path, -math.inf) >= 5, request.path
+        last_asked[request.path] = request.arrived
     assert len(asked) <= 2 * (520 + 100 * (asked[-1].arrived - asked[0].arrived))
 
 

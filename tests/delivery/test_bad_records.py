@@ -6,7 +6,7 @@ import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from delivery.raw_produce import produce_with_header
-from delivery.trial import NOT_JSON, holding, ids_of, origin, stuck, to_sink
+from delivery.trial import NOT_JSON, holding, ids_of, origin, to_sink
 from harness import Record, eventually, throughout
 
 
@@ -83,7 +83,7 @@ def test_a_record_larger_than_the_budget_still_arrives(new_trial):
 
 def test_a_header_name_that_is_not_utf8_is_no_obstacle(trial):
     for value in (b'{"id": 0}', NOT_JSON):
-        produce_with_header(trial.kafka.address, trial.topic, value, name=b"\xff\xfe")
+        produce_with_header(trial.kafka, trial.topic, value, name=b"\xff\xfe")
 
     trial.run_to_end(filter='!("absent" in headers)', deadLetter=trial.dead_letter())
 
@@ -116,7 +116,7 @@ def test_without_dead_letters_a_partition_waits_and_its_backlog_starves_nobody(n
     trial.produce(3000, partition=0, padding="x" * 4000)  # Three times the budget.
     sidecar = trial.start(trial.sink(batch={"maxRecords": 100}), memoryBudget="4Mi")
 
-    entry = stuck(sidecar, "BadRecord")
+    entry = sidecar.stuck("BadRecord")
     assert entry["record"] == {"topic": trial.topic, "partition": 0, "offset": 3}
     assert "deadLetter" in entry["fix"] and "skip" in entry["fix"]
     assert trial.topic in sidecar.wait_for_log("deadLetter")
@@ -134,15 +134,14 @@ def test_a_dead_letter_that_cannot_be_written_holds_its_partition(new_trial, kaf
     trial.produce(2, partition=0)
     if trouble != "missing":
         trial.dead_letter({"max.message.bytes": "2000"} if trouble == "too-small" else {})
-    kafka_link.allow = lambda api: trouble != "unreachable" or api != kafka_link.PRODUCE
+    kafka_link.allow = lambda api, _: trouble != "unreachable" or api != kafka_link.PRODUCE
     sidecar = trial.start(address=kafka_link.address, deadLetter={"topic": trial.dead_topic})
 
-    entry = eventually(lambda: sidecar.status()["stuck"])[0]
-    assert trial.dead_topic in entry["message"] + entry["fix"]
+    sidecar.stuck(about=trial.dead_topic)
     trial.produce(3, partition=1)
     eventually(lambda: trial.kafka.committed(trial.group, trial.topic) == {0: 2, 1: 3})
 
-    kafka_link.allow = lambda _: True
+    kafka_link.allow = lambda *_: True
     if trouble == "missing":
         trial.dead_letter()
     roomy = ConfigEntry("max.message.bytes", "100000", incremental_operation=AlterConfigOpType.SET)
@@ -156,7 +155,7 @@ def test_a_sink_that_refuses_everything_holds_at_max_consecutive_until_it_is_fix
     trial.fault(400)
     sidecar = trial.start(deadLetter=trial.dead_letter(maxConsecutive=5))
 
-    assert "maxConsecutive" in str(stuck(sidecar, "Misconfiguration"))
+    assert "maxConsecutive" in str(sidecar.stuck("Misconfiguration"))
     letters = trial.kafka.wait_for(trial.dead_topic, 5)
     throughout(2, lambda: trial.kafka.ends(trial.dead_topic) == {0: 5})
 

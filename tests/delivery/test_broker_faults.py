@@ -1,14 +1,13 @@
 """Brokers die, links break and logs change under the sidecar, which goes on unaided."""
 
-import signal
 import time
 
 import pytest
 from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import NewPartitions
 
-from delivery.trial import ids_of, stuck
-from harness import eventually, throughout
+from delivery.trial import ids_of
+from harness import FLEETING_MEMBER, eventually, throughout
 
 NOTICES_TOPICS = {"topic.metadata.refresh.interval.ms": "1000"}
 
@@ -20,8 +19,10 @@ def test_delivery_resumes_when_the_coordinator_and_a_leader_are_killed(new_trial
     trial.start()
     trial.receiver.wait_for(60)
 
-    victim = kafka_cluster.group(trial.group).coordinator.id
-    assert victim in kafka_cluster.leaders(trial.topic).values()
+    def coordinator_that_leads():
+        return {kafka_cluster.group(trial.group).coordinator.id} & set(kafka_cluster.leaders(trial.topic).values())
+
+    [victim] = eventually(coordinator_that_leads)
     kafka_cluster.kill(victim)
     eventually(lambda: not {victim, -1} & set(kafka_cluster.leaders(trial.topic).values()))
     trial.produce(60, key=lambda n: f"key-{n % 30}")
@@ -42,14 +43,14 @@ def test_nothing_is_committed_while_a_kafka_sink_lacks_its_quorum(trial, kafka_c
     throughout(8, lambda: trial.committed() == 5)
 
     kafka_cluster.start()
-    trial.wait_until_committed(timeout=120)
+    trial.wait_until_committed()
     assert set(ids_of(kafka_cluster.read(target))) == set(range(10))
 
 
 def test_delivery_resumes_after_the_link_is_cut_for_longer_than_a_session(trial, kafka_link):
     trial.produce(50)
     slow = trial.delay()
-    trial.start(address=kafka_link.address)
+    trial.start(address=kafka_link.address, properties=FLEETING_MEMBER)
     slow.wait()
 
     kafka_link.cut()
@@ -125,7 +126,7 @@ def test_retention_that_overtakes_a_waiting_partition_is_reported_offset_for_off
     trial.produce(2000, padding="x" * 4000)  # Twice the budget, so the sidecar cannot have read it all.
     outage = trial.fault(503)
     sidecar = trial.start(trial.sink(batch={"maxRecords": 100}), memoryBudget="4Mi")
-    stuck(sidecar, "Outage")
+    sidecar.stuck("Outage", sink="out")
     remove_records_before(trial, 1990)
 
     outage.end()
@@ -136,19 +137,31 @@ def test_retention_that_overtakes_a_waiting_partition_is_reported_offset_for_off
     assert sidecar.status()["missedOffsets"] == len(expired) > 0
 
 
+def commit_that_names_its_log(trial):
+    """Waits for one. The topic's id is added to a commit once the broker has told it, which may be late."""
+    group = ConsumerGroupTopicPartitions(trial.group)
+
+    def commit():
+        found = trial.kafka.admin.list_consumer_group_offsets([group])[trial.group].result()
+        return all('"log"' in position.metadata for position in found.topic_partitions) and found
+
+    trial.wait_until_committed()
+    return eventually(commit)
+
+
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
 @pytest.mark.parametrize("count", [5, 30], ids=["shorter", "longer"])
 def test_a_topic_that_is_recreated_unseen_is_read_from_its_start(trial, protocol, count):
     trial.produce(20)
     sidecar = trial.start(protocol=protocol, properties=NOTICES_TOPICS)
-    trial.wait_until_committed()
+    commit_that_names_its_log(trial)
 
     # Frozen for a moment, it never sees the topic missing. If the new one is longer, its old offset is valid there.
-    sidecar.signal(signal.SIGSTOP)
+    sidecar.freeze()
     trial.kafka.delete(trial.topic)
     trial.kafka.topic(name=trial.topic)
     trial.produce(count)
-    sidecar.signal(signal.SIGCONT)
+    sidecar.thaw()
 
     eventually(lambda: set(trial.ids()) == set(range(20 + count)))
     trial.wait_until_committed()
@@ -158,9 +171,9 @@ def test_a_topic_that_is_recreated_unseen_is_read_from_its_start(trial, protocol
 
 def test_a_commit_that_was_made_for_an_earlier_topic_of_the_name_is_not_believed(trial):
     trial.produce(20)
-    trial.run_to_end()
-    group = ConsumerGroupTopicPartitions(trial.group)
-    stale = trial.kafka.admin.list_consumer_group_offsets([group])[trial.group].result()
+    earlier = trial.start()
+    stale = commit_that_names_its_log(trial)
+    earlier.stop()
     trial.kafka.delete(trial.topic)
     trial.kafka.topic(name=trial.topic)
     trial.produce(30)
@@ -180,7 +193,7 @@ def test_a_topic_that_is_deleted_and_later_recreated_is_read_from_its_start(tria
     trial.wait_until_committed()
 
     trial.kafka.delete(trial.topic)
-    eventually(lambda: trial.topic in stuck(sidecar, "Misconfiguration")["message"])
+    sidecar.stuck("Misconfiguration", about=trial.topic)
     trial.kafka.topic(name=trial.topic)
     trial.produce(30)
 

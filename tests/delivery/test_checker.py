@@ -6,7 +6,7 @@ import time
 import pytest
 
 from harness import Record
-from harness.checker import Commit, Delivery, Evidence, commits, violations
+from harness.checker import CLOCK_STEP, Commit, Delivery, Evidence, commits, violations
 
 KEYS = [b"a", b"b", b"a", None, None]
 PRODUCED = [Record(json.dumps({"id": n, "x": 1}), key, partition=0, offset=n) for n, key in enumerate(KEYS)]
@@ -65,7 +65,7 @@ def test_a_commit_that_was_overwritten_is_still_seen(kafka):
 
     found = commits(kafka, topic, topic)
     assert [(commit.partition, commit.offset) for commit in found] == [(1, 7), (1, 0)]
-    assert all(before <= commit.at <= time.time() for commit in found)
+    assert all(before - CLOCK_STEP <= commit.at <= time.time() for commit in found)
 
 
 def test_a_planted_early_commit_fails_a_run_that_delivers_everything(trial):

@@ -3,7 +3,7 @@
 import base64
 import json
 
-from delivery.trial import NUMBERED, holding, stuck
+from delivery.trial import NUMBERED, holding
 from harness import Record, Reply, eventually, pipe, secret, secret_ref, throughout
 
 
@@ -16,17 +16,18 @@ def test_status_and_metrics_count_each_outcome_and_format(trial, registry):
     sidecar = trial.start(filter="value.id != 0", tombstones="Skip", deadLetter=trial.dead_letter())
     trial.wait_until_committed()
 
-    status = eventually(lambda: (status := sidecar.status())["lag"] == 0 and status)
+    caught_up = [{"topic": trial.topic, "partition": 0, "settled": 8, "lag": 0}]
+    status = eventually(lambda: (status := sidecar.status())["partitions"] == caught_up and status)
     assert (status["pipe"], status["group"], status["joined"]) == (f"test/{trial.name}", trial.group, True)
-    assert status["partitions"] == [{"topic": trial.topic, "partition": 0, "settled": 8, "lag": 0}]
     assert (status["delivered"], status["dropped"], status["deadLetters"]) == (len(records), 1, 1)
     assert (status["formats"]["json"], status["formats"]["avro"]) == (6, 1)
-    assert status["stuck"] == []
+    assert status["lag"] == 0
+    eventually(lambda: sidecar.status()["stuck"] == [])
 
     assert sidecar.metric("penstock_records_total", format="avro") == 1
     outcomes = [sidecar.metric("penstock_records_total", outcome=o) for o in ("delivered", "filtered", "dead_letter")]
     assert outcomes == [6, 1, 1]
-    assert sidecar.metric("penstock_errors_total", **{"class": "Outage"}) == 1
+    assert sidecar.metric("penstock_errors_total", stage="sink", **{"class": "Outage"}) == 1
     assert sidecar.metric("penstock_delivery_seconds_count") > 0
 
 
@@ -35,12 +36,12 @@ def test_a_dead_sink_shows_as_lag_and_fails_neither_probe(trial):
     trial.fault(503, holding(records[10]))
     sidecar = trial.start()
 
-    entry = stuck(sidecar, "Outage")
-    assert entry["sink"] == "out" and "503" in entry["message"]
+    entry = sidecar.stuck("Outage", sink="out")
+    assert "503" in entry["message"]
     eventually(lambda: sidecar.status()["lag"] == sidecar.metric("penstock_lag_records") == 20)
     trial.produce(5)
     eventually(lambda: sidecar.status()["lag"] == 25)
-    assert stuck(sidecar, "Outage")["since"] == entry["since"]
+    assert sidecar.stuck("Outage", sink="out")["since"] == entry["since"]
     assert sidecar.get("/healthz").ok and sidecar.get("/readyz").ok
 
     trial.verify()
@@ -52,7 +53,7 @@ def test_an_unreachable_broker_is_said_in_one_line_and_retried(trial, kafka_link
     kafka_link.cut()
     sidecar = trial.start(address=kafka_link.address)
 
-    assert kafka_link.address in stuck(sidecar, "Outage")["message"]
+    sidecar.stuck("Outage", about=kafka_link.address)
     throughout(3, lambda: len(complaints(sidecar)) == 1)
     assert kafka_link.address in complaints(sidecar)[0]
     # An injected sidecar's readiness is its application's too, so only /status may tell.
@@ -60,14 +61,12 @@ def test_an_unreachable_broker_is_said_in_one_line_and_retried(trial, kafka_link
 
     kafka_link.mend()
     trial.verify()
-    assert sidecar.status()["joined"]
-    eventually(lambda: sidecar.status()["stuck"] == [])
+    eventually(lambda: sidecar.status()["joined"] and sidecar.status()["stuck"] == [])
 
 
 def test_sigterm_is_obeyed_while_no_broker_answers(trial, kafka_link):
     kafka_link.cut()
     sidecar = trial.start(address=kafka_link.address)
-    sidecar.get("/healthz")
     sidecar.stop()
 
 
@@ -80,16 +79,16 @@ def test_an_unreachable_registry_is_said_in_one_line_and_retried(new_trial, regi
     trial.penstock.registry = registry.url.replace(address, link.address)
     sidecar = trial.start()
 
-    stuck(sidecar, "Outage")
-    throughout(3, lambda: len(complaints(sidecar)) == 1)
-    assert link.address in complaints(sidecar)[0]
+    sidecar.stuck("Outage", about=link.address)
+    throughout(3, lambda: len(complaints(sidecar, "registry")) == 1)
+    assert link.address in complaints(sidecar, "registry")[0]
 
     link.mend()
     assert sorted(value["id"] for value in trial.receiver.wait_for(30)) == list(range(30))
 
 
-def complaints(sidecar):
-    return [line for line in sidecar.log.splitlines() if "WARN" in line or "ERROR" in line]
+def complaints(sidecar, about=""):
+    return [line for line in sidecar.log.splitlines() if ("WARN" in line or "ERROR" in line) and about in line.lower()]
 
 
 def test_logs_can_be_json_lines(trial, penstock):
@@ -128,8 +127,8 @@ def test_no_record_credential_or_response_is_quoted_anywhere(penstock, kafka, re
         entries = json.loads(said[-1])["stuck"]
         return sum(entry["class"] == "BadRecord" for entry in entries) == 3 and len(entries) > 3
 
+    eventually(lambda: {request.status for request in receiver.requests} >= {400, 401, 503})
     eventually(every_failure_is_reported)
-    assert {request.status for request in receiver.requests} >= {400, 401, 503}
     for text in [*said, sidecar.get("/metrics").text, sidecar.log]:
         assert "private" not in text
         assert base64.b64encode(b"me:private-password").decode() not in text

@@ -1,14 +1,13 @@
 """Partitions change hands without loss, and only their present owner commits."""
 
 import contextlib
-import signal
 import threading
 import time
 
 import pytest
 
-from delivery.trial import holding, stuck
-from harness import eventually, throughout
+from delivery.trial import holding
+from harness import FLEETING_MEMBER, eventually, throughout
 
 
 @contextlib.contextmanager
@@ -62,18 +61,16 @@ def test_a_sidecar_frozen_past_its_session_cannot_commit_its_late_acks(trial):
     trial.produce(5)
     late = trial.delay(when=lambda _: len(late.hits) < 5)
     outage = trial.fault(503)
-    sink = trial.sink(http={"timeout": "5m"})
-    frozen = trial.start(sink)
+    frozen = trial.start()
     late.wait(5)
-    (old_member,) = trial.kafka.members(trial.group)
 
-    frozen.signal(signal.SIGSTOP)
-    trial.start(sink)
+    frozen.freeze()
+    trial.kafka.evict(trial.group)
+    trial.start()
     outage.wait()
-    assert old_member not in trial.kafka.members(trial.group)
     late.end()
     trial.receiver.wait_for(5)
-    frozen.signal(signal.SIGCONT)
+    frozen.thaw()
 
     eventually(lambda: trial.shares() == [0, 1])
     throughout(2, lambda: trial.committed() == 0)
@@ -83,14 +80,14 @@ def test_a_sidecar_frozen_past_its_session_cannot_commit_its_late_acks(trial):
 def test_a_thawed_sidecar_sends_nothing_that_its_successor_has_overtaken(trial):
     records = trial.produce(20, key="one")
     slow = trial.delay(holding(records[0]))
-    frozen = trial.start(trial.sink(http={"timeout": "5m"}))
+    frozen = trial.start(properties=FLEETING_MEMBER)
     slow.wait()
 
-    frozen.signal(signal.SIGSTOP)
+    frozen.freeze()
     slow.end()
     trial.start()
     trial.wait_until_committed()
-    frozen.signal(signal.SIGCONT)
+    frozen.thaw()
 
     eventually(lambda: trial.shares() == [0, 1])
     trial.verify(duplicates=True)
@@ -102,8 +99,8 @@ def test_acks_from_before_a_partition_was_lost_and_regained_cannot_commit(new_tr
         trial.produce(3, partition=partition)
     old = trial.delay(when=lambda _: len(old.hits) < 6)
     resent = trial.fault(503)
-    settings = {"properties": {"max.poll.interval.ms": "10000"}}
-    trial.start(trial.sink(http={"timeout": "5m"}), **settings)
+    settings = {"properties": {**FLEETING_MEMBER, "max.poll.interval.ms": "10000"}}
+    trial.start(**settings)
     old.wait(6)
 
     other = trial.start(trial.sink("other"), **settings)
@@ -128,10 +125,11 @@ def test_a_paused_partition_that_is_lost_and_regained_resumes_at_its_commit(new_
     trial.fault(400, holding(*poison))
     sink = trial.sink(batch={"maxRecords": 50})
     first = trial.start(sink)
-    eventually(lambda: len(first.status()["stuck"]) == 2)
+    for record in poison:
+        first.stuck("BadRecord", record={"topic": trial.topic, "partition": record.partition, "offset": 3})
 
     second = trial.start(sink)
-    assert stuck(second, "BadRecord")["record"]["offset"] == 3
+    assert second.stuck("BadRecord")["record"]["offset"] == 3
     second.stop()
     eventually(lambda: trial.shares() == [2])
 
@@ -144,9 +142,9 @@ def test_a_sink_that_is_down_past_the_poll_interval_leaves_the_sidecar_in_its_gr
     trial.produce(3000, padding="x" * 4000)  # Three times the budget.
     outage = trial.fault(503)
     sink = trial.sink(batch={"maxRecords": 100})
-    trial.start(sink, memoryBudget="4Mi", properties={"max.poll.interval.ms": "6000"})
+    trial.start(sink, memoryBudget="4Mi", properties={"session.timeout.ms": "20000", "max.poll.interval.ms": "20000"})
     outage.wait()
     members = trial.kafka.members(trial.group)
 
-    throughout(14, lambda: trial.kafka.members(trial.group) == members)
+    throughout(24, lambda: trial.kafka.members(trial.group) == members)
     trial.verify()

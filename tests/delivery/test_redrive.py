@@ -1,6 +1,6 @@
 """`penstock redrive` resends dead letters, to the sinks that missed them and no others."""
 
-from delivery.trial import holding, ids_of, origin, place, stuck, to_sink
+from delivery.trial import holding, ids_of, origin, place, to_sink
 from harness import Record, pipe
 
 
@@ -78,7 +78,7 @@ def test_letters_for_a_renamed_sink_wait_until_it_has_its_name_again(trial):
     refusal.end()
 
     sidecar = trial.start(trial.sink("renamed"), deadLetter=dead_letter, requests=[{"id": "mended", "redrive": {}}])
-    assert stuck(sidecar, "Misconfiguration")["reason"] == "SinkGone"
+    assert sidecar.stuck("Misconfiguration")["reason"] == "SinkGone"
     sidecar.stop()
 
     assert redrive(trial, trial.pipe(deadLetter=dead_letter)).returncode == 0

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import requests
 
-from delivery.trial import NUMBERED, stuck
+from delivery.trial import NUMBERED
 from harness import Record, Reply, throughout
 
 UNKNOWN_ID = Reply(404, {"error_code": 40403, "message": "Schema not found"})
@@ -48,7 +48,7 @@ def test_a_failing_registry_makes_no_dead_letters(trial, registry, front, troubl
     trial.penstock.registry = front.url
     sidecar = trial.start(deadLetter=trial.dead_letter())
 
-    assert "registry" in str(stuck(sidecar, kind)).lower()
+    sidecar.stuck(kind, about="registry")
     assert trial.committed() <= 3
     front.trouble = None
     trial.verify()
@@ -60,7 +60,7 @@ def test_a_wrong_registry_holds_at_max_consecutive_until_it_is_fixed(trial, regi
     trial.penstock.registry = front.url
     sidecar = trial.start(deadLetter=trial.dead_letter(maxConsecutive=5))
 
-    stuck(sidecar, "Misconfiguration")
+    sidecar.stuck("Misconfiguration")
     trial.kafka.wait_for(trial.dead_topic, 5)
     throughout(2, lambda: trial.kafka.ends(trial.dead_topic) == {0: 5})
     front.trouble = None
@@ -79,7 +79,8 @@ def test_a_fresh_record_waits_for_a_registry_replica_that_lags(trial, registry, 
         return UNKNOWN_ID
 
     healthy, front.answer = front.answer, unknown_once
-    produce_avro(trial, registry.avro(NUMBERED), [100], age=0)
+    # From a clock that runs ahead, so that it is still fresh however late the sidecar reads it.
+    produce_avro(trial, registry.avro(NUMBERED), [100], age=-600)
 
     trial.verify()
     assert front.requests[0].status == 404

@@ -4,7 +4,7 @@ from collections import Counter
 
 from confluent_kafka.admin import NewPartitions
 
-from delivery.trial import holding, ids_of, stuck
+from delivery.trial import holding, ids_of
 from harness import eventually
 
 NOON = 1_767_268_800_000  # 2026-01-01T12:00:00Z
@@ -26,7 +26,7 @@ def test_a_replay_happens_once_across_restarts_and_under_new_idempotency_keys(ne
     assert outcome(sidecar, "again")["succeeded"]
     trial.receiver.wait_for(30)
     trial.wait_until_committed()
-    sidecar.kill()
+    trial.kill(sidecar)
     fresh = trial.produce(2)
     trial.run_to_end(requests=requests)
 
@@ -42,7 +42,7 @@ def test_a_replay_that_is_killed_halfway_goes_on_instead_of_starting_again(trial
 
     sidecar = trial.start(requests=requests)
     eventually(lambda: trial.committed() == 10)
-    sidecar.kill()
+    trial.kill(sidecar)
     halfway.end()
     trial.run_to_end(requests=requests)
 
@@ -99,7 +99,7 @@ def test_a_skip_frees_its_record_and_no_other(trial):
         return {"id": f"skip-{record.offset}", "skip": {"topic": trial.topic, "partition": 0, "offset": record.offset}}
 
     sidecar = trial.start(requests=[skip(first)])
-    assert stuck(sidecar, "BadRecord")["record"]["offset"] == second.offset
+    assert sidecar.stuck("BadRecord")["record"]["offset"] == second.offset
     assert outcome(sidecar, "skip-3")["succeeded"]
     assert sidecar.status()["dropped"] == 1
     sidecar.stop()

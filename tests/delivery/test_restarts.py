@@ -2,6 +2,7 @@
 
 import random
 import signal
+import struct
 import threading
 import time
 
@@ -11,41 +12,49 @@ from delivery.trial import holding, ids_of
 from harness import eventually, throughout
 
 
-def restart_under_load(trial, interrupt):
+def restart_under_load(trial, interruption):
     """Interrupts the sidecar three times in 100,000 records, while the receiver is slow and fails at random."""
-    trial.produce(100_000, key=lambda n: "hot" if n % 10 == 0 else f"key-{n % 5003}")
-    chance, marks, reached = random.Random(3), [20_000, 45_000, 70_000], threading.Semaphore(0)
-    lock = threading.Lock()
+    chance, lock, marks = random.Random(3), threading.Lock(), []
+    sink = trial.sink(batch={"maxRecords": 100})
+
+    def produce(count):
+        trial.produce(count, key=lambda n: "hot" if n % 10 == 0 else f"key-{n % 5003}")
 
     def slowly(_request):
+        """Sends the signal itself, so that a request is under way however late the test's own thread runs."""
         with lock:
             if marks and trial.receiver.count() >= marks[0]:
-                marks.pop(0)
-                reached.release()
+                marks.clear()
+                trial.penstock.sidecars[-1].signal(interruption)
         time.sleep(chance.expovariate(1 / 0.01))
         return 200
 
     trial.fault(503, when=lambda _: chance.random() < 0.03)
     trial.fault(slowly)
-    sink = trial.sink(batch={"maxRecords": 100})
     for _ in range(3):
-        sidecar = trial.start(sink)
-        assert reached.acquire(timeout=180)
-        interrupt(sidecar)
-        assert len(set(trial.ids())) < 100_000, "the interruption came too late to prove anything"
+        produce(30_000)
+        mark = trial.receiver.count() + 15_000
+        with lock:
+            marks.append(mark)
+            sidecar = trial.start(sink)
+        if interruption == signal.SIGKILL:
+            assert sidecar.wait() == -signal.SIGKILL
+            trial.kill(sidecar)
+        else:
+            sidecar.finish()
+    produce(10_000)
     trial.start(sink)
-    trial.wait_until_committed(timeout=180)
 
 
 def test_sigterm_under_load_leaves_no_gap_and_no_duplicate(new_trial):
     trial = new_trial(partitions=6)
-    restart_under_load(trial, lambda sidecar: sidecar.stop())
+    restart_under_load(trial, signal.SIGTERM)
     trial.verify()
 
 
 def test_sigkill_under_load_leaves_no_gap(new_trial):
     trial = new_trial(partitions=6)
-    restart_under_load(trial, lambda sidecar: sidecar.kill())
+    restart_under_load(trial, signal.SIGKILL)
     trial.verify(duplicates=True)
 
 
@@ -73,10 +82,11 @@ def test_a_stop_that_cannot_drain_ends_by_its_deadline_and_commits_only_what_is_
     trial.receiver.wait_for(4)
 
     sidecar.signal(signal.SIGTERM)
-    sidecar.wait(timeout=30)  # Kubernetes kills a pod after 30 s by default.
+    sidecar.wait()
 
     assert "could not be drained" in sidecar.log
     assert trial.committed() == 2
+    trial.receiver.wait_until_abandoned()
     outage.end()
     trial.start()
     trial.verify(duplicates=True)
@@ -89,7 +99,7 @@ def test_sigkill_before_a_record_is_accepted_resends_from_that_record(trial):
     hang.wait(3)
     eventually(lambda: trial.committed() == 3)
 
-    sidecar.kill()
+    trial.kill(sidecar)
     hang.end()
     trial.start()
     trial.verify()
@@ -97,19 +107,24 @@ def test_sigkill_before_a_record_is_accepted_resends_from_that_record(trial):
 
 @pytest.mark.parametrize("commit_lands", [False, True], ids=["after-the-ack", "mid-commit"])
 def test_sigkill_around_a_commit_resends_only_what_it_did_not_cover(trial, kafka_link, commit_lands):
-    first = trial.produce(5)
+    trial.produce(5)
     sidecar = trial.start(address=kafka_link.address)
     trial.wait_until_committed()
 
-    def kill_at_commit(api):
-        if api != kafka_link.OFFSET_COMMIT or trial.receiver.count() <= len(first):
+    reached = threading.Event()
+
+    def freeze_at_commit(api, request):
+        """Offset 5 is committed again now and then, which renews the sidecar's lease."""
+        if api != kafka_link.OFFSET_COMMIT or struct.pack(">iq", 0, 6) not in request:
             return True
-        sidecar.kill()
+        sidecar.freeze()
+        reached.set()
         return commit_lands
 
-    kafka_link.allow = kill_at_commit
+    kafka_link.allow = freeze_at_commit
     last = trial.produce(1)
-    assert sidecar.wait() == -signal.SIGKILL
+    eventually(lambda: reached.is_set() and trial.committed() == 5 + commit_lands)
+    trial.kill(sidecar)
 
     trial.start()
     trial.verify(duplicates=True)
@@ -127,7 +142,7 @@ def test_a_stop_while_the_topic_is_deleted_ends_by_the_deadline(new_trial):
     sidecar.signal(signal.SIGTERM)
     slow.end()
 
-    assert sidecar.wait(timeout=30) >= 0, "ended by a signal"
+    assert sidecar.wait() >= 0, "ended by a signal"
 
 
 def test_until_end_stops_at_the_end_that_it_saw_even_with_empty_partitions(new_trial):

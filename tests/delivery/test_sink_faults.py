@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from delivery.trial import holding, ids_of, origin, place, stuck, to_sink
+from delivery.trial import holding, ids_of, origin, place, to_sink
 from harness import HANG_UP, Reply, eventually, throughout
 
 
@@ -14,12 +14,14 @@ def test_an_outage_is_retried_with_backoff_under_the_same_id(trial, failure):
     answers = {"429": 429, "503": 503, "hang": trial.receiver.hang, "hang-up": HANG_UP, "lost-reply": Reply(lost=True)}
     records = trial.produce(20)
     outage = trial.fault(answers[failure], holding(records[4]))
-    trial.start(trial.sink(http={"timeout": "2s"}), deadLetter=trial.dead_letter())
-    outage.wait(3 if failure == "hang" else 5)
+    hangs = failure == "hang"
+    trial.start(trial.sink(http={"timeout": "2s"} if hangs else {}), deadLetter=trial.dead_letter())
+    outage.wait(3 if hangs else 5)
 
-    assert outage.hits[-1].arrived - outage.hits[0].arrived > 0.25, "no backoff"
+    assert hangs or outage.hits[-1].arrived - outage.hits[0].arrived > 0.25, "no backoff"
     assert trial.committed() <= 4
-    trial.verify(duplicates=failure == "lost-reply")
+    # A reply that comes after the timeout is a lost one too.
+    trial.verify(duplicates=hangs or failure == "lost-reply")
     attempts = filter(holding(records[4]), trial.receiver.requests)
     assert len({request.headers["Idempotency-Key"] for request in attempts}) == 1
 
@@ -30,7 +32,7 @@ def test_a_refusal_holds_the_pipe_and_makes_no_dead_letters(trial, status):
     trial.fault(status)
     sidecar = trial.start(trial.sink(deadLetterAfter="1s"), deadLetter=trial.dead_letter())
 
-    entry = stuck(sidecar, "Misconfiguration")
+    entry = sidecar.stuck("Misconfiguration")
     assert entry["sink"] == "out" and str(status) in entry["message"] and entry["fix"]
     throughout(2, lambda: trial.committed() == 0)
 
@@ -44,7 +46,7 @@ def test_one_sink_of_several_is_retried_alone_while_the_commit_waits(trial):
     sidecar = trial.start(trial.sink("up"), trial.sink("down"))
 
     eventually(lambda: len(trial.ids("up")) == 20)
-    assert stuck(sidecar, "Outage")["sink"] == "down"
+    sidecar.stuck("Outage", sink="down")
     assert trial.committed() == 0
     trial.verify(sinks=["up", "down"])
 

@@ -45,7 +45,7 @@ def test_start_from_group_takes_over_in_mid_stream_with_no_gap_and_no_flood(new_
     old_group_delivers(20)
     source = {"startFromGroup": old_group}
     sidecar = trial.start(source=source)
-    assert old_group in eventually(lambda: sidecar.status()["stuck"])[0]["message"]
+    sidecar.stuck(about=old_group)
     old_group_delivers(20)
     assert trial.receiver.count() == 40
     old.close()
@@ -63,7 +63,7 @@ def test_start_from_group_waits_for_a_group_that_has_no_offsets(trial):
     records, old_group = trial.produce(10), unique("mistyped")
     sidecar = trial.start(source={"startFromGroup": old_group})
 
-    assert old_group in eventually(lambda: sidecar.status()["stuck"])[0]["message"]
+    sidecar.stuck(about=old_group)
     throughout(1, lambda: not trial.receiver.requests)
     trial.kafka.commit(old_group, trial.topic, {0: 6})
     trial.verify(unsent=records[:6])
@@ -96,7 +96,7 @@ def test_several_topics_are_each_committed(penstock, kafka, receiver):
 def test_a_missing_topic_is_named_and_waited_for(penstock, kafka, receiver):
     topic = unique("later")
     sidecar = penstock.run(pipe(topic, receiver.url))
-    assert topic in eventually(lambda: sidecar.status()["stuck"])[0]["message"]
+    sidecar.stuck(about=topic)
 
     kafka.produce(kafka.topic(name=topic), [{"id": 1}])
     assert receiver.wait_for(1) == [{"id": 1}]

@@ -4,15 +4,14 @@ import itertools
 import threading
 from collections import Counter
 
-from harness import Record, checker, eventually, pipe, unique
+from harness import STEADY_MEMBER, Record, checker, eventually, pipe, unique
 
 # A debug binary with the default budget of 32 MiB stays well below this.
 MEMORY_LIMIT_MIB = 192
 
-# A dead member is noticed in seconds, and a rebalance at once.
-QUICK_GROUP = {
-    "classic": {"session.timeout.ms": "6000", "heartbeat.interval.ms": "300"},
-    "eager": {"session.timeout.ms": "6000", "heartbeat.interval.ms": "300", "partition.assignment.strategy": "range"},
+PROTOCOLS = {
+    "classic": STEADY_MEMBER,
+    "eager": {**STEADY_MEMBER, "partition.assignment.strategy": "range"},
     "consumer": {"group.protocol": "consumer"},
 }
 
@@ -66,7 +65,12 @@ class Trial:
         return self.kafka.produce(self.topic, [Record(value, **record)])[0]
 
     def sink(self, name="out", http=None, **settings):
-        return {"name": name, "http": {"url": f"{self.receiver.url}/{name}", **(http or {})}, **settings}
+        """Its requests do not time out, which would send them twice whenever the receiver is slow."""
+        return {
+            "name": name,
+            "http": {"url": f"{self.receiver.url}/{name}", "timeout": "5m", **(http or {})},
+            **settings,
+        }
 
     def dead_letter(self, config=None, **settings):
         """Creates the dead-letter topic, and returns the Pipe's `deadLetter`."""
@@ -74,7 +78,7 @@ class Trial:
         return {"topic": self.dead_topic, **settings}
 
     def pipe(self, *sinks, address="", protocol="classic", properties=None, source=None, **spec):
-        properties = {**QUICK_GROUP[protocol], **(properties or {})}
+        properties = {**PROTOCOLS[protocol], **(properties or {})}
         source = {
             "kafka": {"bootstrapServers": address or self.kafka.address, "properties": properties},
             **(source or {}),
@@ -86,6 +90,12 @@ class Trial:
 
     def run_to_end(self, *sinks, **settings):
         return self.penstock.run_to_end(self.pipe(*sinks, **settings), kafka="")
+
+    def kill(self, sidecar):
+        """Kills the only sidecar. Nothing that it sent is answered later, and its partitions are free at once."""
+        sidecar.kill()
+        self.receiver.wait_until_abandoned()
+        self.kafka.evict(self.group)
 
     def fault(self, answer, when=lambda _: True):
         """Starts a fault of the receiver's. The earliest one that picks a request answers it."""
@@ -117,8 +127,8 @@ class Trial:
     def committed(self, partition=0):
         return self.kafka.committed(self.group, self.topic).get(partition, 0)
 
-    def wait_until_committed(self, timeout=60):
-        self.kafka.wait_until_committed(self.group, self.topic, timeout)
+    def wait_until_committed(self):
+        self.kafka.wait_until_committed(self.group, self.topic)
 
     def shares(self):
         """How many partitions each member of the group holds."""
@@ -134,7 +144,7 @@ class Trial:
         """
         assert all(fault.hits for fault in self._faults), "a fault never fired"
         self.end_faults()
-        self.wait_until_committed(timeout=180)
+        self.wait_until_committed()
         self.produce(1, key="fresh")
         self.wait_until_committed()
         for sidecar in self.penstock.sidecars:
@@ -170,14 +180,3 @@ def origin(letter):
 
 def ids_of(records):
     return [record.json()["id"] for record in records]
-
-
-def stuck(sidecar, kind):
-    """Waits until /status reports a hold-up of this class, and returns it."""
-
-    def entry():
-        entries = sidecar.status()["stuck"]
-        assert kind in [entry["class"] for entry in entries], entries
-        return next(entry for entry in entries if entry["class"] == kind)
-
-    return eventually(entry, f"/status reports {kind}")

@@ -1,7 +1,7 @@
 """Real services, a scriptable receiver and a runner, for tests that treat `penstock` as a black box."""
 
 from harness.certificates import Authority, Identity
-from harness.kafka import Kafka, Record
+from harness.kafka import FLEETING_MEMBER, STEADY_MEMBER, Kafka, Record
 from harness.link import Link
 from harness.penstock import Penstock, Sidecar, pipe, secret, secret_ref
 from harness.process import free_port, installed, missing, unique
@@ -10,8 +10,10 @@ from harness.registry import Registry
 from harness.waiting import PATIENCE, eventually, throughout
 
 __all__ = [
+    "FLEETING_MEMBER",
     "HANG_UP",
     "PATIENCE",
+    "STEADY_MEMBER",
     "Authority",
     "Identity",
     "Kafka",

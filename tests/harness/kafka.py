@@ -1,10 +1,13 @@
 """A test's view of a Kafka cluster: topics, records and groups."""
 
+import functools
 import json
+import socket
+import struct
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from confluent_kafka import (
     OFFSET_BEGINNING,
@@ -24,6 +27,24 @@ from harness.waiting import PATIENCE, eventually
 TIMEOUT = 60
 # A question that was put to a broker as it died gets no answer, so it is better to ask again soon.
 QUESTION = {"request_timeout": 15}
+
+# A classic member that hears of a rebalance at once, and that no slow machine gets thrown out of its group.
+STEADY_MEMBER = {"session.timeout.ms": "45000", "heartbeat.interval.ms": "300"}
+# One whose session is meant to run out. It may do so early, so its test must allow for that.
+FLEETING_MEMBER = {**STEADY_MEMBER, "session.timeout.ms": "6000"}
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _until_answered(question: Callable[P, T]) -> Callable[P, T]:
+    """Asks again while a leader or coordinator is loading, moving or slow."""
+
+    @functools.wraps(question)
+    def ask(*arguments: P.args, **options: P.kwargs) -> T:
+        return eventually(lambda: [question(*arguments, **options)], f"Kafka answers `{question.__name__}`")[0]
+
+    return ask
 
 
 @dataclass(frozen=True)
@@ -54,7 +75,10 @@ class Kafka:
     def topic(self, partitions: int = 1, *, name: str = "", replicas: int = 1, config: Any = None) -> str:
         """Creates a topic, with a unique name unless one is given, and waits until it has its leaders."""
         name = name or unique("topic")
-        self.admin.create_topics([NewTopic(name, partitions, replicas, config=config or {})])[name].result(TIMEOUT)
+        # Left to itself, Kafka would let no broker lead that it had not heard from just then.
+        in_turn = [[1 + (first + n) % replicas for n in range(replicas)] for first in range(partitions)]
+        placement: Any = {"replica_assignment": in_turn} if replicas > 1 else {"replication_factor": 1}
+        self.admin.create_topics([NewTopic(name, partitions, config=config or {}, **placement)])[name].result(TIMEOUT)
         eventually(lambda: len(self.ends(name)) == partitions)
         return name
 
@@ -121,6 +145,7 @@ class Kafka:
         eventually(lambda: sum(self.ends(topic).values()) >= count, f"{count} records in {topic}")
         return self.read(topic)
 
+    @_until_answered
     def ends(self, topic: str) -> dict[int, int]:
         """Each partition's next offset."""
         wanted = {TopicPartition(topic, partition): OffsetSpec.latest() for partition in self.leaders(topic)}
@@ -129,12 +154,14 @@ class Kafka:
         found = self.admin.list_offsets(wanted, isolation_level=IsolationLevel.READ_UNCOMMITTED, **QUESTION)
         return {position.partition: self._result(future).offset for position, future in found.items()}
 
+    @_until_answered
     def committed(self, group: str, topic: str) -> dict[int, int]:
         """The group's committed offset, for each partition that has one."""
         future = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)], **QUESTION)[group]
         positions = self._result(future).topic_partitions
         return {p.partition: p.offset for p in positions if p.topic == topic and p.offset >= 0}
 
+    @_until_answered
     def commit(self, group: str, topic: str, offsets: dict[int, int]) -> None:
         """Sets the offsets of a group that has no members."""
         positions = [TopicPartition(topic, partition, offset) for partition, offset in offsets.items()]
@@ -151,6 +178,7 @@ class Kafka:
 
         eventually(caught_up, f"{group} commits all of {topic}", timeout)
 
+    @_until_answered
     def group(self, group: str) -> Any:
         """The broker's description of a group: its `type`, `state`, `coordinator` and `members`."""
         return self._result(self.admin.describe_consumer_groups([group], **QUESTION)[group])
@@ -159,6 +187,20 @@ class Kafka:
         """The partitions that each member of the group holds, by member id."""
         members = self.group(group).members
         return {m.member_id: {p.partition for p in m.assignment.topic_partitions} for m in members}
+
+    def evict(self, group: str) -> None:
+        """Ends the sessions of a classic group's members now, as the broker would once they had been silent."""
+        for member in self.members(group):
+            names = b"".join(struct.pack(">h", len(name)) + name.encode() for name in (group, member))
+            assert self.exchange(api=13, version=0, body=names) == b"\0\0", "the broker refused LeaveGroup"
+
+    def exchange(self, api: int, version: int, body: bytes) -> bytes:
+        """Sends a single broker a request that the client library cannot make. Returns the body of the reply."""
+        request = struct.pack(">hhih", api, version, 1, -1) + body
+        host, port = self.address.rsplit(":", 1)
+        with socket.create_connection((host, int(port))) as connection, connection.makefile("rb") as replies:
+            connection.sendall(struct.pack(">i", len(request)) + request)
+            return replies.read(int.from_bytes(replies.read(4)))[4:]
 
     def _result(self, future: Any) -> Any:
         try:

@@ -52,17 +52,17 @@ class Link:
 class KafkaLink(Link):
     """A link to a single broker on this host, which keeps clients from learning the broker's own address.
 
-    `allow` is asked with each request's API key. If it says no, the request is lost along with its connection.
+    `allow` is asked with each request's API key and bytes. If it says no, the request is lost with its connection.
     """
 
     PRODUCE, OFFSET_COMMIT = 0, 8
 
     def __init__(self, target: str, host: str = "127.0.0.1") -> None:
-        self.allow: Callable[[int], bool] = lambda _: True
+        self.allow: Callable[[int, bytes], bool] = lambda *_: True
         super().__init__(target, host)
 
     def _requests(self, client: socket.socket) -> Iterator[bytes]:
-        return itertools.takewhile(lambda frame: self.allow(int.from_bytes(frame[4:6])), _frames(client))
+        return itertools.takewhile(lambda frame: self.allow(int.from_bytes(frame[4:6]), frame), _frames(client))
 
     def _replies(self, server: socket.socket) -> Iterator[bytes]:
         # Wherever the protocol names a broker, its port follows its host.

@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import psutil
 import requests
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness.process import free_port, unique
-from harness.waiting import eventually
+from harness.process import free_port, peak_memory_mib, unique
+from harness.waiting import PATIENCE, eventually
 
 Manifest = dict[str, Any]
 
@@ -74,6 +75,21 @@ class Sidecar:
     def status(self) -> Any:
         return self.get("/status").json()
 
+    def stuck(self, kind: str = "", about: str = "", **fields: Any) -> Any:
+        """Waits until status gives a cause of this class, with these words and fields, and returns it.
+
+        A slow broker is an `Outage` too, and may be listed first, so say which one is meant.
+        """
+        wanted = fields | ({"class": kind} if kind else {})
+
+        def cause() -> Any:
+            causes = self.status()["stuck"]
+            found = [it for it in causes if wanted.items() <= it.items() and about in it["message"] + it["fix"]]
+            assert found, causes
+            return found[0]
+
+        return eventually(cause, f"status gives a cause with {wanted} {about}")
+
     def metric(self, name: str, /, **labels: str) -> float:
         """The sum of the samples that have this name and these labels."""
         families = text_string_to_metric_families(self.get("/metrics").text)
@@ -81,22 +97,29 @@ class Sidecar:
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
     def peak_memory_mib(self) -> float:
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+        return peak_memory_mib(self.process.pid)
 
     def signal(self, number: signal.Signals) -> None:
         self.process.send_signal(number)
 
-    def wait(self, timeout: float = 90) -> int:
+    def freeze(self) -> None:
+        self.signal(signal.SIGSTOP)
+        eventually(lambda: psutil.Process(self.process.pid).status() == psutil.STATUS_STOPPED)
+
+    def thaw(self) -> None:
+        self.signal(signal.SIGCONT)
+
+    def wait(self, timeout: float = PATIENCE) -> int:
         """Waits for the sidecar to end, and returns its exit code."""
         return self.process.wait(timeout)
 
-    def finish(self, timeout: float = 90) -> None:
+    def finish(self, timeout: float = PATIENCE) -> None:
         """Waits for the sidecar to end, which must be with success."""
         assert self.wait(timeout) == 0, f"the sidecar ended with {self.process.returncode}:\n{self.log[-3000:]}"
 
     def stop(self) -> None:
         """Stops it as Kubernetes does, and requires a clean exit."""
+        self.get("/healthz")  # Until it serves, it may have no handler for the signal.
         self.signal(signal.SIGTERM)
         self.finish()
 
@@ -113,7 +136,7 @@ class Penstock:
         self.sidecars: list[Sidecar] = []
 
     def call(
-        self, *arguments: object, env: Mapping[str, str] | None = None, timeout: float = 120, **options: Any
+        self, *arguments: object, env: Mapping[str, str] | None = None, timeout: float = PATIENCE, **options: Any
     ) -> subprocess.CompletedProcess[str]:
         """Runs any command to its end. The options are those of `subprocess.run`, such as `input` and `cwd`."""
         command = [str(self.binary), *map(str, arguments)]

@@ -3,6 +3,7 @@
 import collections
 import os
 import random
+import re
 import socket
 import subprocess
 import uuid
@@ -19,6 +20,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pens
 
 # These servers live for minutes, so starting quickly matters more than peak speed.
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true"]
+OFFLINE_CHROMIUM = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 _claimed_ports: collections.deque[socket.socket] = collections.deque()
 
@@ -58,6 +60,12 @@ def free_port(host: str = "127.0.0.1") -> int:
             continue
         _claimed_ports.append(claim)
         return port
+
+
+def peak_memory_mib(pid: int) -> float:
+    """The most that a process has had resident. Zero once it has ended, until it is reaped."""
+    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(peak[1]) / 1024 if peak else 0
 
 
 def java(heap: str, *arguments: str | Path) -> list[str | Path]:

@@ -73,6 +73,7 @@ class Receiver:
         self.answer: Answer = answer or (lambda _: 200)
         self.requests: list[Request] = []
         self.accepted: list[Request] = []  # Those answered with 2xx, in the order of their answers.
+        self._serving: set[threading.Thread] = set()
         self._tls, self._closed = tls, threading.Event()
         self._server = _Server((host, 0), lambda connection, *_: self._serve(connection))  # type: ignore[arg-type]
         self.port = self._server.server_address[1]
@@ -96,8 +97,13 @@ class Receiver:
         eventually(enough, f"the receiver accepts {count} records", timeout)
         return self.records()
 
+    def wait_until_abandoned(self) -> None:
+        """Waits until every client has gone, and all that it sent is answered or hangs."""
+        eventually(lambda: not any(thread.is_alive() for thread in self._serving.copy()))
+
     def hang(self, _request: Request) -> Reply:
         """An answer that never comes."""
+        self._serving.discard(threading.current_thread())
         self._closed.wait()
         return HANG_UP
 
@@ -107,6 +113,7 @@ class Receiver:
         self._server.server_close()
 
     def _serve(self, connection: socket.socket) -> None:
+        self._serving.add(threading.current_thread())
         # Clients are killed, and fail handshakes, on purpose.
         with contextlib.suppress(OSError, EOFError), contextlib.ExitStack() as opened:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

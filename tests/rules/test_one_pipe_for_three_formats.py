@@ -111,7 +111,7 @@ def test_the_output_is_identical(penstock, kafka, registry, opensearch, tmp_path
     kafka.produce(topic, [Record(value, key=name) for name, values in written.items() for value in values])
     search = {"name": "spain", "when": "value.country == 'ES'", "elasticsearch": {"url": opensearch, "index": index}}
     sidecar = penstock.run(pipe(topic, search, {"name": "all", "kafka": {"topic": copy}}, **RULES))
-    kafka.wait_until_committed(sidecar.group, topic, timeout=120)
+    kafka.wait_until_committed(sidecar.group, topic)
 
     copied = kafka.read(copy)
     for name in written:

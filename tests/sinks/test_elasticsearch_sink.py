@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import signal
 import threading
 from urllib.parse import parse_qsl, urlsplit
 
@@ -14,10 +13,9 @@ from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
 from botocore.credentials import Credentials
 from confluent_kafka.admin import NewPartitions
-from sink_status import stuck
 from targets.elasticsearch import Index
 
-from harness import Record, Reply, eventually, pipe, secret, secret_ref
+from harness import FLEETING_MEMBER, Record, Reply, eventually, pipe, secret, secret_ref
 
 
 def search(index, sink=None, **settings):
@@ -143,12 +141,11 @@ def test_a_version_from_a_clock_that_ran_ahead_is_waited_out(penstock, kafka, to
 def test_a_sidecar_woken_from_a_long_pause_cannot_beat_the_new_owner(penstock, kafka, topic, index, serve):
     is_open = threading.Event()
     gate = serve(lambda request: forward(index.cluster, request) if is_open.is_set() else 503)
-    properties = {"session.timeout.ms": "6000", "heartbeat.interval.ms": "1000"}
-    source = {"kafka": {"bootstrapServers": kafka.address, "properties": properties}}
+    source = {"kafka": {"bootstrapServers": kafka.address, "properties": FLEETING_MEMBER}}
     kafka.produce(topic, [Record({"n": 1}, key="k")])
     sleeper = penstock.run(pipe(topic, search(index, url=gate.url), name=topic, source=source), kafka="")
     eventually(lambda: gate.requests)
-    sleeper.signal(signal.SIGSTOP)
+    sleeper.freeze()
 
     kafka.produce(topic, [Record({"n": 2}, key="k")])
     penstock.run(pipe(topic, search(index), name=topic, source=source), kafka="")
@@ -159,7 +156,7 @@ def test_a_sidecar_woken_from_a_long_pause_cannot_beat_the_new_owner(penstock, k
 
     # Its retry of the first update is long overdue, and would now get through.
     is_open.set()
-    sleeper.signal(signal.SIGCONT)
+    sleeper.thaw()
     eventually(lambda: len(kafka.members(sleeper.group)) == 2)
     sleeper.stop()
     assert index.documents() == {"k": {"n": 2}}
@@ -176,14 +173,14 @@ def test_a_data_stream_takes_each_record_once_and_must_be_declared(penstock, kaf
         assert sorted(stream.documents().values(), key=lambda event: event["n"]) == events
 
     undeclared = penstock.run(pipe(topic, search(stream)))
-    assert "elasticsearch.dataStream" in stuck(undeclared, "Misconfiguration")["fix"]
+    assert "elasticsearch.dataStream" in undeclared.stuck("Misconfiguration")["fix"]
 
 
 def test_a_200_from_something_else_is_not_a_delivery(penstock, kafka, topic, serve):
     kafka.produce(topic, [{}])
     settings = {"url": serve(lambda _: Reply(body=b"<html>Sign in</html>")).url, "index": "orders"}
     sidecar = penstock.run(pipe(topic, {"name": "out", "elasticsearch": settings}))
-    assert "elasticsearch.url" in stuck(sidecar, "Misconfiguration")["fix"]
+    assert "elasticsearch.url" in sidecar.stuck("Misconfiguration")["fix"]
     assert not any(kafka.committed(sidecar.group, topic).values())
 
 

@@ -9,15 +9,14 @@ from email.utils import formatdate
 from urllib.parse import parse_qs, unquote
 
 import pytest
-from sink_status import stuck
 
-from harness import HANG_UP, Record, Reply, pipe, secret, secret_ref
+from harness import HANG_UP, PATIENCE, Record, Reply, pipe, secret, secret_ref
 
 PRETTY = b'{\r\n  "price": 1.10,\n  "id": 12345678901234567890\n}'
 
 
 def http(receiver, path="", sink=None, **settings):
-    return {"name": "out", "http": {"url": receiver.url + path, **settings}, **(sink or {})}
+    return {"name": "out", "http": {"url": receiver.url + path, "timeout": "5m", **settings}, **(sink or {})}
 
 
 def in_turn(*answers):
@@ -65,7 +64,7 @@ def test_a_batch_holds_one_path_and_one_set_of_headers_and_text_stays_text(penst
     dead, values = kafka.topic(), [{"shop": shop, "tag": tag} for shop, tag in [*places, ("../admin", "x")]]
     kafka.produce(topic, values)
     headers = [{"name": "X-Tag", "expression": "value.tag"}]
-    sink = http(receiver, "/v1", {"batch": {}}, pathExpression='["shops", value.shop]', headers=headers)
+    sink = http(receiver, "/v1", {"batch": {"maxWait": "30s"}}, pathExpression='["shops", value.shop]', headers=headers)
     penstock.run_to_end(pipe(topic, sink, tombstones="Skip", deadLetter={"topic": dead}))
     assert {request.path for request in receiver.requests} == {"/v1/shops/a%20b", "/v1/shops/c%2Fd%3Fe"}
     for request in receiver.requests:
@@ -121,7 +120,7 @@ def test_a_signing_secret_that_is_not_one_sends_nothing_and_is_not_quoted(pensto
     kafka.produce(topic, [{}])
     sink = http(receiver, signingSecrets=[secret_ref("signing", "key")])
     sidecar = penstock.run(pipe(topic, sink), secret("signing", key="hunter2!"))
-    assert "http.signingSecrets" in stuck(sidecar, "Misconfiguration")["fix"]
+    assert "http.signingSecrets" in sidecar.stuck("Misconfiguration")["fix"]
     assert not receiver.requests
     assert "hunter2" not in sidecar.log + str(sidecar.status())
 
@@ -184,7 +183,7 @@ def test_mutual_tls_works_and_an_unknown_authority_is_not_trusted(penstock, kafk
     kafka.produce(topic, [{}])
     untrusting = penstock.run(pipe(topic, http(receiver)))
     penstock.run_to_end(pipe(topic, http(receiver, tls={name: secret_ref("tls", name) for name in files})), secrets)
-    assert "http.tls.ca" in stuck(untrusting, "Misconfiguration")["fix"]
+    assert "http.tls.ca" in untrusting.stuck("Misconfiguration")["fix"]
     [request] = receiver.requests
     assert request.client_certificate["subject"] == ((("commonName", "orders-pipe"),),)
 
@@ -198,7 +197,7 @@ def test_the_rate_limit_spaces_requests(penstock, kafka, topic, receiver):
 
 
 def test_max_in_flight_is_reached_and_never_passed(penstock, kafka, topic, serve):
-    together = threading.Barrier(3, timeout=60)
+    together = threading.Barrier(3, timeout=PATIENCE)
 
     def answer(_request):
         together.wait()
@@ -207,7 +206,7 @@ def test_max_in_flight_is_reached_and_never_passed(penstock, kafka, topic, serve
 
     receiver = serve(answer)
     kafka.produce(topic, [{}] * 9)
-    penstock.run_to_end(pipe(topic, http(receiver, sink={"maxInFlight": 3}, timeout="2m")))
+    penstock.run_to_end(pipe(topic, http(receiver, sink={"maxInFlight": 3})))
     requests = receiver.requests
     assert max(sum(other.arrived <= it.arrived < other.answered for other in requests) for it in requests) == 3
 
@@ -229,7 +228,7 @@ def test_a_redirect_is_neither_followed_nor_a_delivery(penstock, kafka, topic, s
     receiver = serve(lambda _: Reply(status, headers={"Location": elsewhere.url}))
     kafka.produce(topic, [{}])
     sidecar = penstock.run(pipe(topic, receiver.url))
-    assert "http.url" in stuck(sidecar, "Misconfiguration")["fix"]
+    assert "http.url" in sidecar.stuck("Misconfiguration")["fix"]
     assert not elsewhere.requests
     assert not any(kafka.committed(sidecar.group, topic).values())
 

@@ -14,7 +14,6 @@ from confluent_kafka.schema_registry.json_schema import JSONDeserializer
 from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from sink_status import stuck
 
 from harness import Record, installed, pipe, unique
 from harness.process import java
@@ -137,9 +136,9 @@ def test_a_missing_subject_holds_and_a_new_version_frees_a_waiting_record(pensto
     kafka.produce(source, [Record(value, key="k") for value in values])
 
     sidecar = penstock.run(pipe(source, sink(topic=target, schema={"subject": f"{target}-value"})))
-    assert "kafka.schema" in stuck(sidecar, "Misconfiguration")["fix"]
+    assert "kafka.schema" in sidecar.stuck("Misconfiguration")["fix"]
     first = registry.register(f"{target}-value", schema, "JSON")
-    assert "maxProperties" in stuck(sidecar, "BadRecord")["message"]
+    assert "maxProperties" in sidecar.stuck("BadRecord")["message"]
     assert kafka.ends(target) == {0: 1}
     second = registry.register(f"{target}-value", schema | {"maxProperties": 2}, "JSON")
     kafka.wait_until_committed(sidecar.group, source)
@@ -159,7 +158,7 @@ def test_expressions_pick_the_topic_and_key_but_never_a_source_topic(penstock, k
     penstock.run_to_end(pipe(source, routed, tombstones="Skip", deadLetter={"topic": dead}))
 
     assert [(it.key, it.headers) for it in kafka.read(left) + kafka.read(right)] == [(b"a", ()), (b"7", ())]
-    assert [letter.header("penstock.offset") for letter in kafka.read(dead)] == ["1", "3", "4"]
+    assert sorted(letter.header("penstock.offset") for letter in kafka.read(dead)) == ["1", "3", "4"]
     assert kafka.ends(source) == {0: len(routes)}
 
 

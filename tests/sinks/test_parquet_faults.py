@@ -1,28 +1,25 @@
 """Whatever happens to the sidecar or to storage, a reader sees each record exactly once."""
 
 import random
-import signal
 from pathlib import Path
 
 import pytest
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from lakes import Bucket, Folder, StallingLink
-from sink_status import stuck
 
-from harness import Record, eventually, pipe, unique
+from harness import FLEETING_MEMBER, STEADY_MEMBER, Record, eventually, pipe, unique
 
 UPLOAD, COPY, DELETE = b"PAR1", b"x-amz-copy-source", b"DELETE /"
 DAY_MS = 86_400_000
 
 
 class Run:
-    """One topic and one group, whose dead members are noticed in seconds."""
+    """One topic and one group."""
 
-    def __init__(self, penstock, kafka, lake, partitions=1, protocol="classic"):
+    def __init__(self, penstock, kafka, lake, partitions=1, member=STEADY_MEMBER):
         self.penstock, self.kafka, self.lake, self.records = penstock, kafka, lake, []
         self.topic, self.group, self.partitions = kafka.topic(partitions), unique("group"), partitions
-        quick = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "300"}
-        properties = {"group.protocol": protocol, **(quick if protocol == "classic" else {})}
-        self.source = {"kafka": {"bootstrapServers": kafka.address, "properties": properties}}
+        self.source = {"kafka": {"bootstrapServers": kafka.address, "properties": member}}
 
     def produce(self, count):
         """Over two days, so that a publication has several files."""
@@ -35,6 +32,11 @@ class Run:
         sink = self.lake.sink(**{"maxFileAge": "200ms", **settings})
         manifest = pipe(self.topic, sink, *others, name="lake", source=self.source, **(spec or {}))
         return self.penstock.run(manifest, group=self.group, kafka="", until_end=until_end)
+
+    def kill(self, sidecar):
+        """Kills the only sidecar, and frees its partitions at once."""
+        sidecar.kill()
+        self.kafka.evict(self.group)
 
     def committed(self):
         return sum(self.kafka.committed(self.group, self.topic).values())
@@ -77,7 +79,7 @@ def test_a_kill(penstock, kafka, bucket, stall_at, step, is_visible):
     run.produce(50)
     sidecar = run.start(endpoint=link.url)
     eventually(link.stalled.is_set)
-    sidecar.kill()
+    run.kill(sidecar)
     assert (bool(bucket.published()), run.committed()) == (is_visible, 0)
 
     run.produce(10)
@@ -93,7 +95,8 @@ def test_records_published_ahead_of_a_lagging_sink_are_not_written_again(penstoc
     run.produce(20)
     sidecar = run.start(other)
     eventually(lambda: folder.query("select count(*) from lake") == [(20,)])
-    sidecar.kill()
+    run.kill(sidecar)
+    receiver.wait_until_abandoned()
     assert run.committed() == 0
 
     receiver.answer = lambda _: 200
@@ -124,7 +127,7 @@ def test_a_rebalance_with_files_open(penstock, kafka, bucket):
 
 
 def test_replicas_that_are_killed_stopped_and_started_under_traffic(penstock, kafka, bucket):
-    run, chance = Run(penstock, kafka, bucket, partitions=4), random.Random(1)
+    run, chance = Run(penstock, kafka, bucket, partitions=4, member=FLEETING_MEMBER), random.Random(1)
     replicas = [run.start(maxFileAge="20ms") for _ in range(2)]
     for ending in ["kill", "stop", "kill"]:
         goal = len(bucket.published()) + chance.randint(10, 30)
@@ -145,18 +148,24 @@ def test_replicas_that_are_killed_stopped_and_started_under_traffic(penstock, ka
     ids=["before its note", "before its note, in the newer group protocol", "after its note"],
 )
 def test_a_frozen_owner_that_wakes_after_its_successor_has_published(penstock, kafka, bucket, stall_at, step, protocol):
-    run, link = Run(penstock, kafka, bucket, protocol=protocol), stall_at(step)
+    member = FLEETING_MEMBER if protocol == "classic" else {"group.protocol": protocol}
+    run, link = Run(penstock, kafka, bucket, member=member), stall_at(step)
+    # In the newer protocol, the session is a setting of the group's.
+    session = ConfigEntry("consumer.session.timeout.ms", "10000", incremental_operation=AlterConfigOpType.SET)
+    change = ConfigResource("group", run.group, incremental_configs=[session])
+    kafka.admin.incremental_alter_configs([change])[change].result()
     run.produce(50)
     frozen = run.start(endpoint=link.url)
     eventually(link.stalled.is_set)
-    frozen.signal(signal.SIGSTOP)
+    frozen.freeze()
     run.produce(10)
     run.start(until_end=True).finish()
 
     link.release()
-    frozen.signal(signal.SIGCONT)
+    frozen.thaw()
     run.produce(10)
     run.wait_until_committed()
+    eventually(lambda: bucket.files() == bucket.published())
     frozen.stop()
 
     bucket.assert_holds_once(run.records)
@@ -183,7 +192,7 @@ def test_a_recreated_topic_is_not_taken_for_what_was_published(penstock, kafka, 
     run.produce(20)
     run.start(until_end=True).finish()
     sidecar = run.start()
-    run.wait_for_members(1)
+    eventually(lambda: sidecar.status()["partitions"])
 
     kafka.delete(run.topic)
     kafka.topic(name=run.topic)
@@ -231,7 +240,7 @@ def test_a_full_disk_holds_the_pipe_and_loses_nothing(penstock, kafka, folder, t
     run.produce(50)
 
     sidecar = run.start()
-    assert stuck(sidecar, "Outage")["reason"] == "StorageFull"
+    sidecar.stuck("Outage", reason="StorageFull")
     disk = Folder(Path(f"/proc/{sidecar.process.pid}/root{folder.path}"))
     assert (disk.published(), run.committed()) == ([], 0)
     (disk.path / "full").unlink()

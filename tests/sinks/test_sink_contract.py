@@ -4,7 +4,6 @@ from collections import defaultdict
 
 import pytest
 import targets
-from sink_status import stuck
 
 from harness import Record, eventually, pipe
 
@@ -93,11 +92,11 @@ def test_an_outage_commits_nothing_and_delivery_resumes_after_it(kafka, target, 
 
     target.cut()
     kafka.produce(topic, during)
-    assert stuck(sidecar, "Outage")["sink"] == "out"
+    sidecar.stuck("Outage", sink="out")
     assert kafka.committed(sidecar.group, topic) == committed
 
     target.mend()
-    kafka.wait_until_committed(sidecar.group, topic, timeout=120)
+    kafka.wait_until_committed(sidecar.group, topic)
     assert_delivered(target, before + during)
     assert kafka.ends(dead) == {0: 0}
     eventually(lambda: not sidecar.status()["stuck"])
@@ -107,12 +106,12 @@ def test_a_misconfiguration_holds_and_names_the_setting(kafka, target, topic, de
     setting, records = target.spoil(), updates(range(10))
     kafka.produce(topic, records)
     sidecar = start()
-    cause = stuck(sidecar, "Misconfiguration")
+    cause = sidecar.stuck("Misconfiguration")
     assert cause["sink"] == "out"
     assert setting in cause["fix"]
     assert not any(kafka.committed(sidecar.group, topic).values())
 
     target.repair()
-    kafka.wait_until_committed(sidecar.group, topic, timeout=120)
+    kafka.wait_until_committed(sidecar.group, topic)
     assert_delivered(target, records)
     assert kafka.ends(dead) == {0: 0}

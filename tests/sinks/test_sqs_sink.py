@@ -5,14 +5,16 @@ import re
 
 import pytest
 import requests
-from sink_status import stuck
 from targets.sqs import Queue, attributes
 
 from harness import HANG_UP, Record, Reply, pipe
 
+# For a test that needs the first request to be full.
+FULL_BATCHES = {"batch": {"maxWait": "30s"}}
+
 
 def sqs(queue, **settings):
-    return {"name": "out", "sqs": {"queueUrl": queue.url, **settings}}
+    return {"name": "out", "sqs": {"queueUrl": queue.url, "timeout": "5m", **settings}}
 
 
 def forward(service, request, entries=None):
@@ -56,7 +58,7 @@ def test_any_key_makes_a_valid_group_of_its_own(penstock, kafka, topic, elasticm
 def test_batches_are_split_by_count_and_by_bytes(penstock, kafka, topic, moto, serve):
     queue, proxy = Queue(moto, fifo=False), serve(lambda request: forward(moto, request))
     kafka.produce(topic, [{"n": n, "pad": "x" * (400_000 if n >= 25 else 0)} for n in range(30)])
-    penstock.run_to_end(pipe(topic, sqs(queue, endpoint=proxy.url)))
+    penstock.run_to_end(pipe(topic, sqs(queue, endpoint=proxy.url) | FULL_BATCHES))
     assert sorted(body["n"] for body in bodies(queue)) == list(range(30))
     assert max(len(request.json()["Entries"]) for request in proxy.requests) == 10
     assert {request.status for request in proxy.requests} == {200}
@@ -118,7 +120,7 @@ def test_a_request_that_is_too_large_is_halved(penstock, kafka, topic, elasticmq
     queue = Queue(elasticmq, fifo=False)
     proxy = serve(lambda it: 413 if len(it.json()["Entries"]) > 2 else forward(elasticmq, it))
     kafka.produce(topic, [str(n) for n in range(10)])
-    penstock.run_to_end(pipe(topic, sqs(queue, endpoint=proxy.url)))
+    penstock.run_to_end(pipe(topic, sqs(queue, endpoint=proxy.url) | FULL_BATCHES))
     assert sorted(bodies(queue)) == list(range(10))
     assert proxy.requests[0].status == 413
 
@@ -128,7 +130,7 @@ def test_a_200_from_something_else_is_not_a_message_sent(penstock, kafka, topic,
     service = serve(lambda _: Reply(body=body))
     kafka.produce(topic, [{}])
     sidecar = penstock.run(pipe(topic, {"name": "out", "sqs": {"queueUrl": f"{service.url}/1/orders"}}))
-    cause = stuck(sidecar, "Misconfiguration")
+    cause = sidecar.stuck("Misconfiguration")
     assert service.url in cause["message"]
     assert "sqs.queueUrl" in cause["fix"]
     assert not any(kafka.committed(sidecar.group, topic).values())
@@ -140,7 +142,7 @@ def test_the_region_comes_from_the_queues_url_and_a_denial_holds(penstock, kafka
     kafka.produce(topic, [{}])
     settings = {"queueUrl": "https://sqs.eu-west-1.amazonaws.com/111122223333/orders", "endpoint": service.url}
     sidecar = penstock.run(pipe(topic, {"name": "out", "sqs": settings}, deadLetter={"topic": dead}))
-    assert "sqs:SendMessage" in stuck(sidecar, "Misconfiguration")["fix"]
+    assert "sqs:SendMessage" in sidecar.stuck("Misconfiguration")["fix"]
     assert "/eu-west-1/sqs/aws4_request" in service.requests[0].headers["Authorization"]
     assert kafka.ends(dead) == {0: 0}
     assert "may not" not in sidecar.log + str(sidecar.status())

@@ -18,7 +18,7 @@ class Http(Target):
         return 422 if self.untakeable() in request.records else 200
 
     def sink(self):
-        return {"http": {"url": self.url}}
+        return {"http": {"url": self.url, "timeout": "5m"}}
 
     def delivered(self):
         deliveries = []

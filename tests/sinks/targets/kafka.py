@@ -12,8 +12,7 @@ class KafkaTopic(Target):
         self.repair()
 
     def sink(self):
-        cluster = {"bootstrapServers": self.link.address, "properties": {"message.timeout.ms": "5000"}}
-        return {"kafka": {"topic": self.topic, "kafka": cluster}}
+        return {"kafka": {"topic": self.topic, "kafka": {"bootstrapServers": self.link.address}}}
 
     def delivered(self):
         return [Delivery(it.key.decode(), it.value and it.json()) for it in self.kafka.read(self.topic)]

@@ -37,7 +37,7 @@ class Sqs(Target):
         self.queue, self.endpoint = Queue(service, fifo=self.keeps_order), self.linked(service.url)
 
     def sink(self):
-        return {"sqs": {"queueUrl": self.queue.url, "endpoint": self.endpoint}}
+        return {"sqs": {"queueUrl": self.queue.url, "endpoint": self.endpoint, "timeout": "5m"}}
 
     def delivered(self):
         deliveries = []
