@@ -1,6 +1,5 @@
 """How long the catalog of many subjects takes to build, and to search in Chromium."""
 
-import argparse
 import json
 import shutil
 import statistics
@@ -13,9 +12,10 @@ import yaml
 from playwright.sync_api import sync_playwright
 
 from harness import pipe
+from harness.process import OFFLINE_CHROMIUM
+from rig import binary_parser
 
 FIELDS, RUNS = 30, 5
-NO_NETWORK = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 # Reading a height makes the browser lay the hits out.
 KEYSTROKE = """text => {
     const search = document.getElementById("search"), start = performance.now();
@@ -45,7 +45,7 @@ def manifests(subjects: int) -> list[object]:
 
 def slowest_keystroke_ms(site: Path) -> float:
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=NO_NETWORK).new_page()
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE_CHROMIUM).new_page()
         page.goto((site / "index.html").as_uri())
         page.fill("#search", "events")
         page.wait_for_selector("#hits li")
@@ -54,8 +54,7 @@ def slowest_keystroke_ms(site: Path) -> float:
 
 
 def main() -> None:
-    options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("binary", help="a release build of penstock")
+    options = binary_parser(__doc__)
     options.add_argument("--subjects", type=int, default=400, help="default: %(default)s")
     arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as folder:

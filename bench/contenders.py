@@ -26,10 +26,9 @@ def penstock(rig: Rig, workload: Workload, destination: Destination, **spec: Any
             sink = {"kafka": {"topic": name}}
         case Lake(folder=folder):
             sink = {"parquet": {"url": folder.as_uri()}}
-    manifest = rig.write(pipe(workload.topic, {"name": "out", **sink}, **spec))
     # The last files would otherwise wait minutes for more records.
     ending = ["--until-end"] if isinstance(destination, Lake) else []
-    return [rig.binary, "run", manifest, "--kafka", rig.kafka.address, "--registry", rig.registry.url, *ending]
+    return [*rig.run_command(pipe(workload.topic, {"name": "out", **sink}, **spec)), *ending]
 
 
 def bento(rig: Rig, workload: Workload, destination: Destination) -> Command:

@@ -1,6 +1,5 @@
 """The operator with 1,000 Pipes on the test cluster: time until all have their status, memory, and writes when idle."""
 
-import argparse
 import os
 import tempfile
 import time
@@ -10,13 +9,14 @@ from typing import Any
 
 from harness import Kafka, Receiver, eventually, pipe, services
 from harness.cluster import Cluster, Namespace, condition
+from harness.process import peak_memory_mib
+from rig import binary_parser
 
 CHILDREN = ("deployments", "configmaps")
 
 
 def main() -> None:
-    arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("binary", type=Path, help="a release build of penstock")
+    arguments = binary_parser(__doc__)
     arguments.add_argument("--pipes", type=int, default=1000, help="how many in all (default: %(default)s)")
     arguments.add_argument("--running", type=int, default=30, help="how many have a pod (default: %(default)s)")
     arguments.add_argument("--idle", type=int, default=60, help="seconds to watch for writes (default: %(default)s)")
@@ -50,8 +50,7 @@ def main() -> None:
     changed = len(versions(namespace) - before[0])
     writes = cluster.metric(leader, "penstock_operator_writes_total") - before[1]
     print(f"in {options.idle} idle seconds: {writes:.0f} writes besides the Lease, and {changed} objects changed")
-    peak = Path(f"/proc/{cluster.process_id(leader)}/status").read_text().split("VmHWM:")[1].split()[0]
-    print(f"the leader's peak resident memory: {int(peak) / 1024:.0f} MiB")
+    print(f"the leader's peak resident memory: {peak_memory_mib(cluster.process_id(leader)):.0f} MiB")
 
 
 def wait_for_all(namespace: Namespace, holds: Callable[[Any], object]) -> None:

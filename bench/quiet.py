@@ -21,8 +21,7 @@ def main() -> None:
         (first_key, first_value), *messages = Workload(options.records).messages(bench.registry)
         producer.produce(topic, first_value, first_key)
         producer.flush()
-        addresses = ["--kafka", bench.kafka.address, "--registry", bench.registry.url]
-        command = [str(bench.binary), "run", str(bench.write(pipe(topic, receiver.url))), *addresses]
+        command = bench.run_command(pipe(topic, receiver.url))
 
         produced_at = {sessions[0]: time.monotonic()}
         with bench.start(command) as sidecar:

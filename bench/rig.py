@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import re
 import subprocess
 import tempfile
 import time
@@ -17,7 +16,7 @@ import yaml
 from destinations import Destination
 from harness import Kafka, Registry, services, unique
 from harness.brokers import Brokers
-from harness.process import stop_servers
+from harness.process import peak_memory_mib, stop_servers
 from workload import DISTINCT_EVENTS, Workload
 
 Command = Sequence[str | Path]
@@ -25,9 +24,14 @@ Command = Sequence[str | Path]
 STALL_SECONDS = 300
 
 
-def parser(description: str | None, records: int) -> argparse.ArgumentParser:
+def binary_parser(description: str | None) -> argparse.ArgumentParser:
     options = argparse.ArgumentParser(description=description)
     options.add_argument("binary", type=lambda path: Path(path).resolve(), help="a release build of penstock")
+    return options
+
+
+def parser(description: str | None, records: int) -> argparse.ArgumentParser:
+    options = binary_parser(description)
     options.add_argument("--records", type=int, default=records, help="how many to write (default: %(default)s)")
     options.add_argument("--kafka", help="use this Kafka instead of starting one; its filled topics are used again")
     options.add_argument("--registry", help="use this registry instead of starting one")
@@ -61,6 +65,10 @@ class Rig:
         file.write_text(yaml.safe_dump(settings))
         return file
 
+    def run_command(self, manifest: object) -> Command:
+        addresses = ["--kafka", self.kafka.address, "--registry", self.registry.url]
+        return [self.binary, "run", self.write(manifest), *addresses]
+
     @contextlib.contextmanager
     def start(self, command: Command) -> Iterator[psutil.Popen]:
         log = self.folder / f"{unique()}.log"
@@ -92,12 +100,6 @@ def cpu_seconds(process: psutil.Process) -> float:
     return sum(sum(member.cpu_times()[:2]) for member in _family(process))
 
 
-def _peak_mib(process: psutil.Process) -> float:
-    """Zero once the process has ended."""
-    peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-    return int(peak[1]) / 1024 if peak else 0
-
-
 def _family(process: psutil.Process) -> list[psutil.Process]:
     return [process, *process.children(recursive=True)]
 
@@ -106,9 +108,9 @@ def _sample_at(goal: float, process: psutil.Process, destination: Destination) -
     deadline, peak = time.monotonic() + STALL_SECONDS, 0.0
     while True:
         # An ended process is left unreaped, so that its CPU time can still be read.
-        has_ended, peak = process.status() == psutil.STATUS_ZOMBIE, max(peak, _peak_mib(process))
+        has_ended, peak = process.status() == psutil.STATUS_ZOMBIE, max(peak, peak_memory_mib(process.pid))
         if (arrived := destination.arrived()) >= goal:
-            peak += sum(map(_peak_mib, process.children(recursive=True)))
+            peak += sum(peak_memory_mib(child.pid) for child in process.children(recursive=True))
             return Sample(arrived, time.monotonic(), cpu_seconds(process), peak)
         if has_ended or time.monotonic() > deadline:
             raise RuntimeError(f"only {arrived:,} records arrived")
@@ -124,12 +126,21 @@ def _require_each_once(counts: Counter[bytes], workload: Workload) -> None:
 
 
 @contextlib.contextmanager
-def rig(options: argparse.Namespace, brokers: int = 1) -> Iterator[Rig]:
+def scratch() -> Iterator[Path]:
+    """A folder that is removed afterwards, along with the servers that were started under it."""
     with tempfile.TemporaryDirectory(prefix="penstock-bench-") as name:
-        folder = Path(name)
         try:
-            kafka = Kafka(options.kafka) if options.kafka else Brokers(folder / "kafka", count=brokers)
-            registry = Registry(options.registry or services.registry(folder / "registry", "127.0.0.1"))
-            yield Rig(options.binary, folder, kafka, registry)
+            yield Path(name)
         finally:
-            stop_servers(folder)
+            stop_servers(Path(name))
+
+
+def registry_for(options: argparse.Namespace, folder: Path) -> Registry:
+    return Registry(options.registry or services.registry(folder / "registry", "127.0.0.1"))
+
+
+@contextlib.contextmanager
+def rig(options: argparse.Namespace, brokers: int = 1) -> Iterator[Rig]:
+    with scratch() as folder:
+        kafka = Kafka(options.kafka) if options.kafka else Brokers(folder / "kafka", count=brokers)
+        yield Rig(options.binary, folder, kafka, registry_for(options, folder))

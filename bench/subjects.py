@@ -1,10 +1,7 @@
 """How long `penstock check` takes on many subjects with long histories, under FULL_TRANSITIVE."""
 
-import argparse
-import contextlib
 import json
 import subprocess
-import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +10,8 @@ from typing import Any
 
 import yaml
 
-from harness import Registry, pipe, services, unique
-from harness.process import stop_servers
+from harness import Registry, pipe, unique
+from rig import Command, binary_parser, registry_for, scratch
 
 LEVEL = "FULL_TRANSITIVE"
 SUBJECTS_PER_POLICY = 10
@@ -52,7 +49,7 @@ def declare(folder: Path, topics: Sequence[str], versions: int, changed: int) ->
         (folder / f"team-{start}.yaml").write_text(yaml.safe_dump_all([policy, *pipes]))
 
 
-def seconds_to_check(command: Sequence[str | Path], subjects: int, changed: int) -> float:
+def seconds_to_check(command: Command, subjects: int, changed: int) -> float:
     start = time.monotonic()
     done = subprocess.run([*command, "--output", "json"], capture_output=True, text=True)
     seconds = time.monotonic() - start
@@ -65,18 +62,15 @@ def seconds_to_check(command: Sequence[str | Path], subjects: int, changed: int)
 
 
 def main() -> None:
-    arguments = argparse.ArgumentParser(description=__doc__)
-    arguments.add_argument("binary", type=lambda path: Path(path).resolve(), help="a release build of penstock")
+    arguments = binary_parser(__doc__)
     arguments.add_argument("--subjects", type=int, default=400, help="default: %(default)s")
     arguments.add_argument("--versions", type=int, default=20, help="of each subject (default: %(default)s)")
     arguments.add_argument("--rounds", type=int, default=5, help="runs of each check (default: %(default)s)")
     arguments.add_argument("--registry", help="use this registry instead of starting one; the subjects stay in it")
     options = arguments.parse_args()
 
-    with contextlib.ExitStack() as cleanup:
-        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="penstock-bench-")))
-        cleanup.callback(stop_servers, folder)
-        registry = Registry(options.registry or services.registry(folder / "registry", "127.0.0.1"))
+    with scratch() as folder:
+        registry = registry_for(options, folder)
         prefix, manifests, history = unique("bench"), folder / "manifests", folder / "history.json"
         topics = [f"{prefix}.{number}" for number in range(options.subjects)]
         fill(registry, topics, options.versions)
