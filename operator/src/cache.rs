@@ -3,7 +3,12 @@
 //! Children and pods are watched by label, and Secrets not at all, so memory follows the number of Pipes and
 //! not the size of the cluster.
 
-use std::{collections::HashSet, fmt::Debug, sync::Arc};
+use std::{
+    collections::HashSet,
+    fmt::Debug,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures_util::{Stream, StreamExt, stream};
 use k8s_openapi::NamespaceResourceScope;
@@ -26,6 +31,8 @@ use crate::{
 
 /// Objects in one page of a list. A page is held in memory whole.
 const PAGE_SIZE: u32 = 100;
+/// How long the start waits for a namespace that it may not read. An API server that has just started refuses too.
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(15);
 
 pub trait Namespaced:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
@@ -84,7 +91,7 @@ impl<K: Namespaced> Due<K> {
 }
 
 impl Cache {
-    /// Returns once every mirror is complete.
+    /// Returns once every mirror is complete, but for namespaces that are closed to the operator.
     pub async fn fill(client: &Client, namespaces: &[String]) -> (Self, Changes) {
         let (wake_pipe, due_pipes) = mpsc::unbounded_channel();
         let (wake_policy, due_policies) = mpsc::unbounded_channel();
@@ -179,24 +186,37 @@ async fn mirror<K: Namespaced>(
     let store = mirror.store.clone();
     let (complete, completed) = oneshot::channel();
     let (mut complete, mut unlisted) = (Some(complete), HashSet::<_>::from_iter(scopes));
+    let started = Instant::now();
     tokio::spawn(async move {
         while let Some((scope, event)) = events.next().await {
+            let is_settled = ends_wait(&scope, &event, started.elapsed());
             match event {
-                Ok(event) => {
-                    let listed = matches!(event, Event::InitDone);
-                    mirror.apply(&scope, event);
-                    if listed && unlisted.remove(&scope) && unlisted.is_empty() {
-                        complete.take().map(|complete| complete.send(()));
-                    }
-                }
+                Ok(event) => mirror.apply(&scope, event),
                 Err(error) => {
                     tracing::warn!(kind = %K::kind(&()), %error, "could not watch; trying again")
                 }
+            }
+            if is_settled && unlisted.remove(&scope) && unlisted.is_empty() {
+                complete.take().map(|complete| complete.send(()));
             }
         }
     });
     let _ = completed.await;
     store
+}
+
+/// Deleting a listed namespace deletes the operator's Role in it, which must not keep the others from being served.
+fn ends_wait<K>(
+    scope: &Option<String>,
+    event: &watcher::Result<Event<K>>,
+    waited: Duration,
+) -> bool {
+    match event {
+        Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) => {
+            scope.is_some() && status.is_forbidden() && waited >= REFUSAL_PATIENCE
+        }
+        other => matches!(other, Ok(Event::InitDone)),
+    }
 }
 
 /// A plain reflector would drop every other namespace's objects when one namespace is listed anew.
@@ -265,6 +285,21 @@ mod tests {
             ..Default::default()
         };
         Pod { metadata, ..Default::default() }
+    }
+
+    #[test]
+    fn the_start_waits_for_every_namespace_but_one_that_stays_forbidden() {
+        let failed = |reason, code| {
+            let status = kube::core::Status::failure("", reason).with_code(code);
+            Err::<Event<Pod>, _>(watcher::Error::InitialListFailed(kube::Error::Api(status.into())))
+        };
+        let (shop, forbidden) = (Some("shop".to_owned()), failed("Forbidden", 403));
+        assert!(ends_wait(&shop, &Ok(Event::<Pod>::InitDone), Duration::ZERO));
+        assert!(ends_wait(&shop, &forbidden, REFUSAL_PATIENCE));
+        assert!(!ends_wait(&shop, &forbidden, Duration::ZERO));
+        assert!(!ends_wait(&None, &forbidden, Duration::MAX));
+        assert!(!ends_wait(&shop, &failed("ServiceUnavailable", 503), Duration::MAX));
+        assert!(!ends_wait(&shop, &Ok(Event::<Pod>::Init), Duration::MAX));
     }
 
     #[test]
