@@ -9,7 +9,8 @@ use penstock_rules::{closest, did_you_mean};
 
 use crate::{Document, Problem, Problems, checks, load, load_text, namespace_of};
 
-pub(crate) const DEFAULT: &str = "default";
+/// Serves a Pipe or policy that names none.
+pub const DEFAULT_CONNECTION: &str = "default";
 
 /// The part of the chart's values that Pipes and policies depend on.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,10 +71,10 @@ impl Connections {
 
     /// The named connection, or else `default`, which alone need not exist.
     pub fn get(&self, name: Option<&str>) -> Result<Connection, String> {
-        let name = name.unwrap_or(DEFAULT);
+        let name = name.unwrap_or(DEFAULT_CONNECTION);
         match self.named.get(name) {
             Some(connection) => Ok(connection.clone()),
-            None if name == DEFAULT => Ok(Connection::default()),
+            None if name == DEFAULT_CONNECTION => Ok(Connection::default()),
             None => Err(format!(
                 "there is no connection `{name}` in the chart's values (on the command line, --connections){}",
                 did_you_mean(name, self.named.keys().map(String::as_str))

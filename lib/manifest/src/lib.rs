@@ -13,7 +13,7 @@ mod problem;
 mod secrets;
 
 pub use checks::topic as check_topic;
-pub use connections::{Addresses, Connections, same_cluster};
+pub use connections::{Addresses, Connections, DEFAULT_CONNECTION, same_cluster};
 pub use document::{Document, Kind};
 pub use load::{load, load_text, read_text};
 pub use pipe::{

@@ -7,7 +7,9 @@ use std::{
 };
 
 use penstock_crds::{Pipe, PipeSpec, PodSettings, SecretKey};
-use penstock_manifest::{Connections, Environment, Problems, secret_refs, validate_pipe};
+use penstock_manifest::{
+    Connections, DEFAULT_CONNECTION, Environment, Problems, secret_refs, validate_pipe,
+};
 use serde_json::{Value, json};
 use url::{Host, Url};
 
@@ -113,7 +115,7 @@ fn check_pod(spec: &PipeSpec, pod: &PodSettings) -> Problems {
 
 fn named_connections(spec: &PipeSpec, connections: &Connections) -> Value {
     let of_sinks = spec.sinks.iter().filter_map(|sink| sink.kafka.as_ref()?.connection.as_deref());
-    let names = of_sinks.chain([spec.source.connection.as_deref().unwrap_or("default")]);
+    let names = of_sinks.chain([spec.source.connection.as_deref().unwrap_or(DEFAULT_CONNECTION)]);
     let named: BTreeMap<_, _> =
         names.filter_map(|name| connections.named.get_key_value(name)).collect();
     json!({"connections": named})

@@ -9,7 +9,7 @@ use kube::{
 };
 use penstock_crds::{Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec};
 use penstock_gitops::{follows, same_registry, topics_of};
-use penstock_manifest::{Connections, check_policy};
+use penstock_manifest::{Connections, DEFAULT_CONNECTION, check_policy};
 use serde_json::json;
 
 use super::report::Ruling;
@@ -20,8 +20,6 @@ use crate::{
     resources::{ConfigMap, StoredPipe, StoredPolicy, Topics, is_owned_by, pipe_of},
     status::Verdict,
 };
-
-const DEFAULT_CONNECTION: &str = "default";
 
 pub struct Case {
     pub policy: SchemaPolicy,

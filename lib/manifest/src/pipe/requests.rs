@@ -5,6 +5,9 @@ use penstock_crds::PipeSpec;
 use super::subscribes_to;
 use crate::{Problems, checks};
 
+/// Fewer than a commit remembers. One that it had forgotten would be carried out again at each start.
+const MAX_REPLAYS_AND_REDRIVES: usize = 64;
+
 pub(super) fn check(spec: &PipeSpec, problems: &mut Problems) {
     let request_at = |index| format!("spec.requests[{index}]");
     checks::distinct(
@@ -12,6 +15,13 @@ pub(super) fn check(spec: &PipeSpec, problems: &mut Problems) {
         |index| request_at(index) + ".id",
         problems,
     );
+    let remembered = spec.requests.iter().filter(|request| request.skip.is_none());
+    if remembered.count() > MAX_REPLAYS_AND_REDRIVES {
+        let message = format!(
+            "lists more than {MAX_REPLAYS_AND_REDRIVES} replays and redrives; remove those that have ended"
+        );
+        problems.add("spec.requests", message);
+    }
     for (index, request) in spec.requests.iter().enumerate() {
         let at = request_at(index);
         problems.check(format!("{at}.id"), checks::identifier(&request.id));

@@ -5,7 +5,7 @@ use penstock_crds::{Connection, KafkaSink, Pipe, PipeSpec};
 use super::{Environment, sink};
 use crate::{
     Problem, Problems, checks,
-    connections::{DEFAULT, group_under},
+    connections::{DEFAULT_CONNECTION, group_under},
     same_cluster,
 };
 
@@ -43,7 +43,7 @@ pub(super) fn connections(
     let configured = replace(named, own);
     let source = environment.addresses.apply(configured.clone());
     if source.kafka.is_none() {
-        let name = name.unwrap_or(DEFAULT);
+        let name = name.unwrap_or(DEFAULT_CONNECTION);
         let message = format!(
             "no Kafka cluster: set `kafka` here or under `connections.{name}` in the chart's values, or pass --kafka"
         );
@@ -97,7 +97,7 @@ fn sink_connection(
 ) -> Result<Connection, String> {
     let named = match sink.connection.as_deref() {
         None => source.clone(),
-        Some(name) if name == source_name.unwrap_or(DEFAULT) => {
+        Some(name) if name == source_name.unwrap_or(DEFAULT_CONNECTION) => {
             environment.connections.get(Some(name)).unwrap_or_default()
         }
         name => environment.connections.get(name)?,

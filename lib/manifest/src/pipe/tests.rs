@@ -221,6 +221,18 @@ fn a_bad_request_is_refused_at_its_field() {
 }
 
 #[test]
+fn a_pipe_lists_no_more_replays_than_a_commit_remembers() {
+    let with_replays = |count| {
+        let replays: String =
+            (0..count).map(|id| format!(", {{id: r{id}, replay: {{from: Earliest}}}}")).collect();
+        let skip = "{id: s, skip: {topic: orders, partition: 0, offset: 0}}";
+        format!("{SOURCE}, {SINKS}, requests: [{skip}{replays}]")
+    };
+    assert!(check_pipe(&pipe(&with_replays(64))).is_ok());
+    assert_refused(&with_replays(65), "spec.requests: lists more than 64");
+}
+
+#[test]
 fn a_values_file_is_checked_too() {
     let problems = Connections::from_text(
         "values.yaml",
