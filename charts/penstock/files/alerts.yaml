@@ -2,11 +2,12 @@ groups:
   - name: penstock
     rules:
       - alert: PenstockPipeNotReady
-        expr: max by (namespace, pipe, reason) (penstock_pipe_ready{reason!="Suspended"}) == 0
+        # Not by reason: a crash loop keeps changing it, and each change would start the wait anew.
+        expr: max by (namespace, pipe) (penstock_pipe_ready{reason!="Suspended"}) == 0
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is not ready: {{ $labels.reason }}"
+          summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is not ready"
           description: "Run: kubectl get pipe -n {{ $labels.namespace }} {{ $labels.pipe }} -o wide"
       - alert: PenstockPipeStuck
         expr: max by (namespace, pipe, class) (penstock_stuck) > 0
@@ -40,11 +41,11 @@ groups:
           summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is writing dead letters"
           description: Each one's penstock.error header says why. Mend the cause, then add a redrive request.
       - alert: PenstockPolicyNotReady
-        expr: max by (namespace, policy, reason) (penstock_policy_ready) == 0
+        expr: max by (namespace, policy) (penstock_policy_ready) == 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "SchemaPolicy {{ $labels.namespace }}/{{ $labels.policy }} is not applied: {{ $labels.reason }}"
+          summary: "SchemaPolicy {{ $labels.namespace }}/{{ $labels.policy }} is not applied"
           description: "Run: kubectl get schemapolicy -n {{ $labels.namespace }} {{ $labels.policy }} -o wide"
       - alert: PenstockOperatorDown
         expr: absent(penstock_operator_leader == 1)
