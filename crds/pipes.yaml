@@ -2877,7 +2877,7 @@ spec:
                       description: "`BadRecord`, `Outage` or `Misconfiguration`."
                       type: string
                     fix:
-                      description: What to change. Absent when waiting is all there is to do.
+                      description: What to change, if anything.
                       type: string
                     message:
                       description: What happened.

@@ -65,7 +65,7 @@ pub struct StuckStatus {
     pub reason: String,
     /// What happened.
     pub message: String,
-    /// What to change. Absent when waiting is all there is to do.
+    /// What to change, if anything.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub fix: String,
     /// When it began.

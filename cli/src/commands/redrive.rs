@@ -31,7 +31,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let summary = penstock_sidecar::run(pipe, secrets, options)?;
     let report = &summary.report;
     println!(
-        "{} delivered, {} dead letters again, {} left out",
+        "{} delivered, {} failed again, {} left out",
         report.delivered, report.dead_letters, report.dropped
     );
     anyhow::ensure!(summary.reached_end, "stopped before the end; run it again to go on");

@@ -44,7 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let summary = penstock_sidecar::run(pipe, secrets, options)?;
     let report = &summary.report;
     tracing::info!(
-        "ended: {} delivered, {} dead letters, {} dropped",
+        "ended: {} delivered, {} dead-lettered, {} dropped",
         report.delivered,
         report.dead_letters,
         report.dropped

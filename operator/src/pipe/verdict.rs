@@ -71,7 +71,7 @@ pub fn judge(
     }
     if staying.is_empty() && plan.injected_only {
         let message = format!(
-            "a sink is on localhost, and no pod has the label {}={}",
+            "a sink is on localhost, and no pod has the sidecar; it is injected into new pods with the label {}={}",
             names::INJECT,
             plan.name
         );
