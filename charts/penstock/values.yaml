@@ -41,6 +41,13 @@ pipes:
   podLabels: {}
   podAnnotations: {}
 
+# An HTTP proxy for the operator and every Pipe, such as http://proxy.corp:3128. Kafka never goes through it.
+proxy:
+  https: "" # for https:// addresses
+  http: "" # for http:// addresses
+  # Domains, IP addresses and CIDR ranges to reach directly. Loopback, link-local, .svc and .cluster.local always are.
+  noProxy: []
+
 webhooks:
   # Refuses invalid resources at `kubectl apply`, and injects sidecars.
   enabled: true

@@ -27,6 +27,8 @@ pub struct PodDefaults {
     pub pull_secrets: Vec<String>,
     pub pod_labels: BTreeMap<String, String>,
     pub pod_annotations: BTreeMap<String, String>,
+    /// The proxy's variables.
+    pub env: BTreeMap<String, String>,
 }
 
 pub struct Webhooks {

@@ -27,6 +27,28 @@ def test_a_misspelled_value_is_refused():
         assert refusal.returncode != 0 and setting.split("=")[0].split(".")[-1] in refusal.stderr
 
 
+def test_a_proxy_reaches_the_operator_and_the_pipes_and_holds_no_password():
+    def proxy_variables(*settings):
+        documents = {each["kind"]: each for each in yaml.safe_load_all(template(*settings).stdout) if each}
+        [operator] = documents["Deployment"]["spec"]["template"]["spec"]["containers"]
+        own = {each["name"]: each["value"] for each in operator["env"] if each["name"].endswith("_PROXY")}
+        assert json.loads(documents["ConfigMap"]["data"]["pods.json"])["env"] == own
+        return own
+
+    assert proxy_variables() == {}
+    assert proxy_variables("proxy.https=http://proxy:3128", "proxy.noProxy={corp.example,10.0.0.0/8}") == {
+        "HTTPS_PROXY": "http://proxy:3128",
+        "NO_PROXY": "localhost,127.0.0.0/8,169.254.0.0/16,.svc,.cluster.local,corp.example,10.0.0.0/8",
+    }
+    assert template("proxy.https=http://ann:secret@proxy:3128").returncode != 0
+
+
+def test_a_changing_reason_does_not_restart_an_alerts_wait():
+    [group] = yaml.safe_load((CHART / "files/alerts.yaml").read_text())["groups"]
+    kept = [re.findall(r"by \((.*?)\)", rule["expr"]) for rule in group["rules"] if "_ready" in rule["expr"]]
+    assert kept == [["namespace, pipe"], ["namespace, policy"]]
+
+
 def test_monitoring_is_optional_and_reads_only_metrics_that_exist(cluster, namespace, kafka, receiver):
     def kinds(done):
         return {document["kind"] for document in yaml.safe_load_all(done.stdout) if document}

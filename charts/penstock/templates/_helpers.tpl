@@ -41,9 +41,21 @@ subjects:
   - {kind: ServiceAccount, name: {{ include "penstock.name" . }}, namespace: {{ .Release.Namespace | quote }}}
 {{- end -}}
 
+{{/* The proxy's variables, as a JSON object. AWS serves a node's or a pod's credentials at link-local addresses. */}}
+{{- define "penstock.proxy" -}}
+{{- $env := dict }}
+{{- with .Values.proxy.https }}{{ $env = set $env "HTTPS_PROXY" . }}{{ end }}
+{{- with .Values.proxy.http }}{{ $env = set $env "HTTP_PROXY" . }}{{ end }}
+{{- if $env }}
+{{- $direct := list "localhost" "127.0.0.0/8" "169.254.0.0/16" ".svc" ".cluster.local" }}
+{{- $env = set $env "NO_PROXY" (concat $direct .Values.proxy.noProxy | join ",") }}
+{{- end }}
+{{- toJson $env }}
+{{- end -}}
+
 {{/* The operator's two files. */}}
 {{- define "penstock.files" -}}
 connections.yaml: {{ pick .Values "connections" "groupPrefix" | toYaml | quote }}
 {{- $pods := dict "image" (include "penstock.image" .) "pullPolicy" .Values.image.pullPolicy "pullSecrets" .Values.image.pullSecrets }}
-pods.json: {{ merge $pods .Values.pipes | toJson | quote }}
+pods.json: {{ merge $pods .Values.pipes (dict "env" (include "penstock.proxy" . | fromJson)) | toJson | quote }}
 {{- end -}}

@@ -69,6 +69,9 @@ spec:
           env:
             - {name: PENSTOCK_LOG_FORMAT, value: json}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+            {{- range $name, $value := include "penstock.proxy" . | fromJson }}
+            - {name: {{ $name }}, value: {{ $value | quote }}}
+            {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: webhooks, containerPort: 9443}

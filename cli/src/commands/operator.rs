@@ -15,7 +15,7 @@ pub struct Args {
     /// The chart's `connections` and `groupPrefix`.
     #[arg(long, value_name = "FILE")]
     connections: PathBuf,
-    /// The image, labels and annotations of Pipes' pods, as JSON.
+    /// The image, labels, annotations and variables of Pipes' pods, as JSON.
     #[arg(long, value_name = "FILE")]
     pods: PathBuf,
     /// The name of the Lease and of the webhooks' Service, in the operator's own namespace.

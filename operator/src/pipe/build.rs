@@ -96,7 +96,7 @@ pub fn budget(plan: &Plan) -> Option<Value> {
 }
 
 /// A process's environment never changes, so a rotated value there must replace the pods.
-/// The digest is salted, and too short to confirm a guess at a key.
+/// The digest is salted, and far shorter than a key, so it does not give one away.
 pub fn environment_digest(plan: &Plan, values: &BTreeMap<SecretKey, Vec<u8>>) -> String {
     let used: Vec<_> = plan.in_environment.iter().filter_map(|key| values.get(key)).collect();
     if used.is_empty() { String::new() } else { names::digest(json!([plan.uid, used]).to_string()) }
@@ -161,6 +161,8 @@ fn container(plan: &Plan, defaults: &PodDefaults, mounts: Vec<Value>) -> Value {
             json!({"name": variable.name, "value": value, "valueFrom": variable.value_from}),
         )
     });
+    let of_chart =
+        defaults.env.iter().map(|(name, value)| json!({"name": name, "value": literal(value)}));
     let log_format = json!({"name": "PENSTOCK_LOG_FORMAT", "value": "json"});
     let probe = |path| json!({"path": path, "port": names::CONTAINER});
     json!({
@@ -175,7 +177,7 @@ fn container(plan: &Plan, defaults: &PodDefaults, mounts: Vec<Value>) -> Value {
             format!("--secrets-dir={SECRETS_FOLDER}"),
             listen_argument(names::DEFAULT_PORT),
         ],
-        "env": variables.chain([log_format]).collect::<Value>(),
+        "env": variables.chain(of_chart).chain([log_format]).collect::<Value>(),
         "ports": [{"name": names::CONTAINER, "containerPort": names::DEFAULT_PORT}],
         "readinessProbe": {"httpGet": probe("/readyz"), "periodSeconds": 3, "timeoutSeconds": 5},
         "livenessProbe": {"httpGet": probe("/healthz"), "timeoutSeconds": 5, "failureThreshold": 6},

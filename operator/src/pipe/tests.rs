@@ -115,6 +115,16 @@ fn a_variable_is_not_expanded() {
 }
 
 #[test]
+fn the_charts_proxy_stands_beside_the_pipes_own_variables() {
+    let env = [("HTTPS_PROXY".into(), "http://proxy:3128".into())].into();
+    let plan = plan(json!({"pod": {"env": [{"name": "AWS_REGION", "value": "eu-west-1"}]}}));
+    let built = build::deployment(&plan, &PodDefaults { env, ..Default::default() }, 1, "");
+    let variables = &built["spec"]["template"]["spec"]["containers"][0]["env"];
+    assert_eq!(variables[0]["name"], "AWS_REGION");
+    assert_eq!(variables[1], json!({"name": "HTTPS_PROXY", "value": "http://proxy:3128"}));
+}
+
+#[test]
 fn a_default_request_never_meets_a_written_limit() {
     let resources =
         |spec| deployment(spec)["template"]["spec"]["containers"][0]["resources"].take();
