@@ -85,6 +85,10 @@ impl Column {
         self.rows += usize::from(levels.repetition == 0);
     }
 
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
     /// Takes back whatever was pushed after the first `rows` rows.
     pub fn truncate(&mut self, rows: usize) {
         while self.rows > rows {

@@ -4,8 +4,9 @@
 //! a value beyond its column's range, or a string that is not in its `format`. A value of the wrong type makes the
 //! record bad.
 
-use std::{fmt::Display, io::Write, ops::Range};
+use std::{collections::BTreeSet, fmt::Display, io::Write, ops::Range};
 
+use foldhash::{HashMap, HashSet};
 use penstock_codec::read::{FieldNames, Member, Misfit, Problem, Reader};
 use penstock_schema::TimeUnit;
 use smallvec::{SmallVec, smallvec};
@@ -31,24 +32,15 @@ pub(super) struct Row<'a> {
 /// After a misfit, some of the columns hold part of the row.
 pub(super) fn append(row: Row<'_>, layout: &Layout, columns: &mut [Column]) -> Result<(), Misfit> {
     let (own, beside) = columns.split_at_mut(columns.len() - BESIDE.len());
-    let mut shredder =
-        Shredder { columns: own, text: row.json.unwrap_or_default(), extra: Vec::new() };
-    if let Some(node) = &layout.value {
-        let json = &mut Reader::new(row.json.unwrap_or(b"null"))?;
-        // The file's root is not a node that can be absent, so it has no level of its own.
-        match &node.form {
-            Form::Struct(names, fields) if layout.is_spread => match json.null()? {
-                true => shredder.absent(node, Levels::default()),
-                false => shredder.fields(names, fields, json, Levels::default(), 0)?,
-            },
-            // The text is one value, so there is no need to look for its end.
-            Form::Leaf(Leaf::Json) if !json.null()? => {
-                shredder.columns[0].push(shredder.text.trim_ascii(), 0)
-            }
-            Form::Leaf(Leaf::Json) => shredder.absent(node, Levels::default()),
-            _ => shredder.value(node, json, Levels::default(), 0)?,
-        }
+    let text = row.json.unwrap_or(b"null");
+    let mut shredder = Shredder { columns: own, text, extra: Vec::new(), repeats_names: false };
+    let mut shredded = shredder.root(layout);
+    if shredder.repeats_names {
+        shredder.columns.iter_mut().for_each(|column| column.truncate(beside[0].rows()));
+        shredder.extra.clear();
+        shredded = shredder.root(layout);
     }
+    shredded?;
     let (timestamp, extra) = (row.timestamp.map(i64::to_le_bytes), as_object(&shredder.extra));
     let values: [Option<&[u8]>; BESIDE.len()] = [
         row.key.map(str::as_bytes),
@@ -73,9 +65,27 @@ struct Shredder<'c, 'j> {
     text: &'j [u8],
     /// JSON pointers, each with the JSON that stood there.
     extra: Vec<(String, &'j [u8])>,
+    /// Some object has a name twice. That is too rare to look ahead for, so the row is then taken apart again.
+    repeats_names: bool,
 }
 
 impl<'j> Shredder<'_, 'j> {
+    fn root(&mut self, layout: &Layout) -> Result<(), Misfit> {
+        let Some(node) = &layout.value else { return Ok(()) };
+        let json = &mut Reader::new(self.text)?;
+        match &node.form {
+            _ if json.null()? => self.absent(node, Levels::default()),
+            // The file's root is not a node that can be absent, so it has no level of its own.
+            Form::Struct(names, fields) if layout.is_spread => {
+                self.fields(names, fields, json, Levels::default(), 0)?
+            }
+            // The text is one value, so there is no need to look for its end.
+            Form::Leaf(Leaf::Json) => self.columns[0].push(self.text.trim_ascii(), 0),
+            _ => self.value(node, json, Levels::default(), 0)?,
+        }
+        Ok(())
+    }
+
     /// `at` are the levels of the node's parent, and `lists` counts the lists and maps above the node.
     fn value(
         &mut self,
@@ -98,13 +108,20 @@ impl<'j> Shredder<'_, 'j> {
                 entry.repetition = lists + 1;
                 Ok(())
             })?,
-            Form::Map(value) => json.object(|json, key| {
-                self.columns[node.columns.start].push(key.as_bytes(), entry.repetition);
-                self.below(&key, |this| this.value(value, json, entry, lists + 1))
-                    .map_err(Misfit::in_map)?;
-                entry.repetition = lists + 1;
-                Ok(())
-            })?,
+            Form::Map(value) => {
+                let (replaced, mut keys) = (self.replaced(json)?, HashSet::default());
+                json.object(|json, key| {
+                    if replaced.contains(&json.position()) {
+                        return json.raw().map(drop);
+                    }
+                    self.columns[node.columns.start].push(key.as_bytes(), entry.repetition);
+                    self.below(&key, |this| this.value(value, json, entry, lists + 1))
+                        .map_err(Misfit::in_map)?;
+                    entry.repetition = lists + 1;
+                    self.repeats_names |= !keys.insert(key);
+                    Ok(())
+                })?
+            }
         };
         if entries == 0 {
             self.absent(node, present);
@@ -121,28 +138,42 @@ impl<'j> Shredder<'_, 'j> {
         lists: i16,
     ) -> Result<(), Misfit> {
         let mut given: SmallVec<[bool; 64]> = smallvec![false; fields.len()];
-        let mut missing = fields.len();
-        json.record(names, |json, member| {
-            let name = match member {
-                Member::Field(place) if !given[place] => {
-                    (given[place], missing) = (true, missing - 1);
-                    let name = names.name(place);
-                    return self
-                        .below(name, |this| this.value(&fields[place], json, at, lists))
-                        .map_err(|misfit| misfit.in_field(name));
-                }
-                Member::Field(repeated) => names.name(repeated).into(),
-                Member::Other(name) => name,
-            };
-            self.below(name, |this| {
+        let (replaced, mut missing) = (self.replaced(json)?, fields.len());
+        json.record(names, |json, member| match member {
+            _ if replaced.contains(&json.position()) => json.raw().map(drop),
+            Member::Field(place) if given[place] => {
+                self.repeats_names = true;
+                json.raw().map(drop)
+            }
+            Member::Field(place) => {
+                (given[place], missing) = (true, missing - 1);
+                let name = names.name(place);
+                self.below(name, |this| this.value(&fields[place], json, at, lists))
+                    .map_err(|misfit| misfit.in_field(name))
+            }
+            Member::Other(name) => self.below(name, |this| {
                 json.raw().map(|raw| this.extra.push((String::new(), raw.as_bytes())))
-            })
+            }),
         })?;
         if missing > 0 {
             let absent = fields.iter().zip(given).filter(|(_, given)| !given);
             absent.for_each(|(field, _)| self.absent(field, at));
         }
         Ok(())
+    }
+
+    /// Where the values start that a later member of the object replaces, as it does for most readers of JSON.
+    #[inline]
+    fn replaced(&self, object: &Reader<'j>) -> Result<BTreeSet<usize>, Misfit> {
+        let mut replaced = BTreeSet::new();
+        if self.repeats_names {
+            let mut latest = HashMap::default();
+            object.clone().object(|json, name| {
+                replaced.extend(latest.insert(name, json.position()));
+                json.raw().map(drop)
+            })?;
+        }
+        Ok(replaced)
     }
 
     #[inline]

@@ -112,6 +112,22 @@ fn what_no_column_holds_is_kept_in_extra() {
 }
 
 #[test]
+fn of_a_name_that_comes_twice_the_last_value_counts() {
+    let (mut lake, shape) = (Lake::new(ROOMY), shape(NESTED));
+    for json in [
+        r#"{"n": 1e30, "lists": [["a"]], "n": 2, "lists": []}"#,
+        r#"{"by": {"a": {"x": false}, "b": null, "a": {"x": false, "x": true}}, "n": 3}"#,
+    ] {
+        lake.append("", Some(&shape), Some(json)).unwrap();
+    }
+    let expected = [
+        "n=2 lists=[] by=null _extra=null",
+        r#"n=3 lists=null by={"b" -> null, "a" -> {x: true}} _extra=null"#,
+    ];
+    assert_eq!(lake.roll(&["_extra"]), [expected]);
+}
+
+#[test]
 fn a_string_that_its_column_cannot_hold_is_no_bad_record() {
     let properties =
         r#""at": {"type": "string", "format": "date-time"}, "cut": {"type": "string"}"#;
