@@ -1,5 +1,6 @@
 """Whatever happens to the sidecar or to storage, a reader sees each record exactly once."""
 
+import json
 import random
 from pathlib import Path
 
@@ -201,6 +202,42 @@ def test_a_recreated_topic_is_not_taken_for_what_was_published(penstock, kafka, 
     sidecar.stop()
 
     folder.assert_holds_once(run.records)
+
+
+def test_a_note_covers_no_offset_of_a_mirror_cluster(penstock, kafka, folder):
+    run = Run(penstock, kafka, folder)
+    run.produce(20)
+    sidecar = run.start()
+    run.wait_until_committed()
+    eventually(lambda: kafka.bookmark(run.group)["log"])
+    sidecar.stop()
+
+    # The mirror holds the last five records and ten new ones. Its commit is translated, and its metadata is not.
+    mirror = Run(penstock, kafka, folder)
+    mirror.produce(15)
+    bookmark = {**kafka.bookmark(run.group), "log": ["another cluster", "another topic"]}
+    kafka.commit(mirror.group, mirror.topic, {0: 5}, json.dumps(bookmark))
+    mirror.start(until_end=True).finish()
+
+    written = folder.query(f"select _offset from lake where _topic = '{mirror.topic}' order by _offset")
+    assert written == [(offset,) for offset in range(5, 15)]
+
+
+def test_a_publication_that_was_noted_is_finished_though_its_topic_is_gone(penstock, kafka, bucket, stall_at):
+    run, link = Run(penstock, kafka, bucket), stall_at(COPY)
+    run.produce(20)
+    sidecar = run.start(endpoint=link.url)
+    eventually(link.stalled.is_set)
+    eventually(lambda: kafka.bookmark(run.group)["log"])
+    run.kill(sidecar)
+
+    bookmark = kafka.bookmark(run.group)
+    bookmark["log"][1] = "an earlier topic"
+    kafka.commit(run.group, run.topic, {0: 0}, json.dumps(bookmark))
+    run.start(until_end=True).finish()
+
+    # To the sidecar these are other records, so the lake has both.
+    assert bucket.query("select count(*) from lake where _offset = 0") == [(2,)]
 
 
 def test_a_replay_writes_its_records_again_and_only_once(penstock, kafka, folder):

@@ -39,9 +39,13 @@ impl LogId {
         Self(digest(cluster), digest(&topic.to_string()))
     }
 
-    /// Offsets that were translated for a mirror on another cluster still hold.
     pub fn replaces(&self, earlier: &Self) -> bool {
-        self.0 == earlier.0 && self.1 != earlier.1
+        !self.mirrors(earlier) && self.1 != earlier.1
+    }
+
+    /// A commit that was translated for another cluster still holds, though no other offset does.
+    pub fn mirrors(&self, earlier: &Self) -> bool {
+        self.0 != earlier.0
     }
 }
 
@@ -82,9 +86,9 @@ impl Bookmark {
         self.applied.drain(..self.applied.len().saturating_sub(REMEMBERED_REQUESTS));
     }
 
-    /// The partition's offsets now stand for other records, so notes about them are void and ids must differ.
+    /// The partition's offsets now stand for other records, so ids must differ. As after any replay, the notes no
+    /// longer vouch for offsets, but what they began is still finished.
     pub fn start_anew(&mut self, at: jiff::Timestamp) {
-        self.notes.clear();
         self.replay = Some(format!("reset-{}", at.as_millisecond()));
     }
 }

@@ -25,6 +25,8 @@ const IDS_WITHIN: Duration = Duration::from_secs(2);
 /// A topic's name and a partition's number.
 pub type TopicPartition = (String, i32);
 pub type Offsets = BTreeMap<TopicPartition, i64>;
+/// By topic.
+pub type LogIds = BTreeMap<String, LogId>;
 pub type Commits = BTreeMap<TopicPartition, Commit>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -96,16 +98,24 @@ impl<C: ConsumerContext> Cluster<'_, C> {
         Ok(partitions)
     }
 
-    /// By topic. Not every broker can say, and reading goes on without them.
-    pub fn log_ids(&self, partitions: &[TopicPartition]) -> BTreeMap<String, LogId> {
+    /// Not every broker can say, and reading goes on without them.
+    pub fn log_ids_if_known(&self, partitions: &[TopicPartition]) -> LogIds {
+        self.log_ids(partitions, IDS_WITHIN).unwrap_or_default()
+    }
+
+    pub fn log_ids(
+        &self,
+        partitions: &[TopicPartition],
+        timeout: Duration,
+    ) -> Result<LogIds, Failure> {
+        if partitions.is_empty() {
+            return Ok(LogIds::new());
+        }
         let topics: BTreeSet<_> = partitions.iter().map(|(topic, _)| topic.as_str()).collect();
-        let client = self.0.client();
-        let ask = || {
-            let ids = kafka::topic_ids(client, &Vec::from_iter(topics), IDS_WITHIN).ok()?;
-            let cluster = client.fetch_cluster_id(IDS_WITHIN)?;
-            Some(ids.into_iter().map(|(topic, id)| (topic, LogId::new(&cluster, id))).collect())
-        };
-        (!partitions.is_empty()).then(ask).flatten().unwrap_or_default()
+        let ids = kafka::topic_ids(self.0.client(), &Vec::from_iter(topics), timeout)?;
+        let cluster = self.0.client().fetch_cluster_id(timeout).unwrap_or_default();
+        let ids = ids.into_iter().filter(|_| !cluster.is_empty());
+        Ok(ids.map(|(topic, id)| (topic, LogId::new(&cluster, id))).collect())
     }
 
     /// Leaves out the partitions that have no commit.

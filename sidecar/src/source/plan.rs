@@ -26,6 +26,10 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub fn replays(&self) -> impl Iterator<Item = &Request> {
+        self.requests.iter().filter(|request| request.replay.is_some())
+    }
+
     pub fn of(pipe: &ValidatedPipe, goal: Goal) -> Result<Self, Failure> {
         let source = &pipe.spec.source;
         let letters = pipe.spec.dead_letter.as_ref();

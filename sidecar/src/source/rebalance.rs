@@ -27,6 +27,9 @@ use crate::{
 /// With the last commit and leaving the group, this stays within a pod's default grace period of 30 s.
 const DRAIN_WITHIN: Duration = Duration::from_secs(22);
 const LAST_COMMIT_WITHIN: Duration = Duration::from_secs(2);
+const _: () = assert!(
+    DRAIN_WITHIN.as_secs() + LAST_COMMIT_WITHIN.as_secs() + super::LEAVE_WITHIN.as_secs() < 30
+);
 
 impl Session {
     pub(super) fn assigned(&mut self, consumer: &GroupConsumer, list: &TopicPartitionList) {

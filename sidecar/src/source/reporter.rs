@@ -45,7 +45,7 @@ pub struct Reporter {
     epoch: (Instant, Timestamp),
 }
 
-fn count_partitions(count: usize) -> String {
+pub(super) fn count_partitions(count: usize) -> String {
     format!("{count} partition{}", if count == 1 { "" } else { "s" })
 }
 

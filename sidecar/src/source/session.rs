@@ -247,7 +247,7 @@ impl Session {
         self.reading
             .requests
             .iter()
-            .filter_map(|request| group.outcome(request))
+            .filter_map(|request| group.outcome(&self.reading, request))
             .for_each(|it| self.reporter.ended(it));
         let ends = self.plan.as_ref().and_then(|plan| plan.ends.as_ref());
         if ends.is_some_and(|ends| group.has_reached(&self.reading, ends)) {

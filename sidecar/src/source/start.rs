@@ -1,5 +1,6 @@
 //! Where a newly assigned partition starts, and where it ends if it is to be read only so far.
 
+use jiff::Timestamp;
 use penstock_crds::{Request, StartAt};
 use penstock_net::Failure;
 use rdkafka::consumer::ConsumerContext;
@@ -7,7 +8,7 @@ use rdkafka::consumer::ConsumerContext;
 use super::{
     Goal,
     bookmark::Bookmark,
-    cluster::{Cluster, Commit, Commits, TopicPartition},
+    cluster::{Cluster, Commit, Commits, TIMEOUT, TopicPartition},
     plan::{Plan, Reading},
 };
 
@@ -31,8 +32,12 @@ pub fn find<C: ConsumerContext>(
     partitions: &[TopicPartition],
     read_before: impl Fn(&str) -> bool,
 ) -> Result<Vec<Start>, Failure> {
-    let logs = cluster.log_ids(partitions);
     let mut commits = cluster.committed(partitions)?;
+    // A commit that names its log is never believed just because the broker is slow to name the present one.
+    let logs = match commits.values().any(|commit| commit.bookmark.log.is_some()) {
+        true => cluster.log_ids(partitions, TIMEOUT)?,
+        false => cluster.log_ids_if_known(partitions),
+    };
     if reading.start_at == StartAt::Latest {
         let unread: Vec<_> =
             partitions.iter().filter(|(topic, _)| !read_before(topic)).cloned().collect();
@@ -50,7 +55,10 @@ pub fn find<C: ConsumerContext>(
         let (mut start, mut lookup) = choose(reading, commits.remove(partition), &past, end);
         if let Some(log) = logs.get(&partition.0) {
             let earlier = start.bookmark.log.replace(log.clone());
-            start.log_was_replaced = earlier.is_some_and(|earlier| log.replaces(&earlier));
+            start.log_was_replaced = earlier.as_ref().is_some_and(|earlier| log.replaces(earlier));
+            if earlier.is_some_and(|earlier| log.mirrors(&earlier)) {
+                start.bookmark.start_anew(Timestamp::now());
+            }
             lookup = lookup.or(start.log_was_replaced.then_some(StartAt::Earliest));
         }
         starts.push(start);
@@ -98,10 +106,10 @@ fn past_replays<C: ConsumerContext>(
     reading: &Reading,
 ) -> Result<Bookmark, Failure> {
     let mut past = Bookmark::default();
-    let mut replays = reading.requests.iter().filter(|it| it.replay.is_some()).peekable();
-    if replays.peek().is_some() {
+    if reading.replays().next().is_some() {
         let commits = cluster.committed(&cluster.partitions(&reading.topics)?)?;
-        replays
+        reading
+            .replays()
             .filter(|replay| commits.values().any(|it| it.bookmark.has_applied(&replay.id)))
             .for_each(|replay| past.mark_applied(&replay.id));
     }

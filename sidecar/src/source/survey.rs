@@ -1,22 +1,22 @@
 //! Looks at the topics and the group now and then, for the lag and for what has ended across all replicas.
 
-use std::collections::BTreeMap;
-
 use penstock_crds::{Request, StartAt, report::RequestOutcome};
 use penstock_net::Failure;
 use rdkafka::consumer::{Consumer, ConsumerContext};
 
 use super::{
     Goal,
-    bookmark::LogId,
-    cluster::{Cluster, Commit, Commits, Offsets, TopicPartition, classified, partitions_in},
+    cluster::{
+        Cluster, Commit, Commits, LogIds, Offsets, TopicPartition, classified, partitions_in,
+    },
     plan::Reading,
+    reporter::count_partitions,
 };
 
 #[derive(Default)]
 pub struct Survey {
     /// Of this sidecar's partitions.
-    pub logs: BTreeMap<String, LogId>,
+    pub logs: LogIds,
     pub firsts: Offsets,
     pub ends: Offsets,
     /// Taken only while there is a goal or a request to watch.
@@ -47,7 +47,7 @@ pub fn take<C: ConsumerContext>(
         Err(failure) => survey.unreadable = Some(failure),
     }
     let own = partitions_in(&classified(cluster.0.assignment())?);
-    survey.logs = cluster.log_ids(&own);
+    survey.logs = cluster.log_ids_if_known(&own);
     survey.firsts = cluster.offsets_at(&own, StartAt::Earliest)?;
     survey.ends = cluster.offsets_at(&own, StartAt::Latest)?;
     Ok(survey)
@@ -55,16 +55,17 @@ pub fn take<C: ConsumerContext>(
 
 impl Group {
     /// `None` while the request is still to be carried out somewhere.
-    pub fn outcome(&self, request: &Request) -> Option<RequestOutcome> {
+    pub fn outcome(&self, reading: &Reading, request: &Request) -> Option<RequestOutcome> {
         let message = if let Some(skip) = &request.skip {
-            self.commits
-                .get(&(skip.topic.clone(), skip.partition))
-                .filter(|commit| commit.offset > skip.offset)?;
+            let commit = self.commits.get(&(skip.topic.clone(), skip.partition))?;
+            // A replay that is yet to be applied may bring the record back.
+            let is_final = reading.replays().all(|replay| commit.bookmark.has_applied(&replay.id));
+            (is_final && commit.offset > skip.offset).then_some(())?;
             format!("{} partition {} is past offset {}", skip.topic, skip.partition, skip.offset)
         } else {
             let from = request.replay.as_ref()?.from;
             self.all(|commit| commit.bookmark.has_applied(&request.id)).then_some(())?;
-            format!("moved {} partitions to {from}", self.partitions.len())
+            format!("moved {} to {from}", count_partitions(self.partitions.len()))
         };
         Some(RequestOutcome { id: request.id.clone(), succeeded: true, message })
     }
@@ -74,9 +75,7 @@ impl Group {
             Goal::Forever => false,
             Goal::UntilEnd => {
                 // Until a replay is applied, the commits say nothing of how far it has come.
-                let mut replays =
-                    reading.requests.iter().filter(|request| request.replay.is_some());
-                replays.all(|replay| self.outcome(replay).is_some())
+                reading.replays().all(|replay| self.outcome(reading, replay).is_some())
                     && ends.iter().all(|(partition, &end)| {
                         self.commits.get(partition).is_some_and(|it| it.offset >= end)
                     })
@@ -89,5 +88,43 @@ impl Group {
 
     fn all(&self, holds: impl Fn(&Commit) -> bool) -> bool {
         self.partitions.iter().all(|partition| self.commits.get(partition).is_some_and(&holds))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use penstock_crds::{Replay, Skip};
+
+    use super::{super::topics::Topics, *};
+
+    #[test]
+    fn a_skip_is_not_over_while_a_replay_may_bring_its_record_back() {
+        let replay = Some(Replay { from: StartAt::Earliest });
+        let skip = Some(Skip { topic: "t".into(), partition: 0, offset: 2 });
+        let reading = Reading {
+            topics: Topics::new(&[]).unwrap(),
+            group: "g".into(),
+            start_at: StartAt::Earliest,
+            start_from_group: None,
+            requests: vec![
+                Request { id: "replay".into(), replay, ..Request::default() },
+                Request { id: "skip".into(), skip, ..Request::default() },
+            ],
+            goal: Goal::Forever,
+        };
+        let is_over = |offset, applied| {
+            let mut commit = Commit { offset, ..Commit::default() };
+            commit.bookmark.mark_applied(applied);
+            let partition = ("t".to_owned(), 0);
+            let group = Group {
+                partitions: vec![partition.clone()],
+                commits: [(partition, commit)].into(),
+            };
+            group.outcome(&reading, &reading.requests[1]).is_some()
+        };
+        assert_eq!(
+            [is_over(5, "another"), is_over(2, "replay"), is_over(3, "replay")],
+            [false, false, true]
+        );
     }
 }
