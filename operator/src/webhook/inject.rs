@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 use super::{Admitted, Decision};
 use crate::{
     Operator,
-    cache::reference,
     names::{self, CONTAINER, VOLUME_PREFIX},
     pipe::{USER, listen_argument},
     resources::{StoredPipe, is_owned_by},
@@ -22,7 +21,7 @@ use crate::{
 
 /// How long a pod waits for a Pipe that was applied along with it.
 const PATIENCE: Duration = Duration::from_secs(5);
-const LOOK_AGAIN: Duration = Duration::from_millis(100);
+const LOOK_AGAIN: Duration = Duration::from_millis(250);
 const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 pub async fn admit(operator: Arc<Operator>, pod: Value) -> Decision {
@@ -33,7 +32,7 @@ pub async fn admit(operator: Arc<Operator>, pod: Value) -> Decision {
         return Ok(Admitted::default());
     }
     let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
-    let pipe = observed_pipe(&operator, &pod, name).await?;
+    let pipe = observed_pipe(Api::namespaced(operator.client.clone(), namespace), name).await?;
     if pipe.is_suspended() {
         let mut marked = pod.clone();
         // Status can then ask for its restart once the Pipe is resumed.
@@ -63,18 +62,13 @@ pub async fn admit(operator: Arc<Operator>, pod: Value) -> Decision {
     })
 }
 
-/// The Pipe, once the leader has acted on its newest spec or the time is up.
-async fn observed_pipe(
-    operator: &Operator,
-    pod: &Value,
-    name: &str,
-) -> Result<Arc<StoredPipe>, String> {
-    let (key, deadline) =
-        (reference(&super::parse(&pod["metadata"])?, name), tokio::time::Instant::now() + PATIENCE);
+/// The Pipe, once the leader has acted on its newest spec or the time is up. This replica's cache may be behind.
+async fn observed_pipe(pipes: Api<StoredPipe>, name: &str) -> Result<StoredPipe, String> {
+    let deadline = tokio::time::Instant::now() + PATIENCE;
     loop {
-        let (pipe, is_late) =
-            (operator.cache.pipes.get(&key), tokio::time::Instant::now() > deadline);
-        match pipe {
+        let pipe = pipes.get_opt(name).await;
+        let is_late = tokio::time::Instant::now() > deadline;
+        match pipe.map_err(|error| format!("could not read Pipe {name}: {error}"))? {
             Some(pipe)
                 if is_late || pipe.status.observed_generation == pipe.metadata.generation =>
             {
