@@ -149,7 +149,7 @@ async fn a_batch_larger_than_the_allowance_is_written_whole_and_read_back_alike(
 async fn a_message_is_blamed_only_when_it_is_refused_alone() {
     let (cluster, mut connection) = broker();
     // Long enough that each send is one batch on a loaded machine.
-    connection.properties.insert("linger.ms".into(), "200".into());
+    connection.properties.insert("linger.ms".into(), "750".into());
     cluster.request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE; 3]);
     let producer = Producer::new(&connection, &Secrets::default(), 1 << 20);
     let results = producer.send([message("a", "1"), message("b", "2"), message("a", "3")]).await;

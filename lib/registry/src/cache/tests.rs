@@ -124,7 +124,7 @@ fn an_outage_is_reported_throughout_and_retried_after_the_time_it_names() {
 
 #[tokio::test]
 async fn fetches_wait_once_a_burst_of_misses_is_spent() {
-    let (pace, start) = (Pace::default(), Instant::now());
+    let (start, pace) = (Instant::now(), Pace::default());
     for _ in 0..530 {
         pace.run(ready(Err::<(), _>(unknown()))).await.unwrap_err();
     }
