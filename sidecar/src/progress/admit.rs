@@ -10,11 +10,12 @@ use penstock_net::Failure;
 
 use super::{
     Cause, DeadLetterSettings, Fetching, Partition, Prepared, Progress, Sinks, Stages, backoff,
+    chains::{Key, hash_key},
     members,
     outlet::{Member, Outlet, Ready},
     partition::{KeyWait, Obstacle},
     trouble::{Failing, why_no_letter},
-    window::{Key, Slot, hash_key},
+    window::Slot,
 };
 use crate::metrics::{Facts, Metrics, Outcome};
 
@@ -238,10 +239,11 @@ impl Admission<'_> {
         let window = &partition.window;
         partition.key_wait.take_if(|&mut wait| match wait {
             KeyWait::LongChain(sink, key) => {
-                window.followers(sink, key).len() < self.sinks[sink].max_chain()
+                window.chains[sink].followers(key).len() < self.sinks[sink].max_chain()
             }
             KeyWait::ManyFollowers(sink) => {
-                window.all_followers(sink) < self.sinks[sink].max_followers(self.partitions)
+                window.chains[sink].all_followers()
+                    < self.sinks[sink].max_followers(self.partitions)
             }
             KeyWait::Rekeyed(sink, raw_key) => window.rekeyed_to(sink, raw_key).is_none(),
         });
@@ -312,7 +314,7 @@ impl Admission<'_> {
             if let Some(raw_key) = outlet.rekeyed_from(key) {
                 partition.window.note_rekeyed(sink, raw_key, member.seq, chain);
             }
-            match chain.map(|key| (key, partition.window.link(sink, key, member.seq))) {
+            match chain.map(|key| (key, partition.window.chains[sink].link(key, member.seq))) {
                 None | Some((_, 0)) => {
                     let ready = Ready {
                         member,
@@ -325,7 +327,8 @@ impl Admission<'_> {
                     partition.key_wait = Some(KeyWait::LongChain(sink, key))
                 }
                 Some(_) => {
-                    if partition.window.all_followers(sink) >= outlet.max_followers(self.partitions)
+                    if partition.window.chains[sink].all_followers()
+                        >= outlet.max_followers(self.partitions)
                     {
                         partition.key_wait = Some(KeyWait::ManyFollowers(sink));
                     }

@@ -75,7 +75,7 @@ impl Progress {
     fn has_no_more_to_wait_for(&self, sink: usize) -> bool {
         let outlet = &self.outlets[sink];
         let queued = |partition: &Partition| {
-            partition.window.all_followers(sink).saturating_sub(partition.in_flight)
+            partition.window.chains[sink].all_followers().saturating_sub(partition.in_flight)
         };
         let admits =
             |it: &Partition| it.is_open() && it.key_wait.is_none() && !it.intake.is_at_end();
@@ -121,13 +121,13 @@ impl Progress {
             batch.push(member);
             let has_followers = !for_letters
                 && outlet.limits().repeats_keys
-                && partition.window.all_followers(index) > 0;
+                && partition.window.chains[index].all_followers() > 0;
             let Some(key) =
                 has_followers.then(|| outlet.chain_of(index, &head.record, head.key)).flatten()
             else {
                 continue;
             };
-            for seq in partition.window.followers(index, key) {
+            for seq in partition.window.chains[index].followers(key) {
                 let record = &partition.window.slot(seq).record;
                 let belongs = partition.may_send(seq)
                     && self.stages.destination(index, record) == *destination;

@@ -10,6 +10,7 @@
 
 mod admit;
 mod backoff;
+mod chains;
 mod dispatch;
 mod intake;
 mod outlet;

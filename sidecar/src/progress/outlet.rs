@@ -8,8 +8,9 @@ use std::{
 
 use super::{
     SinkSettings,
+    chains::{Key, WHOLE_PARTITION, hash_key},
     trouble::Failing,
-    window::{Key, Seq, WHOLE_PARTITION, hash_key},
+    window::Seq,
 };
 use crate::{assignment::AssignmentId, record::Record, sink::Limits};
 

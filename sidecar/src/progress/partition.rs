@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use super::{
+    chains::Key,
     intake::Intake,
     trouble::Failing,
-    window::{Key, Seq, Window},
+    window::{Seq, Window},
 };
 use crate::assignment::Assignment;
 

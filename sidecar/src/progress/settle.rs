@@ -5,11 +5,13 @@ use std::time::Instant;
 use penstock_net::{Class, Failure};
 
 use super::{
-    Cause, DeadLetterSettings, Partition, Progress, Stages, Ticket, backoff, members,
+    Cause, DeadLetterSettings, Partition, Progress, Stages, Ticket, backoff,
+    chains::WHOLE_PARTITION,
+    members,
     outlet::{Flight, Member, Outlet, Ready},
     partition::Held,
     trouble::{Failing, why_no_letter},
-    window::{Seq, WHOLE_PARTITION},
+    window::Seq,
 };
 use crate::{
     metrics::{Metrics, Outcome},
@@ -77,7 +79,7 @@ impl Progress {
             let next = next_for(&reply, place, flight.members.len(), overdue);
             let whole_batch = matches!(reply, Reply::Failed(_));
             if let Some(failure) =
-                settlement.apply(partition, member, next, whole_batch, &flight.members)
+                settlement.apply(partition, member, next, whole_batch, &flight.members[place + 1..])
             {
                 retry.0.push(member);
                 retry.1 = Some(failure);
@@ -167,17 +169,14 @@ impl Settlement<'_> {
         member: Member,
         next: Next<'f>,
         whole_batch: bool,
-        batch: &[Member],
+        rest_of_batch: &[Member],
     ) -> Option<&'f Failure> {
         let slot = partition.window.slot(member.seq);
         if matches!(next, Next::Accept) {
             partition.highest_taken = partition.highest_taken.max(Some(slot.record.raw.offset));
         }
         let chain = self.outlets[self.index].chain_of(self.index, &slot.record, slot.key);
-        let is_head = |key| {
-            partition.window.all_followers(self.index) == 0
-                || partition.window.is_head(self.index, key, member.seq)
-        };
+        let is_head = |key| partition.window.chains[self.index].is_head(key, member.seq);
         match next {
             Next::Retry(failure) if whole_batch => return Some(failure),
             // An earlier record with its key is still to be accepted, so this one comes again after it.
@@ -192,9 +191,10 @@ impl Settlement<'_> {
             Next::Refuse(_) => return None,
         }
         // A follower that is in this batch has a verdict of its own coming.
-        let follower = self
-            .unlink(partition, member)
-            .filter(|follower| batch.binary_search(follower).is_err());
+        let is_in_batch = |it: &Member| {
+            rest_of_batch.first() == Some(it) || rest_of_batch.binary_search(it).is_ok()
+        };
+        let follower = self.unlink(partition, member).filter(|follower| !is_in_batch(follower));
         self.requeue.extend(follower.map(|follower| (self.index, follower, usize::MAX)));
         self.leave(partition, member);
         None
@@ -217,7 +217,7 @@ impl Settlement<'_> {
             if sink == self.index {
                 return None;
             } else if self.for_letters() {
-                let follower = window.unlink(sink, WHOLE_PARTITION);
+                let follower = window.chains[sink].unlink(WHOLE_PARTITION);
                 self.requeue
                     .extend(follower.map(|seq| (sink, Member { seq, ..member }, usize::MAX)));
             }
@@ -225,7 +225,8 @@ impl Settlement<'_> {
         if let Some(raw_key) = outlet.rekeyed_from(key) {
             window.forget_rekeyed(self.index, raw_key, member.seq);
         }
-        Some(Member { seq: window.unlink(self.index, chain?)?, ..member })
+        let seq = chain.and_then(|key| window.chains[self.index].unlink(key))?;
+        Some(Member { seq, ..member })
     }
 
     fn accept(&mut self, partition: &mut Partition, seq: Seq) {

@@ -1,29 +1,17 @@
 //! A partition's admitted records, from the oldest that is unresolved, and their order by key.
 
-use std::{
-    collections::{VecDeque, hash_map::Entry},
-    hash::BuildHasher,
-    sync::Arc,
-    time::Instant,
+use std::{collections::VecDeque, sync::Arc, time::Instant};
+
+use foldhash::HashMap;
+
+use super::{
+    Cause, Sinks,
+    chains::{Chains, Key},
 };
-
-use foldhash::{HashMap, quality::FixedState};
-
-use super::{Cause, Sinks};
 use crate::{metrics::Facts, record::Record};
 
 /// A record's number within its window. Unlike offsets, these have no gaps.
 pub type Seq = u64;
-
-/// A hash of a record's key. A collision only orders two keys that could have gone in parallel.
-pub type Key = u64;
-
-/// The one key of a partition that is ordered as a whole.
-pub const WHOLE_PARTITION: Key = 0;
-
-pub fn hash_key(key: &[u8]) -> Key {
-    FixedState::default().hash_one(key)
-}
 
 pub struct Slot {
     pub record: Arc<Record>,
@@ -36,36 +24,21 @@ pub struct Slot {
     pub cause: Option<Box<Cause>>,
 }
 
-/// The records with one key that one sink has yet to accept.
-struct Chain {
-    head: Seq,
-    followers: VecDeque<Seq>,
-}
-
 pub struct Window {
     /// Resolved records leave a hole, until all before them are resolved too. The first is never a hole.
     slots: VecDeque<Option<Slot>>,
     first: Seq,
     bytes: usize,
     /// By sink.
-    chains: Vec<HashMap<Key, Chain>>,
-    /// By sink, the followers of all its chains.
-    followers: Vec<usize>,
+    pub chains: Vec<Chains>,
     /// For sinks that see other keys than the raw ones: by sink and raw key, its last pending record and that one's chain.
     rekeyed: HashMap<(usize, Key), (Seq, Option<Key>)>,
 }
 
 impl Window {
     pub fn new(sinks: usize) -> Self {
-        let chains = (0..sinks).map(|_| HashMap::default()).collect();
-        Self {
-            slots: VecDeque::new(),
-            first: 0,
-            bytes: 0,
-            chains,
-            followers: vec![0; sinks],
-            rekeyed: HashMap::default(),
-        }
+        let chains = (0..sinks).map(|_| Chains::default()).collect();
+        Self { slots: VecDeque::new(), first: 0, bytes: 0, chains, rekeyed: HashMap::default() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -120,34 +93,6 @@ impl Window {
         slot
     }
 
-    /// Puts a record at the end of its key's chain, and returns how many are ahead of it.
-    pub fn link(&mut self, sink: usize, key: Key, seq: Seq) -> usize {
-        match self.chains[sink].entry(key) {
-            Entry::Vacant(entry) => {
-                entry.insert(Chain { head: seq, followers: VecDeque::new() });
-                0
-            }
-            Entry::Occupied(entry) => {
-                let followers = &mut entry.into_mut().followers;
-                followers.push_back(seq);
-                self.followers[sink] += 1;
-                followers.len()
-            }
-        }
-    }
-
-    /// Takes the head off a chain, and returns the new head.
-    pub fn unlink(&mut self, sink: usize, key: Key) -> Option<Seq> {
-        let Entry::Occupied(mut entry) = self.chains[sink].entry(key) else { return None };
-        let Some(next) = entry.get_mut().followers.pop_front() else {
-            entry.remove();
-            return None;
-        };
-        entry.get_mut().head = next;
-        self.followers[sink] -= 1;
-        Some(next)
-    }
-
     pub fn note_rekeyed(&mut self, sink: usize, raw_key: Key, seq: Seq, chain: Option<Key>) {
         self.rekeyed.insert((sink, raw_key), (seq, chain));
     }
@@ -161,18 +106,5 @@ impl Window {
     /// The chain that pending records with this raw key are in, if there are any.
     pub fn rekeyed_to(&self, sink: usize, raw_key: Key) -> Option<Option<Key>> {
         self.rekeyed.get(&(sink, raw_key)).map(|&(_, chain)| chain)
-    }
-
-    pub fn is_head(&self, sink: usize, key: Key, seq: Seq) -> bool {
-        self.chains[sink].get(&key).is_some_and(|chain| chain.head == seq)
-    }
-
-    pub fn followers(&self, sink: usize, key: Key) -> impl ExactSizeIterator<Item = Seq> {
-        static NONE: VecDeque<Seq> = VecDeque::new();
-        self.chains[sink].get(&key).map_or(&NONE, |chain| &chain.followers).iter().copied()
-    }
-
-    pub fn all_followers(&self, sink: usize) -> usize {
-        self.followers[sink]
     }
 }
