@@ -22,6 +22,9 @@ use crate::{budget::Budget, kafka};
 /// How long a killed sidecar's partitions wait for their next owner.
 const SESSION_TIMEOUT_MS: u64 = 20_000;
 const LONGEST_LEASE: Duration = Duration::from_secs(5);
+/// About what librdkafka keeps for each fetched record, besides its bytes.
+const RECORD_OVERHEAD: usize = 512;
+const LZ4_BLOCK: usize = 64 << 10;
 
 pub type GroupConsumer = BaseConsumer<Callbacks>;
 
@@ -29,12 +32,13 @@ pub fn config(job: &Job, group: &str) -> Result<ClientConfig, Failure> {
     let mut config = kafka::client_config(&job.pipe.kafka, &job.secrets)?;
     let budget = Budget::of(&job.pipe.spec);
     let one_fetch = budget.one_fetch().clamp(1000, 16 << 20);
+    let half_queue = budget.prefetch() / 2;
     let mut defaults = vec![
         ("group.protocol", "classic".into()),
         ("topic.metadata.refresh.interval.ms", "30000".into()),
-        ("queued.max.messages.kbytes", (budget.prefetch() >> 10).clamp(1, 1 << 20).to_string()),
-        // librdkafka counts only payloads, and keeps about this much for each record besides.
-        ("queued.min.messages", (budget.prefetch() / 512).clamp(1, 1_000_000).to_string()),
+        // Half is for payloads, which are all that librdkafka counts, and half for what it keeps beside them.
+        ("queued.max.messages.kbytes", (half_queue >> 10).clamp(1, 1 << 20).to_string()),
+        ("queued.min.messages", (half_queue / RECORD_OVERHEAD).clamp(1, 1_000_000).to_string()),
         ("fetch.queue.backoff.ms", "5".into()),
         ("fetch.max.bytes", one_fetch.to_string()),
         ("max.partition.fetch.bytes", one_fetch.to_string()),
@@ -59,8 +63,8 @@ pub fn config(job: &Job, group: &str) -> Result<ClientConfig, Failure> {
         .set("enable.auto.commit", "false")
         .set("enable.auto.offset.store", "false")
         .set("auto.offset.reset", "earliest")
-        // It is for producers, but librdkafka refuses a smaller fetch. A broker sends a larger batch all the same.
-        .set("message.max.bytes", "1000");
+        // It limits no record here. librdkafka refuses a fetch below it, and starts lz4's buffer no larger.
+        .set("message.max.bytes", one_fetch.min(LZ4_BLOCK).to_string());
     Ok(config)
 }
 

@@ -20,11 +20,12 @@ use self::{
 use super::{Batch, Limits, Reply, Sink, SinkContext, Verdict};
 use crate::{kafka::Producer, record::Record};
 
+/// Small, since the producer gathers them into batches of its own.
 const DEFAULT_LIMITS: Limits = Limits {
-    max_records: 2000,
-    max_bytes: 1 << 20,
+    max_records: 500,
+    max_bytes: 256 << 10,
     max_wait: Duration::from_millis(5),
-    max_in_flight: 4,
+    max_in_flight: 8,
     repeats_keys: true,
     durable_later: false,
 };
@@ -109,7 +110,13 @@ impl Sink for Kafka {
     }
 
     fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
-        async move { self.write(&batch.records).await.unwrap_or_else(Reply::Failed) }.boxed()
+        let mut attempt =
+            async move { self.write(&batch.records).await.unwrap_or_else(Reply::Failed) }.boxed();
+        // It gets as far as the producer's queue here, while the records are in this core's cache.
+        match (&mut attempt).now_or_never() {
+            Some(reply) => std::future::ready(reply).boxed(),
+            None => attempt,
+        }
     }
 
     fn reads_key(&self) -> bool {

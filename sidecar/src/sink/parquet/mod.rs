@@ -135,7 +135,7 @@ fn stopped() -> Failure {
 impl Sink for Parquet {
     fn limits(&self) -> Limits {
         Limits {
-            max_records: 2000,
+            max_records: 500,
             max_bytes: 1 << 20,
             max_wait: Duration::from_millis(50),
             max_in_flight: 2,
