@@ -38,8 +38,9 @@ impl Transport {
             move |secrets: &Secrets| {
                 let builder = match url.scheme() {
                     "https" => secure(builder(&url), &service, &tls, roots, secrets)?,
-                    // Loading the system's certificates costs memory, and fails where there are none.
-                    _ => builder(&url).tls_certs_only([]),
+                    // Loading the system's certificates costs memory, and fails where there are none. The client
+                    // copies each request in case HTTP/2 turns it away unread, and speaks that only over TLS.
+                    _ => builder(&url).tls_certs_only([]).retry(reqwest::retry::never()),
                 };
                 builder.build().map_err(|_| {
                     let wanted =
