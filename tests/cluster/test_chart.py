@@ -27,6 +27,13 @@ def test_a_misspelled_value_is_refused():
         assert refusal.returncode != 0 and setting.split("=")[0].split(".")[-1] in refusal.stderr
 
 
+def test_an_image_that_no_node_could_pull_is_refused():
+    assert "put that in image.tag" in template("image.repository=registry.example/penstock:0.2").stderr
+    assert "after a tag" in template("image.tag=sha256:abcd").stderr
+    pinned = template("image.repository=registry.example:5000/penstock", "image.tag=0.2@sha256:abcd")
+    assert 'image: "registry.example:5000/penstock:0.2@sha256:abcd"' in pinned.stdout
+
+
 def test_a_proxy_reaches_the_operator_and_the_pipes_and_holds_no_password():
     def proxy_variables(*settings):
         documents = {each["kind"]: each for each in yaml.safe_load_all(template(*settings).stdout) if each}

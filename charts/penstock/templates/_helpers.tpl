@@ -8,6 +8,8 @@
 {{- end -}}
 
 {{- define "penstock.image" -}}
+{{- if regexMatch ":[^/]*$" .Values.image.repository }}{{ fail "image.repository takes no tag or digest; put that in image.tag" }}{{ end -}}
+{{- if hasPrefix "sha256:" .Values.image.tag }}{{ fail "write a digest in image.tag after a tag, as in 0.1.0@sha256:..." }}{{ end -}}
 {{ required "set image.repository to where you pushed the image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end -}}
 
