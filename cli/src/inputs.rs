@@ -14,7 +14,7 @@ use penstock_manifest::{
 #[command(next_help_heading = "Connections")]
 pub struct ConnectionArgs {
     /// Brokers as host:port. Replaces the `kafka` block, with its `tls` and `auth`.
-    #[arg(long, value_name = "ADDR")]
+    #[arg(long, value_name = "ADDR", visible_alias = "bootstrap-server")]
     kafka: Option<String>,
     #[command(flatten)]
     pub common: CommonArgs,

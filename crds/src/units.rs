@@ -1,9 +1,9 @@
 //! Quantities that users write with a unit.
 
-use std::{borrow::Cow, fmt, str::FromStr};
+use std::{borrow::Cow, fmt, marker::PhantomData, str::FromStr};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 /// Units from the largest down, each with its worth in the smallest.
 type Units = [(&'static str, u64)];
@@ -13,13 +13,13 @@ const BYTES: &Units = &[("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10), ("B",
 const MAX_DIGITS: usize = 9;
 
 /// A length of time, such as `250ms`, `30s`, `5m` or `2h`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "String")]
 pub struct Duration(pub std::time::Duration);
 
 /// A number of bytes, such as `512Ki` or `32Mi`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(into = "String")]
 pub struct ByteSize(pub usize);
 
 fn parse(text: &str, units: &Units) -> Option<u64> {
@@ -71,13 +71,29 @@ impl fmt::Display for ByteSize {
     }
 }
 
-macro_rules! written_as_text {
-    ($quantity:ident, $units:expr) => {
-        impl TryFrom<String> for $quantity {
-            type Error = &'static str;
+/// Reads a quantity, and answers a bare number with an example.
+struct WithUnit<T> {
+    example: &'static str,
+    quantity: PhantomData<T>,
+}
 
-            fn try_from(text: String) -> Result<Self, Self::Error> {
-                text.parse()
+impl<T: FromStr<Err = &'static str>> de::Visitor<'_> for WithUnit<T> {
+    type Value = T;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "an amount with its unit, such as {}", self.example)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        text.parse().map_err(E::custom)
+    }
+}
+
+macro_rules! written_as_text {
+    ($quantity:ident, $units:expr, $example:literal) => {
+        impl<'de> Deserialize<'de> for $quantity {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                deserializer.deserialize_str(WithUnit { example: $example, quantity: PhantomData })
             }
         }
 
@@ -99,8 +115,8 @@ macro_rules! written_as_text {
     };
 }
 
-written_as_text!(Duration, MILLISECONDS);
-written_as_text!(ByteSize, BYTES);
+written_as_text!(Duration, MILLISECONDS, "30s");
+written_as_text!(ByteSize, BYTES, "32Mi");
 
 #[cfg(test)]
 mod tests {

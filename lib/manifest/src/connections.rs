@@ -47,7 +47,7 @@ impl Connections {
     fn from_documents(documents: &[Document], mut problems: Problems) -> Result<Self, Problems> {
         let mut connections = Self::default();
         for document in documents {
-            problems.extend(misspelled_keys(document));
+            problems.extend(misread_parts(document));
             let mut found = Problems::new();
             let named: BTreeMap<String, Connection> =
                 document.read("connections", &mut problems).unwrap_or_default();
@@ -96,9 +96,12 @@ pub(crate) fn group_under(prefix: &str, pipe: &Pipe) -> String {
     )
 }
 
-fn misspelled_keys(values: &Document) -> Vec<Problem> {
+fn misread_parts(values: &Document) -> Vec<Problem> {
     const READ: [&str; 2] = ["connections", "groupPrefix"];
     let json = values.to_json();
+    if json.is_string() || json.is_array() {
+        return vec![values.problem("", "must be the chart's values: YAML with `connections`")];
+    }
     let keys = json.as_object().into_iter().flat_map(|members| members.keys());
     keys.filter(|key| closest(key, READ).is_some_and(|meant| meant != *key))
         .map(|key| values.problem(key, format!("unknown field{}", did_you_mean(key, READ))))

@@ -58,6 +58,7 @@ impl Source {
             match kind::classify(document.text("apiVersion"), kind) {
                 Ok(kind) => {
                     document.kind = kind;
+                    problems.extend(document.local_tags());
                     documents.push(document);
                 }
                 Err((field, message)) => problems.push(document.problem(field, message)),
@@ -142,6 +143,18 @@ impl Document {
             problem
         };
         problems.into_iter().map(located).collect()
+    }
+
+    /// YAML reads `filter: !has(value.x)` as no filter, and `! has(value.x)` as its opposite.
+    /// Other tools' files may well use tags.
+    fn local_tags(&self) -> Vec<Problem> {
+        let mut fields = Vec::new();
+        if matches!(self.kind, Kind::Pipe | Kind::SchemaPolicy | Kind::PipeTest) {
+            tree::local_tags(&self.root, "", &mut fields);
+        }
+        let message =
+            "YAML takes a leading `!` for a tag and drops it; put the whole value in quotes";
+        fields.iter().map(|field| self.problem(field, message)).collect()
     }
 
     fn node(&self, field: &str) -> Option<&Node> {

@@ -100,6 +100,50 @@ fn a_no_break_space_is_named() {
 }
 
 #[test]
+fn a_negation_that_yaml_would_drop_is_refused() {
+    for filter in ["!has(value.x)", "! has(value.x)", "!value.deleted", "!(value.a) == true"] {
+        let problems = load_problems(&format!("{PIPE}  filter: {filter}\n"));
+        assert!(
+            problems.starts_with("pipe.yaml:12:3: spec.filter: YAML takes"),
+            "{filter}: {problems}"
+        );
+    }
+    let when = load_problems(&format!("{PIPE}      when: !value.test\n"));
+    assert!(when.contains("spec.sinks[0].when: YAML takes"), "{when}");
+    for filter in ["'!value.x'", "!!str '!value.x'", ">-\n    !value.x"] {
+        assert_eq!(
+            document(&format!("{PIPE}  filter: {filter}\n")).text("spec.filter"),
+            Some("!value.x")
+        );
+    }
+    assert_eq!(document("Bucket: !Ref lake").text("Bucket"), Some("lake"));
+}
+
+#[test]
+fn a_syntax_error_names_its_likely_fix() {
+    for line in [
+        "  filter: value.a ? true : false",
+        "  filter: !value.id.startsWith(\"a\")",
+        "      keyExpression: 'order-' + value.id",
+    ] {
+        let problems = load_problems(&format!("{PIPE}{line}\n"));
+        assert!(problems.ends_with("put the whole expression in quotes"), "{line}: {problems}");
+    }
+    assert!(!load_problems(&format!("{PIPE}   filter: value.a\n")).contains("quotes"));
+    assert!(load_problems(&PIPE.repeat(2)).ends_with("`---` between resources"));
+}
+
+#[test]
+fn a_quantity_without_its_unit_is_shown_one() {
+    assert_eq!(
+        parse_problems(&format!("{PIPE}      batch: {{maxWait: 500}}\n")),
+        [
+            "pipe.yaml:12:15: spec.sinks[0].batch.maxWait: expected an amount with its unit, such as 30s, found a number"
+        ]
+    );
+}
+
+#[test]
 fn files_as_people_save_them_read_the_same() {
     let clean = document(PIPE).parse::<Pipe>().unwrap().spec;
     let json = serde_json::to_string_pretty(&document(PIPE).to_json()).unwrap();

@@ -5,10 +5,19 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Number;
 use serde_saphyr::{
-    Location, NonFiniteFloatPolicy, Spanned, UserMessageFormatter, budget, options,
+    Location, NonFiniteFloatPolicy, Spanned, Tagged, UserMessageFormatter, budget, options,
 };
 
-pub(crate) type Node = Spanned<Tree>;
+#[derive(Clone)]
+pub(crate) struct Node {
+    pub value: Tree,
+    /// Where it is used, which for an alias is not where it is `defined`.
+    referenced: Location,
+    defined: Location,
+    /// It began with an unquoted `!`, which YAML takes for a tag and leaves out of the value.
+    has_local_tag: bool,
+}
+
 pub(crate) type Member = (Spanned<String>, Node);
 
 #[derive(Clone)]
@@ -38,12 +47,61 @@ pub(crate) fn parse(text: &str) -> Result<Vec<Node>, (Location, String)> {
         let message = error.render_with_formatter(&UserMessageFormatter);
         let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
         let location = error.location().unwrap_or(Location::UNKNOWN);
-        // It comes with text that is copied from a web page, and looks like any other space.
-        let mut lines = text.lines().skip(location.line().saturating_sub(2) as usize).take(2);
-        let has_no_break_space = lines.any(|line| line.contains('\u{a0}'));
-        let hint = if has_no_break_space { "; replace the no-break space near here" } else { "" };
-        (location, format!("invalid YAML: {cause}{hint}"))
+        (location, format!("invalid YAML: {cause}{}", syntax_hint(text, location.line() as usize)))
     })
+}
+
+/// The likely fix for a syntax error in a line, counted from 1.
+fn syntax_hint(text: &str, number: usize) -> &'static str {
+    let line = |number: usize| {
+        number.checked_sub(1).and_then(|index| text.lines().nth(index)).unwrap_or_default()
+    };
+    let (before, line) = (line(number.saturating_sub(1)), line(number));
+    let (key, value) = line.trim_start_matches([' ', '-']).split_once(':').unwrap_or_default();
+    let is_expression =
+        ["filter", "when", "expect", "expression"].contains(&key) || key.ends_with("Expression");
+    let value = value.trim();
+    // It comes with text that is copied from a web page, and looks like any other space.
+    if before.contains('\u{a0}') || line.contains('\u{a0}') {
+        "; replace the no-break space near here"
+    } else if line.starts_with("apiVersion:") {
+        "; put a line of `---` between resources"
+    } else if is_expression && needs_quotes(value) {
+        "; put the whole expression in quotes"
+    } else {
+        ""
+    }
+}
+
+/// Whether YAML would take a part of this CEL for its own syntax.
+fn needs_quotes(expression: &str) -> bool {
+    match expression.chars().next() {
+        Some(quote @ ('"' | '\'')) => !expression.ends_with(quote),
+        Some('!' | '[') => true,
+        // Under a PipeTest's `expect`, this is a map.
+        Some('{') | None => false,
+        Some(_) => expression.contains(": "),
+    }
+}
+
+/// The field path of each value that began with an unquoted `!`.
+pub(crate) fn local_tags(node: &Node, field: &str, found: &mut Vec<String>) {
+    if node.has_local_tag {
+        found.push(field.trim_start_matches('.').into());
+    }
+    match &node.value {
+        Tree::List(items) => {
+            for (index, item) in items.iter().enumerate() {
+                local_tags(item, &format!("{field}[{index}]"), found);
+            }
+        }
+        Tree::Map(members) => {
+            for (key, value) in members {
+                local_tags(value, &format!("{field}.{}", key.value), found);
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Follows a field path as far as it leads. Gives the place reached, and the node if that is the path's end.
@@ -118,6 +176,19 @@ fn typed<'a>(node: &Node, source: &'a str) -> Option<&'a str> {
     let span = node.defined.span();
     let start = span.byte_offset()? as usize;
     source.get(start..start + span.byte_len()? as usize)
+}
+
+impl<'de> Deserialize<'de> for Node {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Spanned { value: Tagged(value, tag), referenced, defined, .. } =
+            Spanned::<Tagged<Tree>>::deserialize(deserializer)?;
+        Ok(Self {
+            value,
+            referenced,
+            defined,
+            has_local_tag: tag.is_some_and(|tag| tag.starts_with('!')),
+        })
+    }
 }
 
 impl<'de> Deserialize<'de> for Tree {

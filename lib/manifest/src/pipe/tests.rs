@@ -56,6 +56,21 @@ fn assert_refused(spec: &str, expected: &str) {
 }
 
 #[test]
+fn the_url_variables_of_kafka_connect_are_refused() {
+    let sinks = SINKS.replace("example", "example/${topic}");
+    assert_refused(
+        &format!("{SOURCE}, {sinks}"),
+        "spec.sinks[0].http.url: `${key}` and `${topic}`",
+    );
+}
+
+#[test]
+fn a_properties_file_is_not_taken_for_values_without_connections() {
+    let problems = Connections::from_text("worker.properties", "bootstrap.servers=a:9092\n");
+    assert!(problems.unwrap_err().to_string().contains("must be the chart's values"));
+}
+
+#[test]
 fn outside_the_operator_production_offsets_are_out_of_reach() {
     let unnamed = pipe(&format!("{SOURCE}, {SINKS}"));
     assert_eq!(validate_pipe(&unnamed, &chart()).unwrap().group, "penstock.local.shop.orders");

@@ -21,6 +21,13 @@ const RESERVED_HEADERS: &[&str] = &[
 
 pub(super) fn check(sink: &HttpSink, shared: &Sink, at: &str, problems: &mut Problems) {
     problems.check(format!("{at}.url"), checks::http_url(&sink.url));
+    // Kafka Connect fills these in. Any other `${…}` may be a deploy tool's to replace.
+    if ["${key}", "${topic}"].iter().any(|variable| sink.url.contains(variable)) {
+        problems.add(
+            format!("{at}.url"),
+            "`${key}` and `${topic}` are not filled in; add them with `pathExpression`, such as \"[topic, key]\"",
+        );
+    }
     checks::http_security(&sink.url, sink.tls.as_ref(), sink.auth.as_ref(), at, problems);
     checks::no_elasticsearch_auth(sink.auth.as_ref(), at, problems);
     problems
