@@ -162,6 +162,16 @@ def test_expressions_pick_the_topic_and_key_but_never_a_source_topic(penstock, k
     assert kafka.ends(source) == {0: len(routes)}
 
 
+def test_a_missing_topic_that_a_record_named_is_not_quoted(penstock, kafka):
+    source, target = kafka.topic(), unique("private")
+    kafka.produce(source, [Record({"to": target})])
+    sidecar = penstock.run(pipe(source, sink(topicExpression="value.to"), tombstones="Skip"))
+
+    cause = sidecar.stuck("Misconfiguration", reason="TopicMissing")
+    assert cause["record"]["offset"] == 0 and "topicExpression" in cause["message"]
+    assert target not in str(cause) + sidecar.log
+
+
 def test_a_pipe_that_would_feed_its_own_source_is_refused(penstock, kafka):
     sidecar = penstock.run(pipe("^orders.*", sink(topic="orders.json")))
     assert sidecar.wait() == 2 and "feed itself" in sidecar.log

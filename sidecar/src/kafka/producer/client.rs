@@ -103,13 +103,11 @@ impl Client {
         if errors.iter().all(Option::is_none) {
             self.0.context().0.clear();
         }
-        let verdict = |(error, &index): (Option<KafkaError>, &usize)| {
-            error.map_or(Ok(()), |error| Err(self.explain(&error, messages[index].topic)))
-        };
-        errors.into_iter().zip(chosen).map(verdict).collect()
+        errors.into_iter().map(|error| error.map_or(Ok(()), |it| Err(self.explain(&it)))).collect()
     }
 
-    fn explain(&self, error: &KafkaError, topic: &str) -> Failure {
+    /// It leaves the topic unnamed, since a record may have given the name.
+    fn explain(&self, error: &KafkaError) -> Failure {
         let cause = match error.rdkafka_error_code() {
             Some(Code::MessageTimedOut) => self.0.context().0.trouble(),
             Some(Code::Fatal | Code::PurgeQueue) => {
@@ -117,8 +115,7 @@ impl Client {
             }
             _ => None,
         };
-        let failure = cause.unwrap_or_else(|| classify(error));
-        Failure { message: format!("cannot write to {topic}: {}", failure.message), ..failure }
+        cause.unwrap_or_else(|| classify(error))
     }
 }
 

@@ -26,7 +26,7 @@ pub(super) fn value<'a>(record: &'a Record, target: Option<&Target>) -> Result<V
 
 pub(super) struct Encoded<'a> {
     record: &'a Record,
-    topic: &'a str,
+    pub topic: &'a str,
     key: Key<'a>,
     value: Value<'a>,
 }

@@ -77,9 +77,9 @@ impl Kafka {
             }
         }
         let messages: Vec<_> = sendable.iter().map(|(_, encoded)| encoded.message()).collect();
-        for ((place, _), written) in sendable.iter().zip(self.producer.send(messages).await) {
+        for ((place, encoded), written) in sendable.iter().zip(self.producer.send(messages).await) {
             if let Err(failure) = written {
-                verdicts[*place] = Verdict::Failed(self.topics.name_setting(failure));
+                verdicts[*place] = Verdict::Failed(self.topics.explain(encoded.topic, failure));
             }
         }
         Ok(Reply::Each(verdicts))

@@ -30,9 +30,16 @@ impl Topics {
         Self { literal, own: own.cloned().collect(), approved: Mutex::default() }
     }
 
-    /// The producer does not know which setting gave it a topic.
-    pub fn name_setting(&self, failure: Failure) -> Failure {
-        let setting = if self.literal.is_some() { "topic" } else { "topicExpression" };
+    /// Says where a write failed. A name from an expression can quote the record, so only a dead letter gets it.
+    pub fn explain(&self, topic: &str, mut failure: Failure) -> Failure {
+        let (setting, shown) = match self.literal {
+            Some(_) => ("topic", topic),
+            None => {
+                failure.detail = Some(format!("it gave {topic:?}"));
+                ("topicExpression", "the topic that kafka.topicExpression gave")
+            }
+        };
+        failure.message = format!("cannot write to {shown}: {}", failure.message);
         match failure.reason {
             "TopicMissing" => failure.with_fix(format!("create it, or correct kafka.{setting}")),
             _ => failure,
