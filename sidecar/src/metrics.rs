@@ -11,6 +11,7 @@ use penstock_crds::{
     report::{QualityCount, Report},
 };
 use penstock_net::Class;
+use penstock_rules::Stage;
 use prometheus::{
     Gauge, Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge,
     IntGaugeVec, Opts, Registry, TextEncoder, core::Collector,
@@ -83,6 +84,20 @@ fn add<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::
     metric
 }
 
+/// Gives each stage its series at zero, since Prometheus sees no increase in one that begins at its first count.
+fn start_at_zero(errors: &IntCounterVec, dead_letters: &IntCounterVec) {
+    for stage in Stage::ALL.map(Stage::as_str).into_iter().chain(["decode", "sink"]) {
+        errors.with_label_values(&[stage, Class::BadRecord.name()]);
+        dead_letters.with_label_values(&[stage]);
+    }
+    errors.with_label_values(&["dead_letter", Class::BadRecord.name()]);
+    for stage in ["source", "registry", "sink", "dead_letter", "commit"] {
+        for class in [Class::Outage, Class::Misconfiguration] {
+            errors.with_label_values(&[stage, class.name()]);
+        }
+    }
+}
+
 impl Metrics {
     pub fn new(spec: &PipeSpec) -> Self {
         let registry = Registry::new();
@@ -106,6 +121,9 @@ impl Metrics {
             &registry,
             HistogramVec::new(HistogramOpts::from(delivery).buckets(buckets), &["sink"]),
         );
+        let errors = counters("errors_total", "Failed attempts.", &["stage", "class"]);
+        let dead_letters = counters("dead_letters_total", "Dead letters written.", &["stage"]);
+        start_at_zero(&errors, &dead_letters);
         let results = |rule: &str, result| quality.with_label_values(&[rule, result]);
         Self {
             records: FORMATS.map(|format| {
@@ -121,8 +139,8 @@ impl Metrics {
                 .iter()
                 .map(|sink| delivery.with_label_values(&[&sink.name]))
                 .collect(),
-            errors: counters("errors_total", "Failed attempts.", &["stage", "class"]),
-            dead_letters: counters("dead_letters_total", "Dead letters written.", &["stage"]),
+            errors,
+            dead_letters,
             newest_timestamp: AtomicI64::new(i64::MIN),
             freshness: add(
                 &registry,

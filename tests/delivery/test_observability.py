@@ -31,6 +31,22 @@ def test_status_and_metrics_count_each_outcome_and_format(trial, registry):
     assert sidecar.metric("penstock_delivery_seconds_count") > 0
 
 
+def test_errors_and_dead_letters_have_their_series_before_the_first_count(trial):
+    sidecar = trial.start(filter="int(value.n) > 0", tombstones="Skip", deadLetter=trial.dead_letter())
+
+    def series():
+        lines = sidecar.get("/metrics").text.splitlines()
+        return {line.split()[0] for line in lines if line.startswith(("penstock_errors", "penstock_dead_letters"))}
+
+    at_first = series()
+    trial.fault(400)
+    trial.produce_raw()
+    trial.produce(1, n="no number")
+    trial.produce(1, n="1")
+    eventually(lambda: sidecar.metric("penstock_dead_letters_total") == 3)
+    assert series() == at_first
+
+
 def test_a_dead_sink_shows_as_lag_and_fails_neither_probe(trial):
     records = trial.produce(30, key="one")
     trial.fault(503, holding(records[10]))

@@ -85,6 +85,9 @@ impl DropCause {
 }
 
 impl Stage {
+    pub const ALL: [Self; 5] =
+        [Self::Filter, Self::Quality, Self::When, Self::Placement, Self::Map];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Filter => "filter",
