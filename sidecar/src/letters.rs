@@ -59,21 +59,25 @@ impl Envelope {
 
     /// A sink that a letter of this Pipe is for, and that the Pipe no longer has.
     pub fn unknown_sink<'a>(&self, letter: &'a RawRecord) -> Option<&'a str> {
-        let text = |name| str::from_utf8(letter.header(name)?).ok();
-        text(PIPE).filter(|&pipe| pipe == self.pipe)?;
-        text(SINKS)?.split(',').find(|&name| self.sinks.iter().all(|sink| sink != name))
+        self.missed(letter)?.find_map(Result::err)
+    }
+
+    /// If the letter is this Pipe's, the sinks that missed it: each one's place, or its name if it has none.
+    fn missed<'a>(
+        &self,
+        letter: &'a RawRecord,
+    ) -> Option<impl Iterator<Item = Result<usize, &'a str>>> {
+        text(letter, PIPE).filter(|&pipe| pipe == self.pipe)?;
+        let place = |name: &'a str| self.sinks.iter().position(|sink| sink == name).ok_or(name);
+        Some(text(letter, SINKS)?.split(',').map(place))
     }
 
     /// Makes a letter of this Pipe its original record again, and returns where it was and the sinks that missed it.
     pub fn open(&self, letter: &mut RawRecord) -> Option<(Position<String>, Sinks)> {
-        let text = |name| str::from_utf8(letter.header(name)?).ok();
-        text(PIPE).filter(|&pipe| pipe == self.pipe)?;
+        let missed = self.missed(letter)?.flatten().fold(0, |sinks, sink| sinks | 1 << sink);
+        let text = |name| text(letter, name);
         let (partition, offset) = (text(PARTITION)?.parse().ok()?, text(OFFSET)?.parse().ok()?);
         let position = Position { topic: text(TOPIC)?.to_owned(), partition, offset };
-        let missed = text(SINKS)?
-            .split(',')
-            .filter_map(|name| self.sinks.iter().position(|sink| sink == name));
-        let missed = missed.fold(0, |sinks, sink| sinks | 1 << sink);
         letter.timestamp = text(TIMESTAMP).and_then(|timestamp| timestamp.parse().ok());
         // Only the last of each: the record may have been another Pipe's dead letter to begin with.
         for name in HEADERS {
@@ -83,6 +87,10 @@ impl Envelope {
         }
         Some((position, missed))
     }
+}
+
+fn text<'a>(letter: &'a RawRecord, header: &str) -> Option<&'a str> {
+    str::from_utf8(letter.header(header)?).ok()
 }
 
 pub struct LetterBox {

@@ -127,20 +127,21 @@ impl Outlet {
     }
 
     pub fn max_chain(&self) -> usize {
-        let spacing = self.interval().unwrap_or_default()
-            * self.limits().max_in_flight.min(MAX_CHAIN_REQUESTS) as u32;
-        let requests = (CHAIN_TIME.div_duration_f32(self.latency.max(spacing)) as usize)
-            .clamp(2, MAX_CHAIN_REQUESTS);
+        let chains = self.limits().max_in_flight.min(MAX_CHAIN_REQUESTS);
+        let requests = (self.requests_in_chain_time(chains) / chains).clamp(2, MAX_CHAIN_REQUESTS);
         requests * if self.limits().repeats_keys { self.limits().max_records } else { 1 }
     }
 
     /// How many records one of `partitions` may have waiting behind others of their key: a drain may owe them all.
     pub fn max_followers(&self, partitions: usize) -> usize {
         let Limits { max_records, max_in_flight, .. } = *self.limits();
-        let spacing =
-            (self.latency / max_in_flight as u32).max(self.interval().unwrap_or_default());
-        let requests = CHAIN_TIME.div_duration_f32(spacing) as usize / partitions;
+        let requests = self.requests_in_chain_time(max_in_flight) / partitions;
         requests.max(2).saturating_mul(max_records)
+    }
+
+    fn requests_in_chain_time(&self, at_once: usize) -> usize {
+        let spacing = (self.latency / at_once as u32).max(self.interval().unwrap_or_default());
+        CHAIN_TIME.div_duration_f32(spacing) as usize
     }
 
     /// A record that was just admitted.
