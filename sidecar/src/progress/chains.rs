@@ -61,6 +61,11 @@ impl Chains {
         self.followers.get(&key).unwrap_or(&NONE).iter().copied()
     }
 
+    pub fn trim(&mut self) {
+        self.with_head.shrink_to(2 * self.with_head.len());
+        self.followers.shrink_to(2 * self.followers.len());
+    }
+
     pub fn all_followers(&self) -> usize {
         self.all_followers
     }

@@ -124,6 +124,15 @@ impl Intake {
         Some(fetched)
     }
 
+    pub(super) fn trim(&mut self) {
+        self.queue.shrink_to(2 * self.queue.len());
+    }
+
+    #[cfg(test)]
+    pub(super) fn spare_bytes(&self) -> usize {
+        (self.queue.capacity() - self.queue.len()) * size_of::<(Fetched, usize)>()
+    }
+
     /// The queue has run dry while the partition could admit more.
     pub(super) fn ask_for_more(&mut self) {
         if let (Fetching::Paused, Some(next), false) = (self.fetching, self.next, self.is_at_end())

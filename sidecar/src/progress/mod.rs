@@ -28,7 +28,7 @@ use std::{
 };
 
 pub use backoff::backoff;
-pub use intake::{Fetched, Fetching};
+pub use intake::{Fetched, Fetching, Intake};
 use outlet::Outlet;
 pub use partition::{Drain, Partition};
 use penstock_net::Failure;
@@ -222,6 +222,14 @@ impl Progress {
             }
         }
         self.shed(now);
+    }
+
+    /// Frees the room that queues have grown and no longer use, which would add up over the partitions.
+    pub fn trim(&mut self) {
+        for partition in self.partitions.values_mut() {
+            partition.intake.trim();
+            partition.window.trim();
+        }
     }
 
     /// When a wait that `step` began will end. The slower timers are left to the caller's regular steps.

@@ -13,6 +13,9 @@ use crate::{metrics::Facts, record::Record};
 /// A record's number within its window. Unlike offsets, these have no gaps.
 pub type Seq = u64;
 
+/// What a resolved record still takes up, while one before it is unresolved.
+const HOLE_BYTES: usize = size_of::<Option<Slot>>();
+
 pub struct Slot {
     pub record: Arc<Record>,
     pub facts: Facts,
@@ -86,11 +89,23 @@ impl Window {
     pub fn resolve(&mut self, seq: Seq) -> Slot {
         let slot =
             self.slots[(seq - self.first) as usize].take().expect("a record is resolved once");
-        self.bytes -= slot.record.memory();
+        self.bytes = self.bytes - slot.record.memory() + HOLE_BYTES;
         while self.slots.pop_front_if(|slot| slot.is_none()).is_some() {
             self.first += 1;
+            self.bytes -= HOLE_BYTES;
         }
         slot
+    }
+
+    pub fn trim(&mut self) {
+        self.slots.shrink_to(2 * self.slots.len());
+        self.chains.iter_mut().for_each(Chains::trim);
+        self.rekeyed.shrink_to(2 * self.rekeyed.len());
+    }
+
+    #[cfg(test)]
+    pub fn allocated_bytes(&self) -> usize {
+        self.slots.capacity() * HOLE_BYTES
     }
 
     pub fn note_rekeyed(&mut self, sink: usize, raw_key: Key, seq: Seq, chain: Option<Key>) {

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use penstock_net::Class;
 use scenario::{Entry, Scenario};
-use world::World;
+use world::{BUDGET, World};
 
 use crate::metrics::Outcome;
 
@@ -144,6 +144,34 @@ fn a_dead_sink_makes_no_dead_letter_stops_no_polling_and_delays_no_drain() {
     assert_eq!((world.judge.letters(), world.settled(0)), (0, 0));
     assert!(world.progress.room() > 0);
     assert!(world.drain(0) < Duration::from_secs(1));
+}
+
+#[test]
+fn partitions_that_are_fetched_to_their_end_stay_within_the_budget() {
+    let log = vec![vec![Entry::good(); 50]; 64];
+    let mut world = World::new(Scenario { end: Some(40), ..Scenario::calm(log) });
+    world.is_down = true;
+    world.run_for(MINUTE);
+    assert!(world.progress.buffered_bytes() < BUDGET / 2);
+    world.is_down = false;
+    world.run_for(MINUTE);
+    assert!((0..64).all(|partition| world.settled(partition) == 40));
+}
+
+#[test]
+fn queues_stay_within_the_budget_behind_failing_records_and_are_freed_afterwards() {
+    let mut world = World::new(Scenario::calm(vec![vec![Entry::good(); 1000]; 16]));
+    let queues = |world: &mut World| {
+        world.run_for(MINUTE);
+        world.progress.trim();
+        let partitions = world.progress.partitions();
+        partitions.map(|it| it.window.allocated_bytes() + it.intake.spare_bytes()).sum::<usize>()
+    };
+    world.fails_at = Some(0);
+    let held = queues(&mut world);
+    assert!(held < 2 * BUDGET, "{held}");
+    world.fails_at = None;
+    assert_eq!((queues(&mut world), world.settled(15)), (0, 1000));
 }
 
 #[test]

@@ -62,6 +62,8 @@ pub struct SinkModel {
 pub struct Scenario {
     pub seed: u64,
     pub log: Log,
+    /// Each partition is read only up to this offset.
+    pub end: Option<i64>,
     pub sinks: Vec<SinkModel>,
     /// With its `maxConsecutive`.
     pub dead_letters: Option<Option<u32>>,
@@ -93,6 +95,7 @@ impl Scenario {
         Self {
             seed: 0,
             log: Arc::new(log),
+            end: None,
             sinks: vec![SinkModel { settings, judges_each: false }],
             dead_letters: Some(None),
             order_whole_partitions: false,

@@ -24,7 +24,7 @@ use crate::{
     sink::{Reply, Verdict},
 };
 
-const BUDGET: usize = 400_000;
+pub const BUDGET: usize = 400_000;
 const TICK: Duration = Duration::from_millis(500);
 const SETTLES_AFTER: Duration = Duration::from_secs(180);
 
@@ -47,6 +47,8 @@ pub struct World {
     pub faults_fired: BTreeSet<&'static str>,
     pub is_down: bool,
     pub refuses_all: bool,
+    /// A request that holds this offset of any partition meets an outage.
+    pub fails_at: Option<i64>,
     scenario: Scenario,
     random: Rng,
     now: Instant,
@@ -93,6 +95,7 @@ impl World {
             faults_fired: BTreeSet::new(),
             is_down: false,
             refuses_all: false,
+            fails_at: None,
             scenario,
             random,
             now: Instant::now(),
@@ -208,7 +211,7 @@ impl World {
             mailer,
         };
         let assignment = Arc::new(assignment);
-        self.progress.assign(assignment.clone(), Some(committed), None);
+        self.progress.assign(assignment.clone(), Some(committed), self.scenario.end);
         Owned { assignment, position: committed, committed, is_draining: false }
     }
 
@@ -296,7 +299,8 @@ impl World {
         let (log, refuses_all) = (self.scenario.log.clone(), self.refuses_all);
         let is_refused =
             |record: &Arc<Record>| refuses_all || entry(&log, record).refused_by >> sink & 1 == 1;
-        if self.is_down || self.fires("outage", 10) {
+        let fails = records.iter().any(|record| Some(record.raw.offset) == self.fails_at);
+        if self.is_down || fails || self.fires("outage", 10) {
             return Reply::Failed(outage);
         }
         let model = self.scenario.sinks[sink].clone();
