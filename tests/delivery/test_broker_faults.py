@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka import ConsumerGroupTopicPartitions
 from confluent_kafka.admin import NewPartitions
 
 from delivery.trial import ids_of
@@ -100,18 +100,12 @@ def test_aborted_records_are_never_sent_and_markers_do_not_stall_the_commit(tria
     eventually(lambda: sidecar.status()["lag"] == 0)
 
 
-def remove_records_before(trial, offset):
-    """Does at once what retention does in time."""
-    for deletion in trial.kafka.admin.delete_records([TopicPartition(trial.topic, 0, offset)]).values():
-        deletion.result()
-
-
 def test_offsets_that_retention_overtook_are_reported_and_the_rest_arrives(trial):
     trial.produce(10)
     trial.run_to_end()
     expired = trial.produce(15)
     trial.produce(5)
-    remove_records_before(trial, 25)
+    trial.remove_records_before(25)
 
     # `Latest` is for a topic that the group has never read. It must not turn a gap into a larger one.
     sidecar = trial.start(source={"startAt": "Latest"})
@@ -122,12 +116,29 @@ def test_offsets_that_retention_overtook_are_reported_and_the_rest_arrives(trial
     sidecar.wait_for_log("retention")
 
 
+@pytest.mark.parametrize("first", [15, 16], ids=["only-a-marker-left", "nothing-left"])
+def test_retention_is_reported_though_no_record_follows_the_gap(trial, first):
+    producer = trial.kafka.producer({"transactional.id": trial.name})
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    trial.produce(15, producer=producer)
+    producer.commit_transaction(60)
+    eventually(lambda: trial.kafka.ends(trial.topic) == {0: 16})
+    trial.kafka.commit(trial.group, trial.topic, {0: 10})
+    trial.remove_records_before(first)
+
+    sidecar = trial.run_to_end()
+
+    assert sidecar.log.count(f"retention removed offsets 10 to {first - 1} ") == 1
+    assert trial.committed() == 16
+
+
 def test_retention_that_overtakes_a_waiting_partition_is_reported_offset_for_offset(trial):
     trial.produce(2000, padding="x" * 4000)  # Twice the budget, so the sidecar cannot have read it all.
     outage = trial.fault(503)
     sidecar = trial.start(trial.sink(batch={"maxRecords": 100}), memoryBudget="4Mi")
     sidecar.stuck("Outage", sink="out")
-    remove_records_before(trial, 1990)
+    trial.remove_records_before(1990)
 
     outage.end()
     trial.wait_until_committed()

@@ -59,6 +59,18 @@ def test_on_a_compacted_topic_a_letter_whose_key_has_a_later_record_is_skipped(n
     assert trial.ids() == ids_of([*update, latest])
 
 
+def test_a_letter_is_resent_after_retention_has_emptied_its_compacted_topic(new_trial):
+    trial = new_trial(config={"cleanup.policy": "compact,delete"})
+    records, refusal = trial.produce(2, key="one"), trial.fault(400)
+    manifest = trial.pipe(deadLetter=trial.dead_letter())
+    trial.penstock.run_to_end(manifest, kafka="")
+    refusal.end()
+    trial.remove_records_before(2)
+
+    assert redrive(trial, manifest).returncode == 0
+    assert trial.ids() == ids_of(records[1:])
+
+
 def test_only_this_pipes_letters_are_resent_from_a_shared_topic(trial):
     records, dead_letter = trial.produce(2), trial.dead_letter()
     refusal = trial.fault(400)

@@ -4,6 +4,8 @@ import itertools
 import threading
 from collections import Counter
 
+from confluent_kafka import TopicPartition
+
 from harness import STEADY_MEMBER, Record, checker, eventually, pipe, unique
 
 # A debug binary with the default budget of 32 MiB stays well below this.
@@ -63,6 +65,11 @@ class Trial:
     def produce_raw(self, value=NOT_JSON, **record):
         """Writes one record that the receiver is not owed."""
         return self.kafka.produce(self.topic, [Record(value, **record)])[0]
+
+    def remove_records_before(self, offset):
+        """Does at once what retention does in time."""
+        for deletion in self.kafka.admin.delete_records([TopicPartition(self.topic, 0, offset)]).values():
+            deletion.result()
 
     def sink(self, name="out", http=None, **settings):
         """Its requests do not time out, which would send them twice whenever the receiver is slow."""

@@ -13,7 +13,7 @@ use crate::{
     kafka,
     record::Position,
     source::{
-        cluster::{Cluster, Offsets, TIMEOUT, TopicPartition},
+        cluster::{Cluster, TIMEOUT, TopicPartition},
         consumer::GroupConsumer,
     },
 };
@@ -62,12 +62,13 @@ impl LatestOffsets {
 
     /// Reads the compacted topics, from the oldest letter's position.
     pub fn catch_up(&mut self, consumer: &GroupConsumer) -> Result<(), Failure> {
-        let first_letters = self
-            .latest
-            .iter()
-            .filter_map(|(partition, keys)| Some((partition.clone(), *keys.values().min()?)));
-        let starts: Offsets = first_letters.collect();
-        let partitions: Vec<_> = starts.keys().cloned().collect();
+        let partitions: Vec<_> = self.latest.keys().cloned().collect();
+        // Not from before the log's start: if retention has emptied it, no record would come to end the scan.
+        let mut starts = Cluster(consumer).offsets_at(&partitions, StartAt::Earliest)?;
+        for (partition, keys) in &self.latest {
+            let oldest = keys.values().copied().min().unwrap_or(0);
+            starts.entry(partition.clone()).and_modify(|start| *start = oldest.max(*start));
+        }
         let ends = Cluster(consumer).offsets_at(&partitions, StartAt::Latest)?;
         scan(consumer, &starts, &ends, |message| {
             let keys = self.latest.get_mut(&(message.topic().to_owned(), message.partition()));

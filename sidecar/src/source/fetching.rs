@@ -1,17 +1,19 @@
 //! Hands the consumer's records to their intakes, and pauses, seeks and restarts partitions as those ask.
 
+use std::ops::Range;
+
 use rdkafka::{Message, Offset, consumer::Consumer, message::BorrowedMessage};
 
 use super::{
     cluster::{TIMEOUT, list_of, offsets_in},
     consumer::GroupConsumer,
-    session::Session,
+    session::{Owned, Session},
     survey::Survey,
 };
 use crate::{
     assignment::Assignment,
     kafka,
-    progress::{Fetched, Fetching},
+    progress::{Fetched, Fetching, Intake},
     record::Record,
 };
 
@@ -38,18 +40,8 @@ impl Session {
             return 0;
         };
         let intake = &mut partition.intake;
-        if let Some(expected) =
-            intake.next_offset().filter(|&next| next < offset && intake.fetching() == Fetching::On)
-        {
-            // Compaction and transactions leave gaps too, but only within the log.
-            let first = kafka::cached_low_watermark(
-                consumer.client(),
-                &assignment.topic,
-                assignment.partition,
-            );
-            if let Some(first) = first.filter(|&first| first > expected) {
-                self.reporter.missed(assignment, expected..first.min(offset));
-            }
+        if let Some(gap) = expired_before(offset, intake, consumer, assignment) {
+            self.reporter.missed(assignment, gap);
         }
         let mut record = Record::fetched(assignment.clone(), kafka::raw_record(message));
         let mut sinks =
@@ -80,14 +72,37 @@ impl Session {
         }
     }
 
+    /// A log that retention has emptied has no next record to show the gap.
+    pub(super) fn notice_emptied_logs(&mut self, survey: &Survey) {
+        for (key, &first) in &survey.firsts {
+            if survey.ends.get(key) == Some(&first)
+                && let Some(owned) = self.owned.get(&key.0).and_then(|topic| topic.get(&key.1))
+                && owned.assignment.id <= self.surveyed_through
+                && let Some(partition) = self.progress.partition_mut(owned.assignment.id)
+                && partition.intake.fetching() == Fetching::On
+                && let Some(next) = partition.intake.next_offset().filter(|&next| next < first)
+                && partition.settled() == Some(next)
+            {
+                self.reporter.missed(&owned.assignment, next..first);
+                partition.intake.passed(first);
+                // Or a record that was fetched just before its removal would look like a truncation.
+                partition.intake.seek_to(first);
+            }
+        }
+    }
+
     /// The consumer passes transaction markers and aborted records without a word.
     pub(super) fn follow_positions(&mut self, consumer: &GroupConsumer) {
         let positions = consumer.position().ok().and_then(|positions| offsets_in(&positions).ok());
         for ((topic, partition), position) in positions.unwrap_or_default() {
-            let owned = self.owned.get(&topic).and_then(|topic| topic.get(&partition));
-            if let Some(partition) =
-                owned.and_then(|owned| self.progress.partition_mut(owned.assignment.id))
+            if let Some(Owned { assignment, .. }) =
+                self.owned.get(&topic).and_then(|topic| topic.get(&partition))
+                && let Some(partition) = self.progress.partition_mut(assignment.id)
             {
+                if let Some(gap) = expired_before(position, &partition.intake, consumer, assignment)
+                {
+                    self.reporter.missed(assignment, gap);
+                }
                 partition.intake.passed(position);
             }
         }
@@ -126,4 +141,18 @@ impl Session {
         }
         reset.into_iter().for_each(|(assignment, offset)| self.restart(&assignment, offset));
     }
+}
+
+/// The offsets that retention removed, of those that the consumer passed on its way to `offset`.
+fn expired_before(
+    offset: i64,
+    intake: &Intake,
+    consumer: &GroupConsumer,
+    Assignment { topic, partition, .. }: &Assignment,
+) -> Option<Range<i64>> {
+    let next =
+        intake.next_offset().filter(|&next| next < offset && intake.fetching() == Fetching::On)?;
+    // Compaction and transactions leave gaps too, but only within the log.
+    let first = kafka::cached_low_watermark(consumer.client(), topic, *partition)?;
+    (first > next).then(|| next..first.min(offset))
 }

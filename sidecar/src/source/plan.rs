@@ -103,10 +103,15 @@ pub fn make<C: ConsumerContext>(
             plan.refused.push(RequestOutcome { id: request.id.clone(), succeeded: false, message });
         }
     }
-    ends.retain(|partition, end| firsts.get(partition) < Some(end));
+    let commits = cluster.committed(&partitions)?;
+    // An empty log is still to be visited if its commit is behind, so that the gap is reported.
+    ends.retain(|partition, end| {
+        firsts.get(partition) < Some(end)
+            || commits.get(partition).is_some_and(|it| it.offset < *end)
+    });
     if let Goal::Redrive(_) = reading.goal {
         let mut starts = firsts;
-        for (partition, commit) in cluster.committed(&partitions)? {
+        for (partition, commit) in commits {
             starts.entry(partition).and_modify(|start| *start = commit.offset.max(*start));
         }
         plan.redrive = Some(Redrive::prepare(job, &starts, &ends)?);

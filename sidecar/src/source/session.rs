@@ -134,6 +134,7 @@ impl Session {
         if is_tick {
             self.next_tick = now + TICK;
             self.follow_positions(consumer);
+            self.progress.trim();
         }
         let wall = SystemTime::now();
         let may_send = self.ledger.holds_lease(wall);
@@ -234,6 +235,7 @@ impl Session {
     fn surveyed(&mut self, consumer: &GroupConsumer, survey: Survey, now: Instant) {
         self.surveyed_at = Some(now);
         self.notice_recreated_topics(&survey);
+        self.notice_emptied_logs(&survey);
         self.reporter.source_fails(survey.unreadable, now);
         self.reporter.log_bounds(survey.firsts, survey.ends);
         // An answer ends an outage. It says nothing of a missing permission to join or to read.
