@@ -5,7 +5,7 @@ use jiter::{Jiter, Peek};
 use penstock_schema::shape::{Kind, Shape};
 use smallvec::SmallVec;
 
-use super::{invalid, raw_value};
+use super::{invalid, raw_value, without_half_pairs};
 use crate::error::Result;
 use crate::write;
 
@@ -14,7 +14,8 @@ type Shapes<'a> = SmallVec<[&'a Shape; 2]>;
 
 /// `json` is valid, which bounds its depth.
 pub(crate) fn project(json: &[u8], writer: &Shape, reader: &Shape, out: &mut Vec<u8>) -> Result {
-    value(&mut Jiter::new(json), &branches([writer]), &branches([reader]), out)
+    let json = without_half_pairs(json);
+    value(&mut Jiter::new(&json), &branches([writer]), &branches([reader]), out)
 }
 
 fn value(parser: &mut Jiter<'_>, written: &[&Shape], read: &[&Shape], out: &mut Vec<u8>) -> Result {

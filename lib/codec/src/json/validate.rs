@@ -23,9 +23,10 @@ impl Validator {
     }
 
     pub(crate) fn check(&self, json: &[u8]) -> Result {
-        let value: Value = serde_json::from_slice(json).map_err(|error| {
-            DecodeError::new(format!("the record cannot be validated: {error}"))
-        })?;
+        let value: Value =
+            serde_json::from_slice(&super::without_half_pairs(json)).map_err(|error| {
+                DecodeError::new(format!("the record cannot be validated: {error}"))
+            })?;
         // The library's own message, and the path into the record, would quote its contents.
         self.0.validate(&value).map_err(|error| {
             DecodeError::new(format!(

@@ -33,6 +33,7 @@ fn validation_names_the_rule_and_not_the_value() {
 fn a_schema_that_names_no_draft_is_draft_7() {
     let topic = validating(json!({"items": [{"type": "string"}], "additionalItems": false}), &[]);
     assert!(topic.read_framed(r#"["a"]"#).is_ok());
+    assert_json(topic.read_framed(r#"["\ud83d"]"#), r#"["\ud83d"]"#);
     assert_bad(topic.read_framed(r#"["a",1]"#), "does not satisfy");
 }
 
@@ -103,4 +104,5 @@ fn a_reader_leaves_out_what_only_the_writer_declares() {
     let json = r#"{"m\u0061il": "a", "extra": 1.10, "labels": {"mail": 1}, "friends": [{"mail": "b"}, 2]}"#;
     assert_json(read("mail", json), r#"{"extra":1.10,"labels":{"mail":1},"friends":[{},2]}"#);
     assert_json(read("email", json), json);
+    assert_json(read("mail", r#"{"mail":"\ud83d","a":"\ud83d"}"#), r#"{"a":"\ufffd"}"#);
 }

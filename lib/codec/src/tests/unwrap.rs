@@ -62,6 +62,17 @@ fn only_an_envelope_is_stripped() {
 }
 
 #[test]
+fn half_a_surrogate_pair_does_not_hide_an_envelope() {
+    let row = r#"{"a":"\uD83D\uDE00\ud83d \udc00 \\ud83d \ud7ff\ud83d"}"#;
+    let mended = r#"{"a":"\uD83D\uDE00\ufffd \ufffd \\ud83d \ud7ff\ufffd"}"#;
+    assert_json(connect().read(format!(r#"{{"schema":null,"payload":{row}}}"#)), mended);
+    let events = unwrapping(Unwrap::Debezium, Part::Value, None);
+    assert_json(events.read(format!(r#"{{"after":{row},"op":"c"}}"#)), mended);
+    let other = format!(r#"{{"schema":null,"payload":1,"more":{row}}}"#);
+    assert_json(connect().read(&other), &other);
+}
+
+#[test]
 fn a_key_loses_its_envelope_and_is_no_change_event() {
     let keys = unwrapping(Unwrap::Debezium, Part::Key, None);
     assert_json(keys.read(envelope(&row_schema(), json!({"id": 1}))), r#"{"id":1}"#);

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use penstock_schema::{JsonStyle, Shape};
 
 use crate::error::Result;
+use crate::json::without_half_pairs;
 use crate::{Decoded, Format, Options, Part, Unwrap};
 
 /// Does nothing but pass records on where `unwrap` is not set.
@@ -47,17 +48,22 @@ impl Unwrapper {
         mut shape: Option<Arc<Shape>>,
         out: &mut Vec<u8>,
     ) -> Result<Decoded> {
-        let start = out.len();
-        match self.connect.as_ref().and_then(|schemas| Some((schemas, connect::split(json)?))) {
-            Some((_, (_, b"null"))) if self.part == Part::Value => {
+        let Some(schemas) = &self.connect else {
+            out.extend_from_slice(json);
+            return Ok(Decoded::new(Format::Json, shape));
+        };
+        let (start, readable) = (out.len(), without_half_pairs(json));
+        match connect::split(&readable) {
+            Some((_, b"null")) if self.part == Part::Value => {
                 return Ok(Decoded { tombstone: true, ..Decoded::new(Format::Json, None) });
             }
-            Some((schemas, (schema, payload))) => {
+            Some((schema, payload)) => {
                 let plan =
                     schemas.plan(schema, self.style, |shape| self.shape(shape, Format::Json))?;
                 plan.convert(payload, out)?;
                 shape = plan.shape.clone();
             }
+            None if self.debezium => out.extend_from_slice(&readable),
             None => out.extend_from_slice(json),
         }
         self.in_place(Decoded::new(Format::Json, shape), out, start)
