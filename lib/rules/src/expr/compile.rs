@@ -43,9 +43,12 @@ pub(super) fn compile(text: &str, has_holder: bool) -> Result<Node, String> {
                 .next()
                 .unwrap_or_default()
                 .replace("Syntax error", "syntax error");
-            let message = match message.contains("token recognition error at: '=") {
-                true => "syntax error: compare with `==`".into(),
-                false => message,
+            let message = if message.contains("token recognition error at: '=") {
+                "syntax error: compare with `==`".into()
+            } else if error.msg.contains("Recursion limit") {
+                format!("nested more than {MAX_DEPTH} deep, counting each link of a chain such as a + b + c")
+            } else {
+                message
             };
             marked(&message, text, error.pos.0.max(1) as usize - 1, error.pos.1.max(1) as usize - 1)
         })?;

@@ -2,16 +2,16 @@
 //!
 //! JSON does not say whether `7` was an int or a double, so no result may depend on it.
 
-use std::{borrow::Cow, cmp::Ordering};
+use std::{borrow::Cow, cmp::Ordering, num::NonZeroU64};
 
-use bigdecimal::{BigDecimal, ToPrimitive, Zero};
+use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 
 use super::fault::{Result, fault};
 
 /// Bounds a number's digits and its exponent alike, so that `1e999999999 + 1` allocates nothing.
 const MAX_DIGITS: usize = 1000;
 /// What a quotient that never ends is rounded to: the precision of IEEE 754's decimal128.
-const QUOTIENT_DIGITS: u64 = 34;
+const QUOTIENT_DIGITS: NonZeroU64 = NonZeroU64::new(34).unwrap();
 
 #[derive(Clone)]
 pub(crate) enum Number<'a> {
@@ -109,7 +109,11 @@ impl<'a> Number<'a> {
             Arithmetic::Remainder => a % b,
             Arithmetic::Divide => {
                 let quotient = &a / &b;
-                if &quotient * b == a { quotient } else { quotient.with_prec(QUOTIENT_DIGITS) }
+                if &quotient * b == a {
+                    quotient
+                } else {
+                    quotient.with_precision_round(QUOTIENT_DIGITS, RoundingMode::HalfUp)
+                }
             }
         }))
     }

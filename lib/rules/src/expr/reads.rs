@@ -3,6 +3,9 @@
 use super::node::{LoopKind, Node, Variable};
 use crate::{FieldPath, Root, Segment};
 
+/// How many fields one value is followed as. A chain of loops over conditionals doubles them at each step.
+const MAX_ORIGINS: usize = 16;
+
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Read {
     pub root: Root,
@@ -92,6 +95,9 @@ impl Walk<'_> {
             if !all.contains(&origin) {
                 all.push(origin);
             }
+        }
+        if all.len() > MAX_ORIGINS {
+            self.reads.append(&mut all);
         }
         all
     }

@@ -46,6 +46,7 @@ fn ints_doubles_and_decimals_mix_and_stay_exact() {
                 "[value.price * 100, 0.1 + 0.2 == 0.3, 2 / 3]",
                 "[1999,true,0.6666666666666666666666666666666667]",
             ),
+            ("[-2 / 3, 2 / -3 + 2 / 3]", "[-0.6666666666666666666666666666666667,0]"),
             (
                 "[value.price > 10, value.n == value.x, value.n in [7.0], value.exact == 12.5]",
                 "[true,true,true,true]",
@@ -246,6 +247,40 @@ fn times_are_read_from_strings_and_know_their_zones() {
 }
 
 #[test]
+fn no_part_of_a_duration_or_a_time_is_ignored() {
+    let input = record(r#"{"wait": "1h 30m", "at": "2026-01-31 10:00 EST"}"#);
+    assert_gives(
+        &input,
+        &[
+            (
+                "['-1h30m', '.5s', '1m1ms', '0'].map(d, duration(d))",
+                r#"["-5400s","0.5s","60.001s","0s"]"#,
+            ),
+            ("parseTime(value.at, '%F %R %Z', 'America/New_York')", r#""2026-01-31T15:00:00Z""#),
+            ("parseTime(value.at + ' -0500', '%F %R %Z %z')", r#""2026-01-31T15:00:00Z""#),
+        ],
+    );
+    assert_fails(
+        &input,
+        &[
+            ("duration(value.wait)", "write it as 1h30m"),
+            ("duration('2mo')", "write it as 1h30m"),
+            ("duration('1h30')", "write it as 1h30m"),
+            ("duration('1h1d')", "write it as 1h30m"),
+            ("parseTime(value.at, '%F %R %Z')", "give the zone too"),
+        ],
+    );
+}
+
+#[test]
+fn the_fields_that_a_chain_of_conditionals_may_read_do_not_multiply() {
+    let chain = format!("value.list{}", ".map(x, value.flag ? x.a : x.b)".repeat(10));
+    let reads = map_rules(vec![StepSpec::Set(pairs(&[("out", &chain)]))]).unwrap().reads();
+    assert!(reads.len() < 100, "{}", reads.len());
+    assert!(reads.iter().any(|read| read.path.to_string() == "list.b.a.b"));
+}
+
+#[test]
 fn two_timestamps_compare_as_instants_however_they_are_written() {
     let json = r#"{"whole": "2026-01-01T00:00:00Z", "padded": "2026-01-01T00:00:00.000Z",
         "later": "2026-01-01T00:00:00.500Z", "earlier": "2026-01-01T00:30:00+01:00"}"#;
@@ -279,7 +314,7 @@ fn a_mistake_is_refused_at_once_with_its_place_marked() {
         ("value.a.matches(value.b)", "must be a string literal"),
         ("value.a.contains()", "write it as contains(text, part)"),
         ("value.a.all(1, true)", "write it as list.all(item, expression)"),
-        ("value.a > duration('5 minutes')", "duration: an argument is malformed"),
+        ("value.a > duration('5 minutes')", "duration: write it as 1h30m"),
         ("formatTime(value.a, 'yyyy-MM') == ''", "strftime"),
         ("formatTime(value.a, '%Y', 'Mars') == ''", "the zone"),
         ("schema.nmae == ''", "`schema` has the fields"),
@@ -315,7 +350,8 @@ fn deep_expressions_are_refused_before_the_stack_runs_out() {
             "{open}{close}"
         );
         assert!(
-            map_rules(vec![StepSpec::Set(pairs(&[("out", &nested(open, close, 1000))]))]).is_err(),
+            map_rules(vec![StepSpec::Set(pairs(&[("out", &nested(open, close, 1000))]))])
+                .is_err_and(|message| message.starts_with("nested more than 32 deep")),
             "{open}{close}"
         );
     }

@@ -6,6 +6,7 @@ use cel::{
     Context, Env,
     common::ast::{CallExpr, Expr, IdedExpr},
 };
+use regex::Regex;
 
 use super::{Call, time::to_time};
 use crate::expr::{
@@ -48,6 +49,20 @@ pub(super) fn call<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
             fault_with("an argument is malformed or out of range", error)
         }
     })
+}
+
+/// The library ignores whatever follows the parts that it understands, and would take `2mo` for two minutes.
+pub(super) fn duration<'a>(duration: &Call<'_, 'a>) -> Result<Value<'a>> {
+    static WHOLE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(h|m|s|ms|us|ns))+)$")
+            .expect("it is valid")
+    });
+    match &duration.arguments[0] {
+        Value::Text(text) if !WHOLE.is_match(text) => {
+            Err(fault_with("write it as 1h30m, with the units h, m, s, ms, us and ns", text))
+        }
+        _ => call(duration),
+    }
 }
 
 /// The library compares at every position.

@@ -90,7 +90,7 @@ pub(super) static FUNCTIONS: &[Function] = {
         function("math.greatest(x, y?)", Any, math::greatest),
         function("math.least(x, y?)", Any, math::least),
         function("timestamp(x)", Time, time::timestamp),
-        function("duration(text)", Any, library::call),
+        function("duration(text)", Any, library::duration),
         function("parseTime(text, layout, zone?)", Time, time::parse),
         function("formatTime(time, layout, zone?)", Text, time::format),
         function("fromUnixMillis(number)", Time, time::from_unix_millis),

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use chrono::{
     DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Utc,
-    format::{Item, Parsed, StrftimeItems},
+    format::{Fixed, Item, Parsed, StrftimeItems},
 };
 use chrono_tz::Tz;
 
@@ -79,11 +79,14 @@ pub(super) fn to_unix_millis<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
 
 pub(super) fn parse<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
     let (text, items) = (call.text(0)?, layout(call.text(1)?)?);
-    let zone = call.optional_text(2)?.map_or(Ok(Tz::UTC), zone)?;
+    let zone = call.optional_text(2)?.map(zone).transpose()?;
     let mut parsed = Parsed::new();
-    let time = chrono::format::parse(&mut parsed, text, items.iter())
-        .ok()
-        .and_then(|()| to_instant(parsed, zone));
+    let fits = chrono::format::parse(&mut parsed, text, items.iter()).is_ok();
+    let skips_zone = items.contains(&Item::Fixed(Fixed::TimezoneName));
+    if fits && skips_zone && zone.is_none() && parsed.offset().is_none() {
+        return Err(fault("a name that %Z reads, such as CST, is ambiguous; give the zone too"));
+    }
+    let time = fits.then(|| to_instant(parsed, zone.unwrap_or(Tz::UTC))).flatten();
     time.map(Value::Time).ok_or_else(|| fault_with("the string does not fit the layout", text))
 }
 
