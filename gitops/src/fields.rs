@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use penstock_rules::{FieldPath, Segment};
+use penstock_rules::{FieldPath, Found, Segment};
 use penstock_schema::shape::Kind;
 use penstock_schema::{JsonStyle, Schema, Shape};
 use serde::Serialize;
@@ -138,6 +138,63 @@ pub(crate) fn fields(shape: &Arc<Shape>) -> IndexMap<FieldPath, Arc<Shape>> {
     let mut found = IndexMap::from([(FieldPath::default(), shape.clone())]);
     collect(shape.resolved(), &mut FieldPath::default(), &mut found);
     found
+}
+
+/// Whether a branch of a union loses the field, which a path still finds in another. Branches come, go and may have no
+/// name, so the signs are a named record that loses it, or both fewer records with it and more without.
+pub(crate) fn is_lost_in_a_branch(path: &FieldPath, old: &Arc<Shape>, new: &Arc<Shape>) -> bool {
+    let [was, is] = [old, new].map(|shape| {
+        let mut passed = Vec::new();
+        records_on(&path.0, shape, &mut HashSet::new(), &mut passed);
+        passed
+    });
+    let count = |all: &[Passed], has| all.iter().filter(|record| record.has_field == has).count();
+    let mut named = was.iter().filter(|record| record.has_field && record.name.is_some());
+    (count(&is, true) < count(&was, true) && count(&is, false) > count(&was, false))
+        || named.any(|record| {
+            is.contains(&Passed { has_field: false, ..*record }) && !is.contains(record)
+        })
+}
+
+/// A record on the way along a path.
+#[derive(PartialEq)]
+struct Passed<'a> {
+    name: Option<&'a str>,
+    segments_left: usize,
+    has_field: bool,
+}
+
+fn records_on<'a>(
+    path: &[Segment],
+    shape: &'a Arc<Shape>,
+    links: &mut HashSet<(&'a str, usize)>,
+    passed: &mut Vec<Passed<'a>>,
+) {
+    let Some((first, rest)) = path.split_first() else { return };
+    if matches!(&shape.kind, Kind::Link(link) if !links.insert((link.name(), path.len()))) {
+        return;
+    }
+    match (&shape.resolved().kind, first) {
+        (Kind::Union(branches), _) => {
+            branches.iter().for_each(|branch| records_on(path, branch, links, passed));
+        }
+        (Kind::List(items), Segment::Name(_)) => records_on(path, items, links, passed),
+        (Kind::List(inner) | Kind::Map(inner), _) => records_on(rest, inner, links, passed),
+        (Kind::Record(record), _) => {
+            let has_field = matches!(FieldPath(path.to_vec()).find(shape), Found::Field(_));
+            passed.push(Passed {
+                name: record.name.as_deref(),
+                segments_left: path.len(),
+                has_field,
+            });
+            for field in &record.fields {
+                if first.name().is_none_or(|name| name == field.name) {
+                    records_on(rest, &field.shape, links, passed);
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 /// A type in words, such as `list of string or null`.

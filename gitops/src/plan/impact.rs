@@ -10,7 +10,9 @@ use penstock_schema::compat::{self, Direction};
 use penstock_schema::{JsonStyle, Schema, Shape};
 
 use super::{Code, Finding, Severity};
-use crate::fields::{describe, differences, fields, is_retyped, roots, successor};
+use crate::fields::{
+    describe, differences, fields, is_lost_in_a_branch, is_retyped, roots, successor,
+};
 use crate::history::{History, Sources};
 use crate::project::{Declared, Project};
 use crate::readers::{Need, NeedKind, PipeReader, Reader};
@@ -298,7 +300,7 @@ fn harms(need: &Need, old: &Arc<Shape>, new: &Arc<Shape>) -> Vec<Harm> {
         _ => need.path.clone(),
     };
     let (was, is) = match (path.find(old), path.find(new)) {
-        (Found::Field(was), Found::Field(is)) => (was, is),
+        (Found::Field(was), Found::Field(is)) if !is_lost_in_a_branch(&path, old, new) => (was, is),
         (Found::Field(_), _) => return vec![(path, None)],
         _ => return Vec::new(),
     };

@@ -125,6 +125,29 @@ fn a_removal_is_refused_for_each_way_that_a_pipe_depends_on_the_field() {
 }
 
 #[test]
+fn a_removal_from_one_branch_of_a_union_is_refused() {
+    let branch = |(name, field): &(&str, &str)| record(name, &[(field, json!("string"))]);
+    let paid_by = |branches: &[(&str, &str)]| {
+        let items: Vec<_> = branches.iter().map(branch).collect();
+        orders(&record("Order", &[("payers", json!({"type": "array", "items": items}))]))
+    };
+    let earlier = [paid_by(&[("Person", "email"), ("Firm", "email"), ("Guest", "id")])];
+    for (branches, is_refused) in [
+        (&[("Person", "email"), ("Firm", "mail"), ("Guest", "id")][..], true),
+        (&[("Person", "email"), ("Company", "mail"), ("Guest", "id")], true),
+        (&[("Person", "email"), ("Firm", "id"), ("Guest", "email")], true),
+        (&[("Guest", "id"), ("Firm", "email"), ("Person", "email")], false),
+        (&[("Person", "email"), ("Firm", "email"), ("Guest", "id"), ("Robot", "id")], false),
+        (&[("Person", "email"), ("Guest", "id")], false),
+    ] {
+        let pipe = json!({"map": [{"remove": ["payers.email"]}]});
+        let found = found(&planned(&earlier, &paid_by(branches), Some(pipe)));
+        let refusal = "Error FieldRemoved payers.email".to_owned();
+        assert_eq!(found.contains(&refusal), is_refused, "{branches:?}: {found:?}");
+    }
+}
+
+#[test]
 fn a_new_type_is_refused_for_a_reader_until_it_is_waived() {
     let pipe = || Some(json!({"filter": "value.customer.id > 0"}));
     let earlier = [orders(&without_email())];
