@@ -111,6 +111,18 @@ def test_a_schema_file_that_git_does_not_hold_is_not_taken_as_new(checkout, subj
     assert "schemas/order.avsc is not a plain file" in checkout.run(*against, code=2).stderr
 
 
+def test_a_policy_in_a_submodule_is_not_taken_as_new(checkout, subject):
+    checkout.write("shared/policy.yaml", policy(inline(subject, FIRST), compatibility="FULL"))
+    for command in [("init", "--initial-branch", "main"), ("add", "--all"), ("commit", "--message", "Add a policy")]:
+        checkout.git("-C", "shared", *command)
+    checkout.write("pipe.yaml", partner("orders"))
+    checkout.commit()
+    checkout.write("shared/policy.yaml", policy(inline(subject, SECOND), compatibility="FULL"))
+
+    assert "shared is a repository of its own" in checkout.run("check", ".", "--against", "main", code=2).stderr
+    assert "error[Incompatible]" in checkout.run("check", "shared", "--against", "main", code=1).stdout
+
+
 def test_rendered_manifests_are_judged_by_their_sources_unless_those_are_patched(checkout, subject):
     checkout.write("base/policy.yaml", policy(inline(subject, FIRST), compatibility="FULL"))
 

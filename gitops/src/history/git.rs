@@ -8,7 +8,7 @@ use std::process::{Child, Command, Stdio};
 use penstock_manifest::{Document, Kind, Problems, load_text};
 
 use super::{History, Version, rendered};
-use crate::project::{Project, is_state_file, link, tidy};
+use crate::project::{Declared, Project, is_state_file, link, tidy};
 use crate::resolve::{as_registered, same_body};
 
 impl History {
@@ -168,6 +168,9 @@ impl<'a> Replay<'a> {
 
     /// Why the `last` commit's manifests do not show what was applied. Going on would let any change pass.
     fn blind_spot(&self, last: &Project, current: &Project) -> Option<String> {
+        if let Some(folder) = current.subjects.iter().find_map(|it| self.submodule_of(it)) {
+            return Some(format!("{} is a repository of its own", folder.display()));
+        }
         if let Some((file, how)) = self.obstacles.first_key_value() {
             return Some(format!("{} {how}", file.display()));
         }
@@ -178,6 +181,16 @@ impl<'a> Replay<'a> {
             None if self.is_rendered => rendered::rivals(last, current),
             None => None,
         }
+    }
+
+    /// The submodule, or other clone within this one, that declares the subject.
+    fn submodule_of(&self, subject: &Declared) -> Option<PathBuf> {
+        let file = subject.origin.document.as_ref()?.path()?.canonicalize().ok()?;
+        let folders = file.strip_prefix(&self.root).ok()?.ancestors();
+        folders
+            .take_while(|folder| *folder != Path::new(""))
+            .find(|folder| self.root.join(folder).join(".git").exists())
+            .map(Path::to_owned)
     }
 
     /// Whether the commit changed anything that is declared.
