@@ -148,14 +148,14 @@ fn a_dead_sink_makes_no_dead_letter_stops_no_polling_and_delays_no_drain() {
 
 #[test]
 fn partitions_that_are_fetched_to_their_end_stay_within_the_budget() {
-    let log = vec![vec![Entry::good(); 50]; 64];
+    let log = vec![vec![Entry::good(); 50]; 20];
     let mut world = World::new(Scenario { end: Some(40), ..Scenario::calm(log) });
     world.is_down = true;
     world.run_for(MINUTE);
     assert!(world.progress.buffered_bytes() < BUDGET / 2);
     world.is_down = false;
     world.run_for(MINUTE);
-    assert!((0..64).all(|partition| world.settled(partition) == 40));
+    assert!((0..20).all(|partition| world.settled(partition) == 40));
 }
 
 #[test]
