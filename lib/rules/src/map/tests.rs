@@ -340,3 +340,10 @@ fn remove_agrees_with_editing_a_parsed_tree() {
         );
     }
 }
+
+#[test]
+fn a_path_written_like_an_expression_is_not_told_to_be_optional() {
+    let rules = map_rules(vec![StepSpec::Remove(paths(&["value.customer.email"]))]).unwrap();
+    let message = mapped(&rules, &record(r#"{"customer":{"email":"a"}}"#)).unwrap_err();
+    assert!(message.ends_with("so try `customer.email`"), "{message}");
+}
