@@ -10,16 +10,13 @@ pub fn client_config(
     connection: &KafkaConnection,
     secrets: &Secrets,
 ) -> Result<ClientConfig, Failure> {
-    let protocol = security_protocol(connection);
-    if protocol != "plaintext" {
-        // Left to itself, OpenSSL frees its state at exit, under librdkafka's threads that are still closing.
-        openssl_sys::init();
-    }
+    // Left to itself, OpenSSL frees its state at exit, under librdkafka's threads that are still closing.
+    openssl_sys::init();
     let mut config = ClientConfig::new();
     config
         .set_log_level(RDKafkaLogLevel::Info)
         .set("bootstrap.servers", &connection.bootstrap_servers)
-        .set("security.protocol", protocol)
+        .set("security.protocol", security_protocol(connection))
         .set("client.id", "penstock")
         .set("allow.auto.create.topics", "false")
         .set("socket.keepalive.enable", "true")

@@ -57,7 +57,7 @@ impl<'j> Scanner<'j> {
         let (start, mut has_escapes) = (self.at, false);
         self.at += 1;
         loop {
-            self.at += quote_or_backslash(self.rest()).ok_or(Problem::NotJson)?;
+            self.at += memchr::memchr2(b'"', b'\\', self.rest()).ok_or(Problem::NotJson)?;
             if self.take("\"") {
                 return Ok((self.since(start)?, has_escapes));
             }
@@ -108,40 +108,6 @@ impl<'j> Scanner<'j> {
         match self.text.get(start..self.at) {
             Some(token) if !token.is_empty() => Ok(token),
             _ => Err(Problem::NotJson),
-        }
-    }
-}
-
-/// Most strings are too short to pay for the call that picks `memchr`'s fastest form, so their start is searched here.
-#[inline]
-fn quote_or_backslash(bytes: &[u8]) -> Option<usize> {
-    const SHORT_WORDS: usize = 8;
-    let each = |byte: u8| u64::from_ne_bytes([byte; 8]);
-    let mut passed = 0;
-    for word in bytes.as_chunks().0.iter().take(SHORT_WORDS).map(|word| u64::from_le_bytes(*word)) {
-        // The lowest byte that `^` has cleared is the first to borrow, and so to gain a top bit.
-        let equals = |byte| (word ^ each(byte)).wrapping_sub(each(1)) & !word & each(0x80);
-        match equals(b'"') | equals(b'\\') {
-            0 => passed += 8,
-            found => return Some(passed + found.trailing_zeros() as usize / 8),
-        }
-    }
-    memchr::memchr2(b'"', b'\\', &bytes[passed..]).map(|at| passed + at)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_strings_end_is_found_at_any_place_among_any_bytes() {
-        for filler in (0..=u8::MAX).filter(|byte| !b"\"\\".contains(byte)) {
-            assert_eq!(quote_or_backslash(&[filler; 80]), None);
-            for (place, mark) in (0..75).flat_map(|place| [(place, b'"'), (place, b'\\')]) {
-                let mut bytes = [filler; 75];
-                bytes[place] = mark;
-                assert_eq!(quote_or_backslash(&bytes), Some(place), "among {filler}");
-            }
         }
     }
 }

@@ -110,13 +110,7 @@ impl Sink for Kafka {
     }
 
     fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
-        let mut attempt =
-            async move { self.write(&batch.records).await.unwrap_or_else(Reply::Failed) }.boxed();
-        // It gets as far as the producer's queue here, while the records are in this core's cache.
-        match (&mut attempt).now_or_never() {
-            Some(reply) => std::future::ready(reply).boxed(),
-            None => attempt,
-        }
+        async move { self.write(&batch.records).await.unwrap_or_else(Reply::Failed) }.boxed()
     }
 
     fn reads_key(&self) -> bool {

@@ -24,8 +24,6 @@ use super::{
 const FOOTER_BYTES_PER_CHUNK: usize = 768;
 /// The writer's own buffer, the file's path and its place in the maps.
 const BYTES_PER_FILE: usize = 10 << 10;
-/// Adding up the columns' memory is costly, so it waits until one part in this many is new.
-const MEASURE_AFTER_SHARE: usize = 64;
 const IN_MEMORY: &str = "writing columns of the file's own layout to memory cannot fail";
 
 pub(super) struct OpenFile {
@@ -33,8 +31,6 @@ pub(super) struct OpenFile {
     columns: Vec<Column>,
     loose_rows: usize,
     loose_bytes: usize,
-    /// About how much was appended since `loose_bytes` was taken.
-    unmeasured_bytes: usize,
     writer: Option<SerializedFileWriter<Blocks>>,
 }
 
@@ -56,7 +52,7 @@ impl io::Write for Blocks {
 impl OpenFile {
     pub fn new(layout: Arc<Layout>) -> Self {
         let columns = empty_columns(&layout);
-        Self { layout, columns, loose_rows: 0, loose_bytes: 0, unmeasured_bytes: 0, writer: None }
+        Self { layout, columns, loose_rows: 0, loose_bytes: 0, writer: None }
     }
 
     pub fn has(&self, layout: &Arc<Layout>) -> bool {
@@ -86,11 +82,7 @@ impl OpenFile {
             Ok(()) => self.loose_rows += 1,
             Err(_) => self.columns.iter_mut().for_each(|column| column.truncate(self.loose_rows)),
         }
-        self.unmeasured_bytes += row.json.map_or(0, <[u8]>::len) + self.columns.len();
-        if self.unmeasured_bytes >= self.loose_bytes / MEASURE_AFTER_SHARE {
-            self.loose_bytes = self.columns.iter().map(Column::memory).sum();
-            self.unmeasured_bytes = 0;
-        }
+        self.loose_bytes = self.columns.iter().map(Column::memory).sum();
         appended
     }
 
