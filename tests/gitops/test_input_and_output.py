@@ -120,6 +120,11 @@ def test_a_schema_in_place_of_its_policy_is_explained(checkout):
     assert "pass the SchemaPolicy that names it" in checkout.run("check", "order.avsc", code=2).stderr
 
 
+def test_a_file_name_in_place_of_a_schema_is_explained(checkout):
+    checkout.write("policy.yaml", policy({"name": "orders-value", "schema": "order.avsc"}))
+    assert "name a file with `schemaFile`" in checkout.run("check", ".", "--no-history", code=2).stderr
+
+
 def test_render_inlines_files_and_inferred_references(checkout):
     texts = {
         "order.avsc": json.dumps(record(total="shop.Money") | {"doc": "long " * 40 + " # no: 'comment'"}),

@@ -25,6 +25,10 @@ pub fn check_policy(policy: &SchemaPolicy) -> Result<(), Problems> {
         let given =
             [("schema", subject.schema.is_some()), ("schemaFile", subject.schema_file.is_some())];
         problems.check(format!("spec.subjects[{index}]"), checks::exactly_one(&given));
+        if subject.schema.as_deref().is_some_and(is_file_name) {
+            let at = format!("spec.subjects[{index}].schema");
+            problems.add(at, "takes the schema itself; name a file with `schemaFile`");
+        }
     }
     problems.into_result(())
 }
@@ -71,6 +75,11 @@ pub fn check_subjects(subjects: &[Subject], at: &str, problems: &mut Problems) {
             }
         }
     }
+}
+
+fn is_file_name(text: &str) -> bool {
+    !text.contains(char::is_whitespace)
+        && [".avsc", ".proto", ".json"].iter().any(|ending| text.ends_with(ending))
 }
 
 fn not_blank(text: &str) -> Result<(), &'static str> {
