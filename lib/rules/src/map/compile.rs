@@ -49,10 +49,20 @@ impl Steps {
 }
 
 fn target(written: &Written, errors: &mut Vec<RuleError>) -> Option<Target> {
+    written.check(starts_inside_the_value(&written.text), errors)?;
     let without_mark = written.text.strip_suffix('?').and_then(|path| path.parse().ok());
     let optional = without_mark.is_some();
     let path = written.check(without_mark.map_or_else(|| written.text.parse(), Ok), errors)?;
     Some(Target { written: written.clone(), path, optional })
+}
+
+/// A path that is written like an expression would name another field, and so mask nothing.
+fn starts_inside_the_value(path: &str) -> Result<(), String> {
+    path.strip_prefix("value.").map_or(Ok(()), |rest| {
+        Err(format!(
+            "a path starts inside the value, so write `{rest}`; for a field named `value`, write '\\{path}'"
+        ))
+    })
 }
 
 fn ends_in_a_name(path: &FieldPath) -> Result<(), &'static str> {
@@ -84,6 +94,7 @@ fn rename_pair(
     errors: &mut Vec<RuleError>,
 ) -> Option<(Target, FieldPath)> {
     let from = target(&Written::new(&written.at, from), errors)?;
+    written.check(starts_inside_the_value(&written.text), errors)?;
     let to = written.check(FieldPath::parse(&written.text), errors)?;
     written.check(ends_in_a_name(&to), errors)?;
     let shared = rename::shared_length(&from.path, &to);

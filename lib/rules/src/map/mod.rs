@@ -100,13 +100,8 @@ impl Target {
     }
 
     fn lacking_in(&self, whole: &str) -> String {
-        let path = self.path.to_string();
-        // After this slip, a `?` would silence the error and mask nothing.
-        let advice = match path.strip_prefix("value.") {
-            Some(rest) => format!("a path starts inside the value, so try `{rest}`"),
-            None => format!("if it may be absent, write `{path}?`"),
-        };
-        self.blame(&format!("the {whole} has no such field; {advice}"))
+        let path = &self.path;
+        self.blame(&format!("the {whole} has no such field; if it may be absent, write `{path}?`"))
     }
 
     fn missing(&self) -> BadRecord {

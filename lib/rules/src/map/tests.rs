@@ -342,8 +342,19 @@ fn remove_agrees_with_editing_a_parsed_tree() {
 }
 
 #[test]
-fn a_path_written_like_an_expression_is_not_told_to_be_optional() {
-    let rules = map_rules(vec![StepSpec::Remove(paths(&["value.customer.email"]))]).unwrap();
-    let message = mapped(&rules, &record(r#"{"customer":{"email":"a"}}"#)).unwrap_err();
-    assert!(message.ends_with("so try `customer.email`"), "{message}");
+fn a_path_written_like_an_expression_is_refused_unless_escaped() {
+    let json = r#"{"email":"a","value":{"email":"b"}}"#;
+    for step in [
+        remove(&["value.email"]),
+        remove(&["value.email?"]),
+        keep(&["value.email"]),
+        set("value.email", "'hidden'"),
+        rename("value.email?", "mail"),
+        rename("mail", "value.email"),
+    ] {
+        let message = apply(step, json).unwrap_err();
+        assert!(message.contains("so write `email"), "{message}");
+    }
+    assert_eq!(apply(remove(&[r"\value.email"]), json).unwrap(), r#"{"email":"a","value":{}}"#);
+    assert_eq!(apply(remove(&["value"]), json).unwrap(), r#"{"email":"a"}"#);
 }
