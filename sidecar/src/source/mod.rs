@@ -40,6 +40,8 @@ const CHUNK_RECORDS: usize = 1000;
 const EMPTY_POLLS: usize = 3;
 /// Leaving the group only saves the others a wait, so it is not waited for long.
 const LEAVE_WITHIN: Duration = Duration::from_secs(2);
+/// A session that lasted this long was no failed retry, so the next wait is short again.
+const RECOVERED_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Goal {
@@ -74,6 +76,7 @@ pub fn run(job: Job) -> Result<bool, Failure> {
     );
     let mut failures = 0;
     while job.stop.requested_at().is_none() {
+        let began = Instant::now();
         let failure = match run_session(&job, &reading) {
             Ok(Ending::GoalReached) => return Ok(true),
             Ok(Ending::Stopped) => break,
@@ -83,7 +86,7 @@ pub fn run(job: Job) -> Result<bool, Failure> {
             Err(failure) if failure.reason != penstock_net::SECRET_MISSING => return Err(failure),
             Err(failure) => failure,
         };
-        failures += 1;
+        failures = if began.elapsed() < RECOVERED_AFTER { failures + 1 } else { 1 };
         job.metrics.failed("source", failure.class);
         let until = Instant::now() + backoff(&failure, failures, &mut fastrand::Rng::new());
         Reporter::new(&job).between_sessions(failure);
