@@ -4,7 +4,7 @@
 //! not the size of the cluster.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     fmt::Debug,
     sync::Arc,
     time::{Duration, Instant},
@@ -33,6 +33,8 @@ use crate::{
 const PAGE_SIZE: u32 = 100;
 /// How long the start waits for a namespace that it may not read. An API server that has just started refuses too.
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(15);
+/// A deleted namespace refuses every retry, for ever.
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub trait Namespaced:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
@@ -187,14 +189,19 @@ async fn mirror<K: Namespaced>(
     let (complete, completed) = oneshot::channel();
     let (mut complete, mut unlisted) = (Some(complete), HashSet::<_>::from_iter(scopes));
     let started = Instant::now();
+    let mut warned = HashMap::<_, Instant>::new();
     tokio::spawn(async move {
         while let Some((scope, event)) = events.next().await {
             let is_settled = ends_wait(&scope, &event, started.elapsed());
             match event {
                 Ok(event) => mirror.apply(&scope, event),
-                Err(error) => {
+                Err(error)
+                    if warned.get(&scope).is_none_or(|at| at.elapsed() >= WARNING_INTERVAL) =>
+                {
+                    warned.insert(scope.clone(), Instant::now());
                     tracing::warn!(kind = %K::kind(&()), %error, "could not watch; trying again")
                 }
+                Err(_) => {}
             }
             if is_settled && unlisted.remove(&scope) && unlisted.is_empty() {
                 complete.take().map(|complete| complete.send(()));
