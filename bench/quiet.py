@@ -3,7 +3,7 @@
 import time
 from statistics import quantiles
 
-from harness import pipe
+from harness import pipe, unique
 from receiver import TallyingReceiver
 from rig import cpu_seconds, parser, rig
 from workload import Workload, events
@@ -21,6 +21,8 @@ def main() -> None:
         (first_key, first_value), *messages = Workload(options.records).messages(bench.registry)
         producer.produce(topic, first_value, first_key)
         producer.flush()
+        # A new broker takes seconds to set up its first group, whichever client asks.
+        bench.kafka.commit(unique("group"), topic, {0: 0})
         command = bench.run_command(pipe(topic, receiver.url))
 
         produced_at = {sessions[0]: time.monotonic()}
