@@ -2,6 +2,7 @@
 
 use penstock_crds::{SchemaPolicy, Subject, WaivedChange};
 use penstock_rules::FieldPath;
+use penstock_schema::SchemaType;
 
 use crate::{Problems, checks, namespace_of};
 
@@ -79,7 +80,10 @@ pub fn check_subjects(subjects: &[Subject], at: &str, problems: &mut Problems) {
 
 fn is_file_name(text: &str) -> bool {
     !text.contains(char::is_whitespace)
-        && [".avsc", ".proto", ".json"].iter().any(|ending| text.ends_with(ending))
+        && text
+            .rsplit_once('.')
+            .and_then(|(_, ending)| SchemaType::from_extension(ending))
+            .is_some()
 }
 
 fn not_blank(text: &str) -> Result<(), &'static str> {
