@@ -4,7 +4,8 @@ import itertools
 import threading
 
 from harness import Kafka, Receiver, Record, eventually
-from harness.checker import Evidence, commits, deliveries, violations
+from harness.checker import Evidence, deliveries, violations
+from harness.commits import commits
 
 
 class Traffic:

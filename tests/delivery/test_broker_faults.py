@@ -3,11 +3,11 @@
 import time
 
 import pytest
-from confluent_kafka import ConsumerGroupTopicPartitions
 from confluent_kafka.admin import NewPartitions
 
 from delivery.trial import ids_of
 from harness import FLEETING_MEMBER, eventually, throughout
+from harness.commits import commits
 
 NOTICES_TOPICS = {"topic.metadata.refresh.interval.ms": "1000"}
 
@@ -150,11 +150,10 @@ def test_retention_that_overtakes_a_waiting_partition_is_reported_offset_for_off
 
 def commit_that_names_its_log(trial):
     """Waits for one. The topic's id is added to a commit once the broker has told it, which may be late."""
-    group = ConsumerGroupTopicPartitions(trial.group)
 
     def commit():
-        found = trial.kafka.admin.list_consumer_group_offsets([group])[trial.group].result()
-        return all('"log"' in position.metadata for position in found.topic_partitions) and found
+        latest = commits(trial.kafka, trial.group, trial.topic)[-1]
+        return '"log"' in latest.metadata and latest
 
     trial.wait_until_committed()
     return eventually(commit)
@@ -189,7 +188,7 @@ def test_a_commit_that_was_made_for_an_earlier_topic_of_the_name_is_not_believed
     trial.kafka.topic(name=trial.topic)
     trial.produce(30)
     # As a sidecar commits that has yet to notice.
-    trial.kafka.admin.alter_consumer_group_offsets([stale])[trial.group].result()
+    trial.kafka.commit(trial.group, trial.topic, {stale.partition: stale.offset}, stale.metadata)
 
     sidecar = trial.run_to_end()
 

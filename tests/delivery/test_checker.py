@@ -6,7 +6,8 @@ import time
 import pytest
 
 from harness import Record
-from harness.checker import CLOCK_STEP, Commit, Delivery, Evidence, commits, violations
+from harness.checker import CLOCK_STEP, Delivery, Evidence, violations
+from harness.commits import Commit, commits
 
 KEYS = [b"a", b"b", b"a", None, None]
 PRODUCED = [Record(json.dumps({"id": n, "x": 1}), key, partition=0, offset=n) for n, key in enumerate(KEYS)]

@@ -7,6 +7,7 @@ from collections import Counter
 from confluent_kafka import TopicPartition
 
 from harness import STEADY_MEMBER, Record, checker, eventually, pipe, unique
+from harness.commits import commits
 
 # A debug binary with the default budget of 32 MiB stays well below this.
 MEMORY_LIMIT_MIB = 192
@@ -165,12 +166,12 @@ class Trial:
             assert not found, f"{len(found)} broken promises at sink {sink}:\n" + "\n".join(found[:10])
 
     def violations(self, sink="out", unsent=(), **allowed):
-        unsent, commits = set(map(place, unsent)), checker.commits(self.kafka, self.group, self.topic)
-        assert commits, "the checker found no commit to judge"
+        unsent, made = set(map(place, unsent)), commits(self.kafka, self.group, self.topic)
+        assert made, "the checker found no commit to judge"
         evidence = checker.Evidence(
             owed=[record for record in self.produced if place(record) not in unsent],
             deliveries=checker.deliveries(filter(to_sink(sink), self.receiver.accepted[:])),
-            commits=commits,
+            commits=made,
             dead_letters={origin(letter): letter.timestamp / 1000 for letter in reversed(self.letters())},
         )
         return checker.violations(evidence, **allowed)

@@ -3,14 +3,14 @@
 It shares no code with the product. Times are wall-clock seconds, so the broker must share this machine's clock.
 """
 
-import struct
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.kafka import Kafka, Record
+from harness.commits import Commit
+from harness.kafka import Record
 from harness.receiver import Request
 
 Position = tuple[int, int]  # A partition and an offset.
@@ -24,13 +24,6 @@ class Delivery:
     value: Any
     sent: float
     accepted: float
-
-
-@dataclass(frozen=True)
-class Commit:
-    partition: int
-    offset: int
-    at: float
 
 
 @dataclass(frozen=True)
@@ -125,27 +118,3 @@ def deliveries(accepted: Iterable[Request]) -> list[Delivery]:
     """The records in the requests that a Receiver accepted."""
     epoch = time.time() - time.monotonic()
     return [Delivery(value, epoch + r.arrived, epoch + r.answered) for r in accepted for value in r.records]
-
-
-def commits(kafka: Kafka, group: str, topic: str) -> list[Commit]:
-    """Every commit that the group ever made, from the broker's own log. Polling would miss a short-lived one."""
-    names = b"".join(struct.pack(">h", len(name)) + name for name in (group.encode(), topic.encode()))
-    found = []
-    for record in kafka.read("__consumer_offsets"):
-        if record.value and record.key[:-4] == struct.pack(">h", 1) + names:
-            offset, milliseconds = _offset_commit_value(record.value)
-            found.append(Commit(int.from_bytes(record.key[-4:]), offset, milliseconds / 1000))
-    return found
-
-
-def _offset_commit_value(value: bytes) -> tuple[int, int]:
-    """Reads Kafka's OffsetCommitValue: version, offset, leader epoch, metadata, time."""
-    version, offset = struct.unpack_from(">hq", value)
-    assert version in (3, 4), f"unknown version {version} of OffsetCommitValue"
-    if version == 3:
-        start, length = 16, int.from_bytes(value[14:16])
-    elif value[14] < 0x80:  # A varint, one more than the length. Metadata is limited to 4 KiB, which needs two bytes.
-        start, length = 15, value[14] - 1
-    else:
-        start, length = 16, (value[14] & 0x7F | value[15] << 7) - 1
-    return offset, struct.unpack_from(">q", value, start + length)[0]

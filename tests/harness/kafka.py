@@ -162,13 +162,6 @@ class Kafka:
         return {p.partition: p.offset for p in positions if p.topic == topic and p.offset >= 0}
 
     @_until_answered
-    def bookmark(self, group: str) -> Any:
-        """What Penstock keeps with the commit of a group that has one partition."""
-        future = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(group)], **QUESTION)[group]
-        [position] = self._result(future).topic_partitions
-        return json.loads(position.metadata.rstrip("\0"))
-
-    @_until_answered
     def commit(self, group: str, topic: str, offsets: dict[int, int], metadata: str = "") -> None:
         """Sets the offsets of a group that has no members."""
         positions = [TopicPartition(topic, partition, offset, metadata) for partition, offset in offsets.items()]

@@ -9,6 +9,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from lakes import Bucket, Folder, StallingLink
 
 from harness import FLEETING_MEMBER, STEADY_MEMBER, Record, eventually, pipe, unique
+from harness.commits import last_bookmark
 
 UPLOAD, COPY, DELETE = b"PAR1", b"x-amz-copy-source", b"DELETE /"
 DAY_MS = 86_400_000
@@ -209,13 +210,13 @@ def test_a_note_covers_no_offset_of_a_mirror_cluster(penstock, kafka, folder):
     run.produce(20)
     sidecar = run.start()
     run.wait_until_committed()
-    eventually(lambda: kafka.bookmark(run.group)["log"])
+    eventually(lambda: last_bookmark(kafka, run.group, run.topic)["log"])
     sidecar.stop()
 
     # The mirror holds the last five records and ten new ones. Its commit is translated, and its metadata is not.
     mirror = Run(penstock, kafka, folder)
     mirror.produce(15)
-    bookmark = {**kafka.bookmark(run.group), "log": ["another cluster", "another topic"]}
+    bookmark = {**last_bookmark(kafka, run.group, run.topic), "log": ["another cluster", "another topic"]}
     kafka.commit(mirror.group, mirror.topic, {0: 5}, json.dumps(bookmark))
     mirror.start(until_end=True).finish()
 
@@ -228,10 +229,10 @@ def test_a_publication_that_was_noted_is_finished_though_its_topic_is_gone(penst
     run.produce(20)
     sidecar = run.start(endpoint=link.url)
     eventually(link.stalled.is_set)
-    eventually(lambda: kafka.bookmark(run.group)["log"])
+    eventually(lambda: last_bookmark(kafka, run.group, run.topic)["log"])
     run.kill(sidecar)
 
-    bookmark = kafka.bookmark(run.group)
+    bookmark = last_bookmark(kafka, run.group, run.topic)
     bookmark["log"][1] = "an earlier topic"
     kafka.commit(run.group, run.topic, {0: 0}, json.dumps(bookmark))
     run.start(until_end=True).finish()
