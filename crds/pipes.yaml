@@ -61,6 +61,11 @@ spec:
                         Field paths, each with its new path. One that is absent makes a bad record,
                         unless it ends in `?`.
                       type: object
+                    replace:
+                      description: >-
+                        A CEL expression whose result becomes the whole value, such as
+                        `fromJson(value)`.
+                      type: string
                     set:
                       additionalProperties:
                         type: string
@@ -1701,6 +1706,11 @@ spec:
                           required:
                           - bootstrapServers
                           type: object
+                        keepHeaders:
+                          description: "The names of the record's headers that are written; `[]` writes none. Default: all."
+                          items:
+                            type: string
+                          type: array
                         registry:
                           description: Replaces the connection's `registry` block.
                           properties:
@@ -2035,6 +2045,9 @@ spec:
                       items:
                         type: string
                       type: array
+                    sendKey:
+                      description: "`false` holds the key back: no Kafka key, `Kafka-Key` or `_key` is sent. Order still follows the key. Default: `true`."
+                      type: boolean
                     sqs:
                       description: An Amazon SQS queue, standard or FIFO.
                       properties:

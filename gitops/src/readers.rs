@@ -196,7 +196,7 @@ impl PipeReader {
             .strip_prefix("spec.map[")
             .and_then(|rest| rest.split_once("]."))
             .map(|(_, step)| step);
-        let kind = if step.is_some_and(|step| !step.starts_with("set")) {
+        let kind = if step.is_some_and(|step| !step.starts_with("set") && step != "replace") {
             NeedKind::Presence
         } else {
             NeedKind::Value

@@ -109,6 +109,7 @@ impl LetterBox {
             Message {
                 topic: &self.topic,
                 key: raw.key.as_deref(),
+                partition_key: None,
                 value: raw.value.as_deref(),
                 // The time of writing, so that retention gives an old record's letter its full term.
                 timestamp: None,

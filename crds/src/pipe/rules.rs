@@ -27,6 +27,9 @@ pub struct MapStep {
     /// Field paths to keep; all others are removed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep: Option<Vec<String>>,
+    /// A CEL expression whose result becomes the whole value, such as `fromJson(value)`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replace: Option<String>,
 }
 
 /// Set a `name`, and `expect` or `jsonSchema`.

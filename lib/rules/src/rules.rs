@@ -121,7 +121,7 @@ impl Rules {
             .collect()
     }
 
-    /// The field of the source that a field of the output is. `None` if a `set` makes it.
+    /// The field of the source that a field of the output is. `None` if a `set` or `replace` computes it.
     pub fn source_of(&self, sent: &FieldPath) -> Option<FieldPath> {
         self.0.map.source_of(sent)
     }

@@ -60,6 +60,8 @@ pub enum StepSpec {
     /// Field paths, each with its new path.
     Rename(Vec<(String, Written)>),
     Keep(Vec<Written>),
+    /// The expression that gives the whole value.
+    Replace(Written),
 }
 
 /// Why a rule is refused.

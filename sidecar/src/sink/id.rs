@@ -42,6 +42,11 @@ impl DeliveryIds {
         }
         digest(hash)
     }
+
+    /// Stands for a key that is held back. It differs from sink to sink, so that two receivers cannot join on it.
+    pub fn of_key(&self, key: &str) -> String {
+        digest(self.0.clone().chain_update(key))
+    }
 }
 
 /// Stands for text that a service would not take as an id.

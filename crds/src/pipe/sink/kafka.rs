@@ -14,6 +14,9 @@ pub struct KafkaSink {
     /// A CEL expression that gives the topic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub topic_expression: Option<String>,
+    /// The names of the record's headers that are written; `[]` writes none. Default: all.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_headers: Option<Vec<String>>,
     /// One of the chart's connections. Default: the source's cluster and registry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection: Option<String>,

@@ -31,6 +31,9 @@ pub struct Sink {
     /// A CEL expression that gives the key that the sink sees, in place of the record's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_expression: Option<String>,
+    /// `false` holds the key back: no Kafka key, `Kafka-Key` or `_key` is sent. Order still follows the key. Default: `true`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub send_key: Option<bool>,
     /// The fields that the receiver reads. `penstock check` refuses a schema change that removes or retypes one.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub required_fields: Vec<String>,
@@ -74,6 +77,10 @@ pub enum Destination<'a> {
 }
 
 impl Sink {
+    pub fn sends_key(&self) -> bool {
+        self.send_key.unwrap_or(true)
+    }
+
     /// `None` unless exactly one is set.
     pub fn destination(&self) -> Option<Destination<'_>> {
         let all = [

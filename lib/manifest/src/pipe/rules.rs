@@ -130,21 +130,19 @@ fn map_step(step: &MapStep, at: &str, problems: &mut Problems) -> Option<StepSpe
             .map(|(path, text)| (path.clone(), Written::new(format!("{at}.{field}.{path}"), text)))
             .collect()
     };
-    let (size, spec) = match step {
-        MapStep { set: Some(set), remove: None, rename: None, keep: None } => {
-            (set.len(), StepSpec::Set(pairs("set", set)))
-        }
-        MapStep { set: None, remove: Some(remove), rename: None, keep: None } => {
+    let MapStep { set, remove, rename, keep, replace } = step;
+    let (size, spec) = match (set, remove, rename, keep, written(at, "replace", replace)) {
+        (Some(set), None, None, None, None) => (set.len(), StepSpec::Set(pairs("set", set))),
+        (None, Some(remove), None, None, None) => {
             (remove.len(), StepSpec::Remove(list("remove", remove)))
         }
-        MapStep { set: None, remove: None, rename: Some(rename), keep: None } => {
+        (None, None, Some(rename), None, None) => {
             (rename.len(), StepSpec::Rename(pairs("rename", rename)))
         }
-        MapStep { set: None, remove: None, rename: None, keep: Some(keep) } => {
-            (keep.len(), StepSpec::Keep(list("keep", keep)))
-        }
+        (None, None, None, Some(keep), None) => (keep.len(), StepSpec::Keep(list("keep", keep))),
+        (None, None, None, None, Some(expression)) => return Some(StepSpec::Replace(expression)),
         _ => {
-            problems.add(at, "a step is exactly one of `set`, `remove`, `rename`, `keep`; start each with `-`, so that their order is plain");
+            problems.add(at, "a step is exactly one of `set`, `remove`, `rename`, `keep`, `replace`; start each with `-`, so that their order is plain");
             return None;
         }
     };

@@ -28,7 +28,7 @@ pub(crate) use node::Variable;
 use penstock_schema::shape::{Kind, Shape};
 pub(crate) use value::Value;
 
-use crate::{BadRecord, FieldRead, RuleError, Segment, Stage, Written};
+use crate::{BadRecord, FieldPath, FieldRead, RuleError, Segment, Stage, Written};
 
 /// The most of an expression that a bad record's message repeats.
 const MAX_QUOTED_CHARS: usize = 120;
@@ -111,6 +111,11 @@ impl Expression {
 
     pub fn shape(&self, value: &Arc<Shape>, holder: &Arc<Shape>) -> Arc<Shape> {
         infer::Known { value, holder }.shape_of(&self.node)
+    }
+
+    /// The field of the value that the result has, unchanged, at `below`. `holder` is the path of `self`.
+    pub fn copied_from(&self, holder: &[Segment], below: &[Segment]) -> Option<FieldPath> {
+        reads::copied_from(&self.node, holder, below)
     }
 
     /// `holder` is the path of `self`.

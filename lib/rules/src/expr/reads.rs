@@ -30,6 +30,25 @@ pub(super) fn reads(node: &Node, holder: &[Segment]) -> Vec<Read> {
     reads
 }
 
+/// `None` if what the node has at `below` is computed, or may come from several fields.
+pub(super) fn copied_from(node: &Node, holder: &[Segment], below: &[Segment]) -> Option<FieldPath> {
+    match node {
+        Node::Variable(Variable::Value) => Some(FieldPath(below.to_vec())),
+        Node::Variable(Variable::Holder) => Some(FieldPath([holder, below].concat())),
+        Node::Select { from, name, .. } => {
+            copied_from(from, holder, &[&[Segment::Name(name.clone())][..], below].concat())
+        }
+        Node::OrValue(operands) => copied_from(&operands[0], holder, below),
+        Node::Map(entries) => {
+            let (first, rest) = below.split_first()?;
+            let is_first =
+                |key: &Node| matches!(key, Node::Text(name) if first.name() == Some(name.as_str()));
+            copied_from(&entries.iter().rfind(|(key, _)| is_first(key))?.1, holder, rest)
+        }
+        _ => None,
+    }
+}
+
 struct Walk<'a> {
     holder: &'a [Segment],
     locals: Vec<Vec<Read>>,

@@ -1,7 +1,10 @@
 //! Parses the paths and expressions of map steps.
 
 use super::{Step, Steps, Target, put, rename};
-use crate::{FieldPath, RuleError, Segment, Stage, StepSpec, Written, expr::Expression};
+use crate::{
+    FieldPath, RuleError, Segment, Stage, StepSpec, Written,
+    expr::{Expression, Variable},
+};
 
 impl Steps {
     pub fn compile(specs: &[StepSpec], errors: &mut Vec<RuleError>) -> Self {
@@ -14,6 +17,9 @@ impl Steps {
                 StepSpec::Keep(paths) => steps.push(Step::Keep(
                     paths.iter().filter_map(|path| target(path, errors)).collect(),
                 )),
+                StepSpec::Replace(written) => {
+                    steps.extend(replacement(written, errors).map(Step::Replace))
+                }
                 StepSpec::Set(fields) => {
                     let fields: Vec<_> = fields
                         .iter()
@@ -86,6 +92,14 @@ fn set_field(
         written.refuse("`?` has no effect here, since `set` makes what is missing", errors);
     }
     Some((target, expression))
+}
+
+fn replacement(written: &Written, errors: &mut Vec<RuleError>) -> Option<Expression> {
+    let expression = Expression::compile(written, Stage::Map, errors)?;
+    if expression.uses(Variable::Holder) {
+        written.refuse("`self` exists only in `set`", errors);
+    }
+    Some(expression)
 }
 
 fn rename_pair(

@@ -4,6 +4,7 @@ mod compile;
 mod prune;
 mod put;
 mod rename;
+mod replace;
 mod reshape;
 #[cfg(test)]
 mod tests;
@@ -34,6 +35,7 @@ enum Step {
     Remove(Vec<Target>),
     Rename(Target, FieldPath),
     Keep(Vec<Target>),
+    Replace(Expression),
 }
 
 /// A path that a step names.
@@ -136,11 +138,11 @@ impl Steps {
     }
 
     pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
-        let fields = self
-            .0
-            .iter()
-            .flat_map(|step| if let Step::Set(fields) = step { &fields[..] } else { &[] });
-        fields.map(|(_, expression)| expression)
+        self.0.iter().flat_map(|step| match step {
+            Step::Set(fields) => fields.iter().map(|(_, expression)| expression).collect(),
+            Step::Replace(expression) => vec![expression],
+            Step::Remove(_) | Step::Rename(..) | Step::Keep(_) => Vec::new(),
+        })
     }
 
     pub fn reads(&self) -> Vec<FieldRead> {
@@ -155,6 +157,7 @@ impl Steps {
                     targets.iter().map(Target::read).collect()
                 }
                 Step::Rename(from, _) => vec![from.read()],
+                Step::Replace(expression) => expression.reads(&[]),
             };
             all.extend(reads.into_iter().filter_map(|read: FieldRead| match read.root {
                 Root::Value => {
@@ -183,7 +186,7 @@ impl Steps {
                         target.required(put::found_length(target, expression), input.as_ref())
                     })
                     .collect(),
-                Step::Keep(_) => Ok(Vec::new()),
+                Step::Keep(_) | Step::Replace(_) => Ok(Vec::new()),
             }?;
             plan.output = input.as_ref().map(|shape| reshape::apply(step, shape));
             plan.steps.push(StepPlan { input, required });
@@ -200,6 +203,7 @@ fn source_of(steps: &[Step], path: &FieldPath) -> Option<FieldPath> {
             Some(rest) => FieldPath([&from.path.0, rest].concat()),
             None => path,
         }),
+        Step::Replace(expression) => expression.copied_from(&[], &path.0),
         _ => Some(path),
     })
 }
@@ -248,16 +252,13 @@ impl Mapper {
             let json =
                 if index == 0 { decoded } else { Json::indexed(&self.previous, &mut self.index) };
             let out = &mut self.output;
+            let scope = Scope { value: Some((json, plan.input.as_deref())), ..*scope };
             match step {
-                Step::Set(fields) => put::set(
-                    fields,
-                    &plan.required,
-                    &Scope { value: Some((json, plan.input.as_deref())), ..*scope },
-                    out,
-                )?,
+                Step::Set(fields) => put::set(fields, &plan.required, &scope, out)?,
                 Step::Remove(targets) => prune::remove(json, targets, &plan.required, out)?,
                 Step::Rename(from, to) => rename::rename(json, from, to, plan.required[0], out)?,
                 Step::Keep(targets) => prune::keep(json, targets, out)?,
+                Step::Replace(expression) => replace::replace(expression, &scope, out)?,
             }
         }
         Ok(Mapped { json: &self.output, shape: plan.output.as_ref() })

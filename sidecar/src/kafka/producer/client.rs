@@ -23,7 +23,7 @@ use tokio::{
     sync::{OwnedSemaphorePermit, oneshot},
 };
 
-use super::{Message, Written};
+use super::{Message, Written, partition::PartitionCounts};
 use crate::kafka::{Context, classify, client_config};
 
 /// Each gives way to a property of the user's under any of its names. Validation refuses those that the promises rest on.
@@ -41,7 +41,7 @@ const SETTINGS: [(&[&str], &str); 8] = [
 ];
 
 #[derive(Clone)]
-pub(super) struct Client(Arc<BaseProducer<Reports>>);
+pub(super) struct Client(Arc<BaseProducer<Reports>>, Arc<PartitionCounts>);
 
 struct Reports(Context);
 
@@ -74,7 +74,7 @@ impl Client {
         spawned.map_err(|error| {
             Failure::outage("KafkaUnavailable", format!("cannot start a producer: {error}"))
         })?;
-        Ok(Self(producer))
+        Ok(Self(producer, Arc::default()))
     }
 
     pub fn is_broken(&self) -> bool {
@@ -87,14 +87,17 @@ impl Client {
         chosen: &[usize],
         room: OwnedSemaphorePermit,
     ) -> Vec<Written> {
+        let partitions = self.1.choose(&self.0, messages, chosen).await;
         let (done, reported) = oneshot::channel();
         // A message counts as unwritten until its report says otherwise.
         let errors = Mutex::new(vec![Some(KafkaError::Canceled); chosen.len()]);
         let tally = Arc::new(Tally { errors, done: Some(done), _room: room });
-        for (place, &index) in chosen.iter().enumerate() {
-            if let Err((error, _)) =
-                self.0.send(record(&messages[index], Box::new((tally.clone(), place))))
-            {
+        for (place, (&index, partition)) in chosen.iter().zip(partitions).enumerate() {
+            let queued = partition.and_then(|partition| {
+                let record = record(&messages[index], Box::new((tally.clone(), place)));
+                self.0.send(BaseRecord { partition, ..record }).map_err(|(error, _)| error)
+            });
+            if let Err(error) = queued {
                 tally.set(place, Some(error));
             }
         }
@@ -113,6 +116,7 @@ impl Client {
             Some(Code::Fatal | Code::PurgeQueue) => {
                 self.0.client().fatal_error().map(|(code, _)| classify(&KafkaError::Global(code)))
             }
+            _ if matches!(error, KafkaError::MetadataFetch(_)) => self.0.context().0.trouble(),
             _ => None,
         };
         cause.unwrap_or_else(|| classify(error))

@@ -1,6 +1,7 @@
 //! Writes batches of messages, and says of each whether all in-sync replicas hold it.
 
 mod client;
+mod partition;
 
 use std::{
     collections::HashSet,
@@ -20,6 +21,8 @@ const MESSAGE_OVERHEAD: usize = 256;
 pub struct Message<'a> {
     pub topic: &'a str,
     pub key: Option<&'a [u8]>,
+    /// Chooses the partition and keeps the order as `key` would, but is not written.
+    pub partition_key: Option<&'a [u8]>,
     pub value: Option<&'a [u8]>,
     /// Milliseconds since the epoch. Default: now.
     pub timestamp: Option<i64>,
@@ -127,7 +130,8 @@ impl Message<'_> {
 fn suspects(messages: &[Message<'_>], group: &[usize], results: &[Written]) -> Vec<usize> {
     let mut blamed_keys = HashSet::new();
     let mut goes_again = |index: usize, result: &Written| {
-        let key = messages[index].key.map(|key| (messages[index].topic, key));
+        let Message { topic, key, partition_key, .. } = messages[index];
+        let key = partition_key.or(key).map(|key| (topic, key));
         match result {
             Err(failure) if failure.class == Class::BadRecord => {
                 blamed_keys.extend(key);

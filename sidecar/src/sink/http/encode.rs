@@ -42,6 +42,7 @@ pub struct Encoder {
     url: Url,
     method: Method,
     sink: usize,
+    sends_key: bool,
     ids: DeliveryIds,
     /// `None` is one record a request.
     batch_format: Option<BatchFormat>,
@@ -87,6 +88,7 @@ impl Encoder {
                 HttpMethod::Put => Method::PUT,
             },
             sink,
+            sends_key: true,
             ids,
             batch_format: batched.then(|| settings.batch_format.unwrap_or_default()),
             compression: settings.compression,
@@ -96,8 +98,12 @@ impl Encoder {
         })
     }
 
-    pub fn is_batched(&self) -> bool {
-        self.batch_format.is_some()
+    pub fn sending_key(self, sends_key: bool) -> Self {
+        Self { sends_key, ..self }
+    }
+
+    pub fn reads_key(&self) -> bool {
+        self.sends_key && self.batch_format.is_none()
     }
 
     /// A batch has one path and one set of headers. A tombstone means nothing without its key, which only a header can
@@ -172,7 +178,7 @@ impl Encoder {
         headers.insert(KAFKA_TOPIC, escape::header(&KAFKA_TOPIC, position.topic)?);
         headers.insert(KAFKA_PARTITION, position.partition.into());
         headers.insert(KAFKA_OFFSET, position.offset.into());
-        if let Some(key) = key::percent_encoded(record, self.sink) {
+        if let Some(key) = key::percent_encoded(record, self.sink).filter(|_| self.sends_key) {
             insert(headers, KAFKA_KEY, key)?;
         }
         if record.json.is_none() {

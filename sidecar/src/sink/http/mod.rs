@@ -60,7 +60,8 @@ impl Http {
         let (pipe, batched) = (context.pipe.id(), sink.batch.is_some());
         let ids = DeliveryIds::new(&pipe, &sink.name);
         let encoder =
-            Encoder::new(settings, client.url().clone(), &pipe, context.index, ids, batched)?;
+            Encoder::new(settings, client.url().clone(), &pipe, context.index, ids, batched)?
+                .sending_key(sink.sends_key());
         let references = settings.signing_secrets.clone();
         let read_keys =
             move |secrets: &Secrets| references.iter().map(|it| signing_key(secrets, it)).collect();
@@ -100,7 +101,7 @@ impl Sink for Http {
     }
 
     fn reads_key(&self) -> bool {
-        !self.encoder.is_batched()
+        self.encoder.reads_key()
     }
 
     fn size(&self, record: &Record) -> usize {

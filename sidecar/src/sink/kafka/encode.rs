@@ -24,6 +24,13 @@ pub(super) fn value<'a>(record: &'a Record, target: Option<&Target>) -> Result<V
     Ok(Some(encoded.into()))
 }
 
+/// Which of a record's other parts are written with its value.
+pub(super) struct Passed {
+    pub key: bool,
+    /// `None` is all of them.
+    pub headers: Option<Vec<String>>,
+}
+
 pub(super) struct Encoded<'a> {
     record: &'a Record,
     pub topic: &'a str,
@@ -45,20 +52,22 @@ impl<'a> Encoded<'a> {
         Self { record, topic, key, value }
     }
 
-    pub fn message(&self) -> Message<'_> {
+    pub fn message(&self, passed: &Passed) -> Message<'_> {
         let raw = &self.record.raw;
         let key = match &self.key {
             Key::Raw => raw.key.as_deref(),
             Key::FromExpression(text) => text.as_deref().map(str::as_bytes),
         };
-        let keeps_key = matches!(self.key, Key::Raw);
+        let keeps_key = passed.key && matches!(self.key, Key::Raw);
         let still_true = |name: &str| {
             !names_schema(name, Part::Value) && (keeps_key || !names_schema(name, Part::Key))
         };
-        let headers = raw.headers.iter().filter(|header| still_true(&header.name));
+        let is_wanted = |name| passed.headers.as_ref().is_none_or(|names| names.contains(name));
+        let headers = raw.headers.iter().filter(|it| is_wanted(&it.name) && still_true(&it.name));
         Message {
             topic: self.topic,
-            key,
+            key: key.filter(|_| passed.key),
+            partition_key: key.filter(|_| !passed.key),
             value: self.value.as_deref(),
             timestamp: raw.timestamp,
             headers: headers

@@ -13,7 +13,7 @@ use penstock_crds::KafkaSink;
 use penstock_net::Failure;
 
 use self::{
-    encode::{Encoded, Value},
+    encode::{Encoded, Passed, Value},
     schema::{Target, TargetSource},
     topic::Topics,
 };
@@ -33,6 +33,7 @@ const DEFAULT_LIMITS: Limits = Limits {
 pub struct Kafka {
     limits: Limits,
     index: usize,
+    passed: Passed,
     producer: Producer,
     topics: Topics,
     schema: Option<TargetSource>,
@@ -46,6 +47,10 @@ impl Kafka {
         Ok(Self {
             limits: DEFAULT_LIMITS.with_settings(context.spec()),
             index: context.index,
+            passed: Passed {
+                key: context.spec().sends_key(),
+                headers: settings.keep_headers.clone(),
+            },
             producer: Producer::new(cluster, &context.secrets, context.memory),
             topics: Topics::new(settings.topic.clone(), cluster, &context.pipe),
             schema: schema
@@ -76,7 +81,8 @@ impl Kafka {
                 }
             }
         }
-        let messages: Vec<_> = sendable.iter().map(|(_, encoded)| encoded.message()).collect();
+        let messages: Vec<_> =
+            sendable.iter().map(|(_, encoded)| encoded.message(&self.passed)).collect();
         for ((place, encoded), written) in sendable.iter().zip(self.producer.send(messages).await) {
             if let Err(failure) = written {
                 verdicts[*place] = Verdict::Failed(self.topics.explain(encoded.topic, failure));

@@ -80,6 +80,7 @@ impl Parquet {
         let (writer, commands) = mpsc::channel();
         let state = Writer {
             sink: context.index,
+            sends_key: context.spec().sends_key(),
             folders: Folders::new(settings),
             files,
             published: BTreeMap::new(),

@@ -42,6 +42,7 @@ pub(super) enum Command {
 pub(super) struct Writer {
     /// The sink's place in the Pipe.
     pub sink: usize,
+    pub sends_key: bool,
     pub folders: Folders,
     pub files: OpenFiles,
     pub published: BTreeMap<AssignmentId, Option<i64>>,
@@ -122,7 +123,7 @@ impl Writer {
             shape: record.shape.as_ref(),
             row: Row {
                 json: record.json.as_deref(),
-                key: key.as_deref(),
+                key: key.as_deref().filter(|_| self.sends_key),
                 position: record.position(),
                 timestamp,
             },

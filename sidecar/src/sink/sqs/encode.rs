@@ -24,6 +24,7 @@ const REFUSED_CHARACTERS: [(char, &str); 2] = [('\u{fffe}', r"\ufffe"), ('\u{fff
 
 pub struct Encoder {
     sink: usize,
+    sends_key: bool,
     ids: DeliveryIds,
     is_fifo: bool,
     fixed_attributes: BTreeMap<String, String>,
@@ -39,10 +40,19 @@ impl Encoder {
     pub fn new(settings: &SqsSink, sink: usize, ids: DeliveryIds) -> Self {
         Self {
             sink,
+            sends_key: true,
             ids,
             is_fifo: settings.is_fifo(),
             fixed_attributes: settings.attributes.clone(),
         }
+    }
+
+    pub fn sending_key(self, sends_key: bool) -> Self {
+        Self { sends_key, ..self }
+    }
+
+    pub fn reads_key(&self) -> bool {
+        self.sends_key || self.is_fifo
     }
 
     /// Never less than SQS counts, and found without encoding.
@@ -106,7 +116,8 @@ impl Encoder {
             number("Kafka-Offset", position.offset),
         ];
         // SQS refuses an empty attribute.
-        let key = key::percent_encoded(record, self.sink).filter(|key| !key.is_empty());
+        let key =
+            key::percent_encoded(record, self.sink).filter(|key| self.sends_key && !key.is_empty());
         attributes.extend(key.map(|key| text("Kafka-Key", key)));
         attributes.extend(record.json.is_none().then(|| text("Kafka-Tombstone", "true".into())));
         attributes
@@ -117,7 +128,11 @@ impl Encoder {
     fn group(&self, record: &Record) -> String {
         let position = record.position();
         let of_partition = || format!("{}+{}", position.topic, position.partition).into();
-        let group = key::identifier(record, self.sink).unwrap_or_else(of_partition);
+        let group = match key::identifier(record, self.sink) {
+            // The queue's consumers see the group.
+            Some(key) if !self.sends_key => return self.ids.of_key(&key),
+            key => key.unwrap_or_else(of_partition),
+        };
         let is_valid =
             group.len() <= MAX_GROUP_BYTES && group.bytes().all(|byte| byte.is_ascii_graphic());
         if is_valid { group.into_owned() } else { id::hashed(&group) }

@@ -60,7 +60,8 @@ impl Sqs {
                 settings,
                 context.index,
                 DeliveryIds::new(&context.pipe.id(), &sink.name),
-            ),
+            )
+            .sending_key(sink.sends_key()),
             limits: Limits {
                 max_records: wanted.max_records.min(MAX_ENTRIES),
                 max_bytes: wanted.max_bytes.min(encode::MAX_BYTES),
@@ -123,7 +124,7 @@ impl Sink for Sqs {
     }
 
     fn reads_key(&self) -> bool {
-        true
+        self.encoder.reads_key()
     }
 
     fn size(&self, record: &Record) -> usize {

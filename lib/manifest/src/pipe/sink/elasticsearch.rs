@@ -42,5 +42,10 @@ pub(super) fn check(sink: &ElasticsearchSink, shared: &Sink, at: &str, problems:
                 "a tombstone has nothing to delete here: set the sink's `tombstones` to Skip",
             );
         }
+    } else if !shared.sends_key() {
+        problems.add(
+            format!("{at}.documentId"),
+            "the key is the document's id, so `sendKey: false` cannot hold it back: set `documentId: Position`, or send a pseudonym instead with `keyExpression: sha256(toJson(key))`",
+        );
     }
 }

@@ -13,6 +13,14 @@ pub(super) fn check(sink: &KafkaSink, spec: &PipeSpec, at: &str, problems: &mut 
         ]),
     );
     problems.check(format!("{at}.topic"), sink.topic.as_deref().map_or(Ok(()), checks::topic));
+    for (index, name) in sink.keep_headers.iter().flatten().enumerate() {
+        if name.is_empty() || name.contains('*') {
+            problems.add(
+                format!("{at}.keepHeaders[{index}]"),
+                "write a header's whole name; patterns are not matched",
+            );
+        }
+    }
     checks::blocks(sink.kafka.as_ref(), sink.registry.as_ref(), at, problems);
     if let Some(schema) = &sink.schema {
         check_schema(schema, spec, &format!("{at}.schema"), problems);
