@@ -2394,7 +2394,7 @@ spec:
                     description: How keys are decoded.
                     properties:
                       format:
-                        description: "`Auto`, the default, detects each key's format and never finds a key bad."
+                        description: "`Auto`, the default, detects each key's format and never finds a key bad. `Int` and `Long` read the numbers of Kafka's `IntegerSerializer` and `LongSerializer`."
                         enum:
                         - Auto
                         - Avro
@@ -2402,6 +2402,8 @@ spec:
                         - Json
                         - Text
                         - Binary
+                        - Int
+                        - Long
                         type: string
                     type: object
                   registry:

@@ -92,9 +92,22 @@ impl From<StartAt> for String {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KeySource {
-    /// `Auto`, the default, detects each key's format and never finds a key bad.
+    /// `Auto`, the default, detects each key's format and never finds a key bad. `Int` and `Long` read the numbers of Kafka's `IntegerSerializer` and `LongSerializer`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub format: Format,
+    pub format: KeyFormat,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum KeyFormat {
+    #[default]
+    Auto,
+    Avro,
+    Protobuf,
+    Json,
+    Text,
+    Binary,
+    Int,
+    Long,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

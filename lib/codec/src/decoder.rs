@@ -1,16 +1,21 @@
 //! From a key's or value's bytes to JSON: chooses the format, decodes, unwraps, and falls back.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
+use penstock_schema::shape::Kind;
 use penstock_schema::{Schema, Shape};
 
 use crate::error::Result;
+use crate::guess::{self, AvroRoundTrip};
 use crate::json::Validator;
 use crate::unwrap::Unwrapper;
 use crate::{
     DecodeError, Fallback, Format, Frame, MAX_DECODED_BYTES, Options, Part, avro, frame, json,
     protobuf, write,
 };
+
+static INT: LazyLock<Arc<Shape>> = LazyLock::new(|| Shape::of(Kind::Int32));
+static LONG: LazyLock<Arc<Shape>> = LazyLock::new(|| Shape::of(Kind::Int64));
 
 /// What was appended to the caller's buffer.
 #[derive(Debug, Clone, PartialEq)]
@@ -44,6 +49,11 @@ impl Codec {
         Self { part, unwrapper: Unwrapper::new(part, &options), options }
     }
 
+    /// A key under `Auto` may be any bytes, so what looks like a frame need not be one.
+    pub fn guesses_frames(&self) -> bool {
+        self.part == Part::Key && self.options.format == Format::Auto
+    }
+
     /// The schema that `bytes` name, if any. `header` is the record's last [`Part::header_name`] header, unless null.
     pub fn detect<'a>(
         &self,
@@ -64,6 +74,15 @@ impl Codec {
             }
             Format::Text => text(bytes, out),
             Format::Binary => Ok(binary(bytes, out)),
+            Format::Int => {
+                write::integer(out, i32::from_be_bytes(exactly(Format::Int, bytes)?));
+                Ok(Decoded::new(Format::Int, Some(INT.clone())))
+            }
+            Format::Long => {
+                let long = i64::from_be_bytes(exactly(Format::Long, bytes)?);
+                write::integer_quoted_if(self.options.style.big_numbers_as_strings, out, long);
+                Ok(Decoded::new(Format::Long, Some(LONG.clone())))
+            }
             format @ (Format::Avro | Format::Protobuf) => Err(frame::explain(bytes)
                 .unwrap_or_else(|| {
                     DecodeError::new(format!(
@@ -110,7 +129,9 @@ impl Codec {
                 )));
             }
         };
-        Ok(Decoder { plan, unwrapper: self.unwrapper.clone() })
+        let is_guess = self.guesses_frames();
+        let round_trip = is_guess.then(|| AvroRoundTrip::compile(writer)).flatten();
+        Ok(Decoder { plan, unwrapper: self.unwrapper.clone(), is_guess, round_trip })
     }
 
     /// The last word on a failure at any step. Under `Auto`, a key is read as if it had no frame, and `fallback` takes
@@ -144,6 +165,8 @@ impl Codec {
 pub struct Decoder {
     plan: Plan,
     unwrapper: Unwrapper,
+    is_guess: bool,
+    round_trip: Option<AvroRoundTrip>,
 }
 
 #[derive(Debug)]
@@ -164,6 +187,25 @@ enum Plan {
 impl Decoder {
     /// Appends the record's JSON to `out`, or leaves `out` as it was and fails.
     pub fn decode(&self, frame: &Frame<'_>, out: &mut Vec<u8>) -> Result<Decoded> {
+        let start = out.len();
+        let decoded = self.run(frame, out)?;
+        if self.is_guess && frame.header_rest.is_none() && !self.is_plausible_key(frame) {
+            out.truncate(start);
+            return Err(DecodeError::new("no serializer writes such a key with this schema"));
+        }
+        Ok(decoded)
+    }
+
+    fn is_plausible_key(&self, frame: &Frame<'_>) -> bool {
+        match &self.plan {
+            Plan::Protobuf(plan) => plan.is_plausible_key(frame),
+            _ if !frame.may_be_a_long() => true,
+            Plan::Avro { .. } => self.round_trip.as_ref().is_some_and(|trip| trip.holds(frame)),
+            Plan::Json { .. } => guess::is_unpadded(frame.payload),
+        }
+    }
+
+    fn run(&self, frame: &Frame<'_>, out: &mut Vec<u8>) -> Result<Decoded> {
         let start = out.len();
         append(frame.payload, out, |out| match &self.plan {
             Plan::Avro { plan, shape } => {
@@ -209,6 +251,15 @@ fn append(
         out.truncate(start);
     }
     decoded
+}
+
+fn exactly<const N: usize>(format: Format, bytes: &[u8]) -> Result<[u8; N]> {
+    bytes.try_into().map_err(|_| {
+        DecodeError::new(format!(
+            "the format is set to {format:?}, which takes {N} bytes, but there are {}",
+            bytes.len()
+        ))
+    })
 }
 
 fn text(bytes: &[u8], out: &mut Vec<u8>) -> Result<Decoded> {

@@ -5,6 +5,7 @@ use std::fmt;
 use uuid::Uuid;
 
 use crate::error::Result;
+use crate::guess::PREFIX_BYTES;
 use crate::{DecodeError, Format};
 
 const ID_MAGIC: u8 = 0;
@@ -34,12 +35,19 @@ pub struct Frame<'a> {
     pub(crate) header_rest: Option<&'a [u8]>,
 }
 
+impl Frame<'_> {
+    /// Whether these are eight bytes with the id in front, which a 64-bit number could be too.
+    pub fn may_be_a_long(&self) -> bool {
+        self.header_rest.is_none() && PREFIX_BYTES + self.payload.len() == size_of::<i64>()
+    }
+}
+
 pub(crate) fn detect<'a>(
     format: Format,
     header: Option<&'a [u8]>,
     bytes: &'a [u8],
 ) -> Result<Option<Frame<'a>>> {
-    if matches!(format, Format::Text | Format::Binary) {
+    if matches!(format, Format::Text | Format::Binary | Format::Int | Format::Long) {
         return Ok(None);
     }
     if let Some(header) = header {

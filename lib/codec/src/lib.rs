@@ -8,6 +8,7 @@ mod decoder;
 mod encode;
 mod error;
 mod frame;
+mod guess;
 mod input;
 mod json;
 mod options;

@@ -25,6 +25,10 @@ pub enum Format {
     Json,
     Text,
     Binary,
+    /// Four bytes, as from Kafka's `IntegerSerializer`.
+    Int,
+    /// Eight bytes, as from Kafka's `LongSerializer`.
+    Long,
 }
 
 impl Format {
@@ -37,6 +41,8 @@ impl Format {
             Self::Json => "json",
             Self::Text => "text",
             Self::Binary => "binary",
+            Self::Int => "int",
+            Self::Long => "long",
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Turns a fetched record into JSON without ever waiting: schemas are fetched and compiled in the background.
 
+mod long_keys;
 mod options;
 mod part;
 mod plan;

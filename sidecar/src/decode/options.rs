@@ -20,7 +20,7 @@ pub fn codec_options(part: Part, source: &Source) -> Options {
         ..Options::default()
     };
     match part {
-        Part::Key => Options { format: format(source.key.format), ..shared },
+        Part::Key => Options { format: key_format(source.key.format), ..shared },
         Part::Value => Options {
             format: format(value.format),
             fallback: value.fallback.map(|fallback| match fallback {
@@ -31,6 +31,19 @@ pub fn codec_options(part: Part, source: &Source) -> Options {
             validate: value.validate,
             ..shared
         },
+    }
+}
+
+fn key_format(format: crds::KeyFormat) -> Format {
+    match format {
+        crds::KeyFormat::Auto => Format::Auto,
+        crds::KeyFormat::Avro => Format::Avro,
+        crds::KeyFormat::Protobuf => Format::Protobuf,
+        crds::KeyFormat::Json => Format::Json,
+        crds::KeyFormat::Text => Format::Text,
+        crds::KeyFormat::Binary => Format::Binary,
+        crds::KeyFormat::Int => Format::Int,
+        crds::KeyFormat::Long => Format::Long,
     }
 }
 

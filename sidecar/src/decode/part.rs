@@ -12,6 +12,7 @@ use tokio::runtime::Handle;
 
 use super::{
     codec_options,
+    long_keys::LongKeys,
     plan::{Plan, Planner, WriterSchema},
 };
 use crate::record::RawRecord;
@@ -22,13 +23,13 @@ const KEPT_BUFFER_BYTES: usize = 1 << 20;
 pub(super) struct PartDecoder {
     part: Part,
     codec: Codec,
-    /// A key under `Auto`: it may be any bytes, so what looks like a frame need not be one.
-    is_guessed: bool,
     planner: Option<Arc<Planner>>,
     reader_changes: u64,
     /// By topic too, since an id is unique only within a registry context, which the topic's subject selects.
     plans: Cache<(SchemaId, usize), Arc<Plan>>,
     topic_numbers: HashMap<String, usize>,
+    /// By topic.
+    long_keys: HashMap<String, LongKeys>,
     // What the last `Output` borrows.
     json: Vec<u8>,
     shape: Option<Arc<Shape>>,
@@ -52,20 +53,19 @@ impl PartDecoder {
         runtime: &Handle,
         wake: &Wake,
     ) -> Self {
-        let options = codec_options(part, source);
-        let is_guessed = part == Part::Key && options.format == Format::Auto;
-        let codec = Codec::new(part, options);
+        let codec = Codec::new(part, codec_options(part, source));
         let reader = source.value.reader_schema.as_ref().filter(|_| part == Part::Value);
-        let patience = if is_guessed { Patience::OncePerId } else { Patience::ForEachRecord };
+        let patience =
+            if codec.guesses_frames() { Patience::OncePerId } else { Patience::ForEachRecord };
         Self {
             part,
-            is_guessed,
             planner: registry
                 .map(|registry| Planner::new(registry, codec.clone(), reader, runtime)),
             codec,
             reader_changes: 0,
             plans: Cache::new(patience, runtime.clone(), wake.clone()),
             topic_numbers: HashMap::default(),
+            long_keys: HashMap::default(),
             json: Vec::new(),
             shape: None,
             plan: None,
@@ -82,7 +82,9 @@ impl PartDecoder {
         self.json.clear();
         self.json.shrink_to(KEPT_BUFFER_BYTES);
         self.plan = None;
-        let decoded = match self.frame(record, bytes) {
+        let frame = self.frame(record, bytes);
+        let long = frame.iter().flatten().find(|frame| frame.may_be_a_long()).map(|frame| frame.id);
+        let decoded = match frame {
             Ok(None) => self.codec.decode_plain(bytes, &mut self.json),
             Ok(Some(frame)) => match self.look_up(topic, frame.id, record.timestamp) {
                 Lookup::Pending => return Ok(None),
@@ -97,6 +99,9 @@ impl PartDecoder {
         let decoded = decoded.or_else(|error| self.codec.recover(error, bytes, &mut self.json));
         let Decoded { format, shape, tombstone } =
             decoded.map_err(|error| self.undecodable(&error))?;
+        if let Some(id) = long.filter(|_| self.codec.guesses_frames()) {
+            self.admit_long_key(topic, id, format)?;
+        }
         self.shape = shape;
         Ok(Some(Output {
             json: (!tombstone).then_some(&self.json),
@@ -133,7 +138,7 @@ impl PartDecoder {
     fn look_up(&mut self, topic: &str, id: SchemaId, timestamp: Option<i64>) -> Lookup<Arc<Plan>> {
         let name = self.name();
         // A small 64-bit number reads as id 0, which registries do not hand out.
-        if self.is_guessed && (self.planner.is_none() || id == SchemaId::Id(0)) {
+        if self.codec.guesses_frames() && (self.planner.is_none() || id == SchemaId::Id(0)) {
             return Lookup::Failed(Failure::bad_record(UNKNOWN_SCHEMA, ""));
         }
         let Some(planner) = &self.planner else {
@@ -151,6 +156,26 @@ impl PartDecoder {
             number.unwrap_or_else(|| *self.topic_numbers.entry(topic.into()).or_insert(next));
         self.plans
             .get(&(id, number), timestamp, || planner.clone().plan(id, format!("{topic}-{name}")))
+    }
+
+    fn admit_long_key(
+        &mut self,
+        topic: &str,
+        id: SchemaId,
+        read_as: Format,
+    ) -> Result<(), Failure> {
+        let subject = self.plan.as_ref().and_then(|plan| plan.writer.subject.as_deref());
+        let is_own = subject.and_then(|subject| subject.strip_suffix("-key")) == Some(topic);
+        let keys = match self.long_keys.get_mut(topic) {
+            Some(keys) => keys,
+            None => self.long_keys.entry(topic.into()).or_default(),
+        };
+        match read_as {
+            Format::Binary => keys.note_number(),
+            _ if is_own => {}
+            _ => keys.admit(topic, id, &self.json)?,
+        }
+        Ok(())
     }
 
     /// `fallback`, or a guessed key, may yet take bytes whose schema the registry lacks.

@@ -2396,7 +2396,7 @@ spec:
                     description: How keys are decoded.
                     properties:
                       format:
-                        description: "`Auto`, the default, detects each key's format and never finds a key bad."
+                        description: "`Auto`, the default, detects each key's format and never finds a key bad. `Int` and `Long` read the numbers of Kafka's `IntegerSerializer` and `LongSerializer`."
                         enum:
                         - Auto
                         - Avro
@@ -2404,6 +2404,8 @@ spec:
                         - Json
                         - Text
                         - Binary
+                        - Int
+                        - Long
                         type: string
                     type: object
                   registry:

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Context;
-use penstock_crds::{Format, KafkaConnection, RegistryConnection, Source, StartAt};
+use penstock_crds::{Format, KafkaConnection, KeyFormat, RegistryConnection, Source, StartAt};
 use penstock_manifest::{Kind, Problems, Secrets, ValidatedPipe};
 use penstock_sidecar::peek::{Next, Reader, Selection, Start};
 use viewer::Viewer;
@@ -44,9 +44,9 @@ pub struct Args {
     /// Reads values as avro, protobuf, json, text or binary, without detection.
     #[arg(long, value_parser = format)]
     format: Option<Format>,
-    /// The same, for keys.
-    #[arg(long, value_name = "FORMAT", value_parser = format)]
-    key_format: Option<Format>,
+    /// The same, for keys, which may also be int or long.
+    #[arg(long, value_name = "FORMAT", value_parser = key_format)]
+    key_format: Option<KeyFormat>,
     /// The Protobuf message's full name, for producers that leave the message indexes out.
     #[arg(long, value_name = "NAME")]
     message_type: Option<String>,
@@ -188,6 +188,15 @@ fn place(text: &str) -> Result<StartAt, &'static str> {
 fn format(text: &str) -> Result<Format, &'static str> {
     let formats =
         [Format::Auto, Format::Avro, Format::Protobuf, Format::Json, Format::Text, Format::Binary];
-    let named = formats.into_iter().find(|format| format!("{format:?}").eq_ignore_ascii_case(text));
-    named.ok_or("write auto, avro, protobuf, json, text or binary")
+    named(&formats, text).ok_or("write auto, avro, protobuf, json, text or binary")
+}
+
+fn key_format(text: &str) -> Result<KeyFormat, &'static str> {
+    use KeyFormat::{Auto, Avro, Binary, Int, Json, Long, Protobuf, Text};
+    named(&[Auto, Avro, Protobuf, Json, Text, Binary, Int, Long], text)
+        .ok_or("write auto, avro, protobuf, json, text, binary, int or long")
+}
+
+fn named<T: Copy + std::fmt::Debug>(choices: &[T], text: &str) -> Option<T> {
+    choices.iter().copied().find(|choice| format!("{choice:?}").eq_ignore_ascii_case(text))
 }

@@ -4,6 +4,7 @@
 //! occurrences (`wire`), which is then written out by field number (`run`).
 
 mod compile;
+mod guess;
 mod run;
 mod well_known;
 mod wire;

@@ -139,7 +139,7 @@ pub(super) fn number_bits(input: &mut Input<'_>, wire_type: WireType) -> Result<
 }
 
 #[inline]
-fn tag(input: &mut Input<'_>) -> Result<(u32, WireType)> {
+pub(super) fn tag(input: &mut Input<'_>) -> Result<(u32, WireType)> {
     use WireType::{Delimited, EndGroup, Fixed32, Fixed64, StartGroup, Varint};
     let tag = input.varint()?;
     match (
@@ -152,13 +152,13 @@ fn tag(input: &mut Input<'_>) -> Result<(u32, WireType)> {
 }
 
 #[inline]
-fn delimited<'a>(input: &mut Input<'a>) -> Result<&'a [u8]> {
+pub(super) fn delimited<'a>(input: &mut Input<'a>) -> Result<&'a [u8]> {
     let length = input.varint()?;
     input.take(length.try_into().unwrap_or(usize::MAX))
 }
 
 /// Steps past the end of the group that has just started, and returns the length of its fields.
-fn group(input: &mut Input<'_>, number: u32, depth: usize) -> Result<usize> {
+pub(super) fn group(input: &mut Input<'_>, number: u32, depth: usize) -> Result<usize> {
     let (before, depth) = (input.rest.len(), deeper(depth)?);
     loop {
         let length = before - input.rest.len();

@@ -5,6 +5,7 @@ mod avro_random;
 mod detection;
 mod fuzz;
 mod json_schema;
+mod keys;
 mod protobuf;
 mod protobuf_random;
 mod resolution;
