@@ -35,8 +35,14 @@ pub struct SchemaPolicySpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<PolicyRules>,
     /// The subjects. They are registered in the order of their references, and only if all of them pass.
-    #[schemars(length(min = 1, max = 1000))]
+    /// A policy needs at least one of these, or of `consumes`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
     pub subjects: Vec<Subject>,
+    /// What this team reads of any subject in the registry. The subject's owner cannot remove or retype those fields.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 1000))]
+    pub consumes: Vec<Consumption>,
 }
 
 /// The team that owns the subjects.
@@ -87,6 +93,9 @@ pub struct Subject {
     /// The cluster refuses it: `penstock render` inlines the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_file: Option<String>,
+    /// The Protobuf message that its records are. Default: a guess, from the fields that each reader names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_type: Option<String>,
     /// Other subjects whose types this schema uses. Among declared subjects they are inferred.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub references: Vec<Reference>,
@@ -128,6 +137,7 @@ pub struct Producer {
 
 /// An application that reads a subject.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct Consumer {
     /// The application's name.
     pub name: String,
@@ -137,6 +147,29 @@ pub struct Consumer {
     /// The dotted paths that it reads, such as `customer.id`. Removing or retyping one is refused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fields: Vec<String>,
+    /// The Protobuf message that it reads. Default: the subject's `messageType`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_type: Option<String>,
+}
+
+/// An application of this team, and the subject that it reads.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Consumption {
+    /// The subject's name in the registry.
+    #[schemars(length(min = 1))]
+    pub subject: String,
+    /// The application's name.
+    pub name: String,
+    /// How to reach its team. Default: the `contact` of the policy's owner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contact: Option<String>,
+    /// The dotted paths that it reads, such as `customer.id`. Removing or retyping one is refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<String>,
+    /// The Protobuf message that it reads. Default: the subject's `messageType`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_type: Option<String>,
 }
 
 /// Marks a subject as on its way out.
@@ -153,7 +186,7 @@ pub struct Deprecation {
 pub struct Waiver {
     /// The kind of change, as `penstock check` names it.
     pub change: WaivedChange,
-    /// The field, as `penstock check` names it. `KeySchema` takes none.
+    /// The field, as `penstock check` names it, or a pattern in which `*` stands for any text. `KeySchema` takes none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub field: Option<String>,
     /// Why the change is safe, for whoever reviews it.
@@ -172,6 +205,12 @@ pub enum WaivedChange {
     FieldRetyped,
     NumberReused,
     KeySchema,
+    IntegerRange,
+    SymbolRemoved,
+    SymbolAdded,
+    OlderRecords,
+    SchemaMismatch,
+    UnknownChange,
 }
 
 /// A schema language.

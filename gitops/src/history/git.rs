@@ -65,7 +65,7 @@ impl History {
         }
         let last = part(&replay.project());
         match replay.blind_spot(&last, current) {
-            None => Ok(history),
+            None => Ok(Self { base: Some(last), ..history }),
             Some(why) => Err(io::Error::other(format!(
                 "{why}, so the earlier schemas cannot be read from git; use a registry, or --history FILE"
             ))),
@@ -213,7 +213,10 @@ impl<'a> Replay<'a> {
                 && let Some(how) = rendered::obstacle(file, text)
             {
                 self.obstacles.insert(file, how);
-            } else if text.contains("subjects") || (is_given && !text.contains("$schema")) {
+            } else if text.contains("subjects")
+                || text.contains("consumes")
+                || (is_given && !text.contains("$schema"))
+            {
                 let mut documents = load_text(&file.to_string_lossy(), text, &mut Problems::new());
                 documents.retain(|document| {
                     document.kind() == Kind::SchemaPolicy || is_state_file(document, &self.paths)
@@ -265,6 +268,7 @@ impl<'a> Replay<'a> {
         };
         let (mut project, elsewhere) = (load(true), load(false));
         project.subjects.extend(elsewhere.subjects);
+        project.consumed.extend(elsewhere.consumed);
         project.level = project.level.or(elsewhere.level);
         project
     }

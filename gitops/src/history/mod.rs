@@ -27,6 +27,10 @@ pub struct History {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) hides_inheritance: bool,
     pub(crate) subjects: BTreeMap<String, SubjectHistory>,
+    /// From git, what was declared before the change.
+    #[serde(skip)]
+    #[expect(dead_code, reason = "the plan does not read it yet")]
+    pub(crate) base: Option<crate::project::Project>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

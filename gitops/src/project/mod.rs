@@ -1,5 +1,6 @@
 //! The declared state: subjects from SchemaPolicies and state files, and the Pipes beside them.
 
+mod consumed;
 mod declared;
 mod link;
 mod state_file;
@@ -8,6 +9,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+pub(crate) use consumed::Consumed;
 pub use declared::{Declared, Policy, topics_of};
 pub(crate) use declared::{Origin, topic_of};
 pub(crate) use link::{Link, Linked, in_order, link};
@@ -26,6 +28,8 @@ use crate::schema_file::{source_of, type_of};
 pub struct Project {
     pub subjects: Vec<Declared>,
     pub pipes: Vec<PipeReader>,
+    /// The `consumes` of every policy.
+    pub(crate) consumed: Vec<Consumed>,
     /// Only a state file sets these two, for the whole registry.
     pub(crate) level: Option<Level>,
     pub(crate) normalize: Option<bool>,
@@ -121,6 +125,7 @@ impl Project {
             require_docs: spec.rules.as_ref().is_some_and(|rules| rules.require_docs),
             place: document.map(|document| document.place("spec.owner")),
         });
+        self.consumed.extend(Consumed::of(resource, document));
         let folder = document.map_or(Path::new(""), folder_of);
         for (index, subject) in spec.subjects.iter().enumerate() {
             let schema_file = subject.schema_file.as_ref().map(|file| tidy(&folder.join(file)));
@@ -171,6 +176,7 @@ impl Project {
     pub fn is_empty(&self) -> bool {
         self.subjects.is_empty()
             && self.pipes.is_empty()
+            && self.consumed.is_empty()
             && self.level.is_none()
             && self.normalize.is_none()
     }
@@ -190,6 +196,10 @@ impl Project {
                 .cloned()
                 .collect(),
             pipes: self.pipes.iter().filter(|pipe| has_pipe(pipe)).cloned().collect(),
+            consumed: (self.consumed.iter())
+                .filter(|consumed| has_connection(consumed.connection.as_deref()))
+                .cloned()
+                .collect(),
             level: self.level.filter(|_| is_default),
             normalize: self.normalize.filter(|_| is_default),
             documents: Vec::new(),
@@ -198,10 +208,13 @@ impl Project {
 
     /// The connections that subjects and settings are declared for, or else the default one.
     pub fn connections(&self) -> Vec<Option<&str>> {
-        let needs_default =
-            self.subjects.is_empty() || self.level.is_some() || self.normalize.is_some();
-        let named = self.subjects.iter().map(Declared::connection);
+        let consumed = self.consumed.iter().filter(|consumed| !consumed.is_from_cluster());
+        let named: Vec<_> = (self.subjects.iter().map(Declared::connection))
+            .chain(consumed.map(|consumed| consumed.connection.as_deref()))
+            .collect();
+        let needs_default = named.is_empty() || self.level.is_some() || self.normalize.is_some();
         named
+            .into_iter()
             .chain(needs_default.then_some(None))
             .collect::<indexmap::IndexSet<_>>()
             .into_iter()

@@ -18,8 +18,13 @@ pub fn check_policy(policy: &SchemaPolicy) -> Result<(), Problems> {
     if let Some(owner) = &spec.owner {
         problems.check("spec.owner.team", not_blank(&owner.team));
     }
-    if spec.subjects.is_empty() {
-        problems.add("spec.subjects", "list at least one subject");
+    if spec.subjects.is_empty() && spec.consumes.is_empty() {
+        problems.add("spec.subjects", "list at least one subject, here or under `consumes`");
+    }
+    for (index, consumed) in spec.consumes.iter().enumerate() {
+        let at = format!("spec.consumes[{index}]");
+        problems.check(format!("{at}.subject"), not_blank(&consumed.subject));
+        check_consumer(&consumed.name, &consumed.fields, &at, &mut problems);
     }
     check_subjects(&spec.subjects, "spec.subjects", &mut problems);
     for (index, subject) in spec.subjects.iter().enumerate() {
@@ -58,13 +63,8 @@ pub fn check_subjects(subjects: &[Subject], at: &str, problems: &mut Problems) {
             }
         }
         for (index, consumer) in subject.consumers.iter().enumerate() {
-            problems.check(format!("{at}.consumers[{index}].name"), not_blank(&consumer.name));
-            for (position, field) in consumer.fields.iter().enumerate() {
-                problems.check(
-                    format!("{at}.consumers[{index}].fields[{position}]"),
-                    FieldPath::parse(field),
-                );
-            }
+            let at = format!("{at}.consumers[{index}]");
+            check_consumer(&consumer.name, &consumer.fields, &at, problems);
         }
         for (index, waiver) in subject.waivers.iter().enumerate() {
             problems.check(format!("{at}.waivers[{index}].reason"), not_blank(&waiver.reason));
@@ -75,6 +75,13 @@ pub fn check_subjects(subjects: &[Subject], at: &str, problems: &mut Problems) {
                 );
             }
         }
+    }
+}
+
+fn check_consumer(name: &str, fields: &[String], at: &str, problems: &mut Problems) {
+    problems.check(format!("{at}.name"), not_blank(name));
+    for (index, field) in fields.iter().enumerate() {
+        problems.check(format!("{at}.fields[{index}]"), FieldPath::parse(field));
     }
 }
 

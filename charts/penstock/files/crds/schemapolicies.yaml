@@ -40,6 +40,39 @@ spec:
               connection:
                 description: "The chart connection whose registry holds the subjects. Default: `default`."
                 type: string
+              consumes:
+                description: >-
+                  What this team reads of any subject in the registry. The subject's owner cannot
+                  remove or retype those fields.
+                items:
+                  description: An application of this team, and the subject that it reads.
+                  properties:
+                    contact:
+                      description: "How to reach its team. Default: the `contact` of the policy's owner."
+                      type: string
+                    fields:
+                      description: >-
+                        The dotted paths that it reads, such as `customer.id`. Removing or retyping one
+                        is refused.
+                      items:
+                        type: string
+                      type: array
+                    messageType:
+                      description: "The Protobuf message that it reads. Default: the subject's `messageType`."
+                      type: string
+                    name:
+                      description: The application's name.
+                      type: string
+                    subject:
+                      description: The subject's name in the registry.
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  - subject
+                  type: object
+                maxItems: 1000
+                type: array
               owner:
                 description: Who answers for these subjects. A policy without an owner is refused.
                 properties:
@@ -64,9 +97,9 @@ spec:
                     type: boolean
                 type: object
               subjects:
-                description: >-
-                  The subjects. They are registered in the order of their references, and only if
-                  all of them pass.
+                description: |-
+                  The subjects. They are registered in the order of their references, and only if all of them pass.
+                  A policy needs at least one of these, or of `consumes`.
                 items:
                   description: One subject and its newest schema.
                   properties:
@@ -99,6 +132,9 @@ spec:
                             items:
                               type: string
                             type: array
+                          messageType:
+                            description: "The Protobuf message that it reads. Default: the subject's `messageType`."
+                            type: string
                           name:
                             description: The application's name.
                             type: string
@@ -115,6 +151,9 @@ spec:
                           description: The subject that readers should move to.
                           type: string
                       type: object
+                    messageType:
+                      description: "The Protobuf message that its records are. Default: a guess, from the fields that each reader names."
+                      type: string
                     name:
                       description: The subject's name in the registry, such as `orders-value`.
                       minLength: 1
@@ -197,9 +236,17 @@ spec:
                             - FieldRetyped
                             - NumberReused
                             - KeySchema
+                            - IntegerRange
+                            - SymbolRemoved
+                            - SymbolAdded
+                            - OlderRecords
+                            - SchemaMismatch
+                            - UnknownChange
                             type: string
                           field:
-                            description: The field, as `penstock check` names it. `KeySchema` takes none.
+                            description: >-
+                              The field, as `penstock check` names it, or a pattern in which `*` stands for
+                              any text. `KeySchema` takes none.
                             type: string
                           reason:
                             description: Why the change is safe, for whoever reviews it.
@@ -219,13 +266,10 @@ spec:
                       output of `penstock render`
                     rule: has(self.schema) && !has(self.schemaFile)
                 maxItems: 1000
-                minItems: 1
                 type: array
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - name
-            required:
-            - subjects
             type: object
           status:
             description: What the registry holds for the policy.

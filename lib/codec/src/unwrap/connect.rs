@@ -95,7 +95,7 @@ enum Node {
 fn compile(schema: &Value, style: JsonStyle) -> (Node, Arc<Shape>) {
     let (node, kind) = logical(schema, style).unwrap_or_else(|| plain(schema, style));
     let nullable = schema["optional"] == true || kind == Kind::Any;
-    (node, Arc::new(Shape { kind, nullable, doc: None }))
+    (node, Arc::new(Shape { kind, nullable, doc: None, detail: None }))
 }
 
 fn logical(schema: &Value, style: JsonStyle) -> Option<(Node, Kind)> {

@@ -71,6 +71,6 @@ impl Lower for Types {
                 })
             }
         };
-        Arc::new(Shape { kind, nullable: false, doc: named.doc.clone() })
+        Shape::documented(kind, named.doc.clone())
     }
 }

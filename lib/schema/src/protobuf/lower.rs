@@ -117,7 +117,7 @@ impl Lower for Types {
         let Some(message) = pool.get_message_by_name(name) else {
             let values = pool.get_enum_by_name(name).expect("a named type is a message or an enum");
             let kind = Kind::Enum(values.values().map(|value| value.name().to_owned()).collect());
-            return Arc::new(Shape { kind, nullable: false, doc: self.doc(name) });
+            return Shape::documented(kind, self.doc(name));
         };
         Shape::of(match WellKnown::of(&message, self.style) {
             Some(WellKnown::Any | WellKnown::Value) => Kind::Any,
@@ -141,7 +141,7 @@ impl Lower for Types {
                     fields: fields.collect(),
                     open,
                 });
-                return Arc::new(Shape { kind, nullable: false, doc: self.doc(name) });
+                return Shape::documented(kind, self.doc(name));
             }
         })
     }

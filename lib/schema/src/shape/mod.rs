@@ -54,6 +54,25 @@ pub struct Shape {
     pub nullable: bool,
     /// The type's own documentation; a field's is in [`Field::doc`].
     pub doc: Option<String>,
+    /// Only in a shape from [`crate::Schema::detailed_shape`] or [`crate::Schema::accepted_shape`].
+    pub detail: Option<Arc<Detail>>,
+}
+
+/// What a JSON Schema says of a value beyond its [`Kind`].
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Detail {
+    /// The only values of a number or a boolean, if the schema lists them.
+    pub constants: Vec<serde_json::Value>,
+    /// The first items of a tuple.
+    pub positions: Vec<Arc<Shape>>,
+    /// How many items a list has at least.
+    pub min_items: usize,
+    /// The members whose name matches a regular expression.
+    pub patterns: Vec<(String, Arc<Shape>)>,
+    /// The other members or items, if the schema describes them.
+    pub others: Option<Arc<Shape>>,
+    /// The keywords that a shape cannot express, each with a digest that changes when it does.
+    pub unknown: Vec<(&'static str, u64)>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -124,7 +143,12 @@ pub struct Field {
 impl Shape {
     /// A shape with no documentation, nullable only if `kind` is `Any` or `Null`.
     pub fn of(kind: Kind) -> Arc<Self> {
-        Arc::new(Self { nullable: matches!(kind, Kind::Any | Kind::Null), kind, doc: None })
+        Self::documented(kind, None)
+    }
+
+    /// Nullable only if `kind` is `Any` or `Null`.
+    pub fn documented(kind: Kind, doc: Option<String>) -> Arc<Self> {
+        Arc::new(Self { nullable: matches!(kind, Kind::Any | Kind::Null), kind, doc, detail: None })
     }
 
     /// A closed record with no name.
@@ -147,7 +171,7 @@ impl Shape {
         match others.as_slice() {
             [] => Self::of(Kind::Null),
             [only] => only.with_nullable(nullable),
-            _ => Arc::new(Self { kind: Kind::Union(others), nullable, doc: None }),
+            _ => Arc::new(Self { kind: Kind::Union(others), nullable, doc: None, detail: None }),
         }
     }
 
