@@ -28,13 +28,16 @@ pub struct Assignment {
 pub struct Revoked;
 
 impl Assignment {
-    /// Stores a sink's note with the partition's offset, in place of its last one, and returns once the broker has it.
+    /// Stores the entries of a sink's checkpoint with the partition's offset, and returns once the broker has them.
     ///
-    /// The broker takes it only from a current member of the group. It is tried until the partition is lost, and after
-    /// `Revoked` the next owner may or may not find it. All notes of a partition must fit in about 2 KiB.
-    pub async fn commit_note(&self, sink: usize, note: String) -> Result<(), Revoked> {
+    /// The broker takes them only from a current member of the group. They are tried until the partition is lost, and after
+    /// `Revoked` the next owner may or may not find them. All checkpoints of a partition must fit in about 2 KiB.
+    pub async fn commit_checkpoint(
+        &self,
+        entries: BTreeMap<String, String>,
+    ) -> Result<(), Revoked> {
         let (committed, answer) = oneshot::channel();
-        self.mailer.send(Event::Note { assignment: self.id, sink, note, committed });
+        self.mailer.send(Event::Checkpoint { assignment: self.id, entries, committed });
         answer.await.or(Err(Revoked))
     }
 
@@ -46,5 +49,10 @@ impl Assignment {
     /// Shows in status why accepted records are not becoming durable, or with `None` that they are again.
     pub fn report(&self, sink: usize, failure: Option<Failure>) {
         self.mailer.send(Event::SinkTrouble { assignment: self.id, sink, failure });
+    }
+
+    /// A thread or task that the sink needs has ended. If the partition is still owned, the run ends with this error.
+    pub fn sink_died(&self, failure: Failure) {
+        self.mailer.send(Event::SinkDied { assignment: self.id, failure });
     }
 }

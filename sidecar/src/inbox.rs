@@ -1,6 +1,6 @@
 //! How every other thread reaches the one that owns the consumer.
 
-use std::{sync::mpsc, thread::Thread};
+use std::{collections::BTreeMap, sync::mpsc, thread::Thread};
 
 use penstock_net::Failure;
 use tokio::sync::oneshot;
@@ -17,9 +17,25 @@ pub enum Event {
     Committed(Result<(), Failure>),
     Planned(Result<Box<Plan>, Failure>),
     Surveyed(Result<Box<Survey>, Failure>),
-    Durable { assignment: AssignmentId, sink: usize, through: i64 },
-    Note { assignment: AssignmentId, sink: usize, note: String, committed: oneshot::Sender<()> },
-    SinkTrouble { assignment: AssignmentId, sink: usize, failure: Option<Failure> },
+    Durable {
+        assignment: AssignmentId,
+        sink: usize,
+        through: i64,
+    },
+    Checkpoint {
+        assignment: AssignmentId,
+        entries: BTreeMap<String, String>,
+        committed: oneshot::Sender<()>,
+    },
+    SinkTrouble {
+        assignment: AssignmentId,
+        sink: usize,
+        failure: Option<Failure>,
+    },
+    SinkDied {
+        assignment: AssignmentId,
+        failure: Failure,
+    },
 }
 
 #[derive(Clone)]

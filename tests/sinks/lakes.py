@@ -24,6 +24,10 @@ class Folder:
     def published(self):
         return [name for name in self.files() if name.endswith(".parquet")]
 
+    def remove(self, names):
+        for name in names:
+            (self.path / name).unlink()
+
     def dataset(self, **options):
         return pyarrow.dataset.dataset(self.path, partitioning="hive", **options)
 
@@ -48,9 +52,9 @@ class Folder:
 class Bucket(Folder):
     """pyarrow reads it in place. DuckDB's S3 extension is not in its package, so it reads a fresh download."""
 
-    def __init__(self, minio, scratch):
+    def __init__(self, minio, scratch, name=""):
         super().__init__(scratch / "download")
-        self.client, self.name = minio.client, unique("lake")
+        self.client, self.name = minio.client, name or unique("lake")
         self.url, self.settings = f"s3://{self.name}/a/prefix", {"endpoint": minio.url}
         self.client.create_bucket(Bucket=self.name)
         self._s3 = pyarrow.fs.S3FileSystem(endpoint_override=minio.url, region="us-east-1")
@@ -59,6 +63,16 @@ class Bucket(Folder):
         pages = self.client.get_paginator("list_objects_v2").paginate(Bucket=self.name)
         return sorted(it["Key"].removeprefix("a/prefix/") for page in pages for it in page.get("Contents", []))
 
+    def read(self, name):
+        return self.client.get_object(Bucket=self.name, Key=f"a/prefix/{name}")["Body"].read()
+
+    def put(self, name, contents):
+        self.client.put_object(Bucket=self.name, Key=f"a/prefix/{name}", Body=contents)
+
+    def remove(self, names):
+        for name in names:
+            self.client.delete_object(Bucket=self.name, Key=f"a/prefix/{name}")
+
     def dataset(self, **options):
         return pyarrow.dataset.dataset(f"{self.name}/a/prefix", filesystem=self._s3, partitioning="hive", **options)
 
@@ -66,9 +80,7 @@ class Bucket(Folder):
         shutil.rmtree(self.path, ignore_errors=True)
         for name in self.files():
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).write_bytes(
-                self.client.get_object(Bucket=self.name, Key=f"a/prefix/{name}")["Body"].read()
-            )
+            (self.path / name).write_bytes(self.read(name))
         return super().query(sql)
 
 

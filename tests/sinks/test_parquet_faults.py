@@ -6,75 +6,17 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
-from lakes import Bucket, Folder, StallingLink
+from lake_runs import COPY, DELETE, UPLOAD, Run
+from lakes import Folder
 
-from harness import FLEETING_MEMBER, STEADY_MEMBER, Record, eventually, pipe, unique
+from harness import FLEETING_MEMBER, Record, eventually, pipe, unique
 from harness.commits import last_bookmark
-
-UPLOAD, COPY, DELETE = b"PAR1", b"x-amz-copy-source", b"DELETE /"
-DAY_MS = 86_400_000
-
-
-class Run:
-    """One topic and one group."""
-
-    def __init__(self, penstock, kafka, lake, partitions=1, member=STEADY_MEMBER):
-        self.penstock, self.kafka, self.lake, self.records = penstock, kafka, lake, []
-        self.topic, self.group, self.partitions = kafka.topic(partitions), unique("group"), partitions
-        self.source = {"kafka": {"bootstrapServers": kafka.address, "properties": member}}
-
-    def produce(self, count):
-        """Over two days, so that a publication has several files."""
-        days = (
-            Record({"n": n}, partition=n // 2 % self.partitions, timestamp=DAY_MS * (1 + n % 2)) for n in range(count)
-        )
-        self.records += self.kafka.produce(self.topic, days)
-
-    def start(self, *others, until_end=False, spec=None, **settings):
-        sink = self.lake.sink(**{"maxFileAge": "200ms", **settings})
-        manifest = pipe(self.topic, sink, *others, name="lake", source=self.source, **(spec or {}))
-        return self.penstock.run(manifest, group=self.group, kafka="", until_end=until_end)
-
-    def kill(self, sidecar):
-        """Kills the only sidecar, and frees its partitions at once."""
-        sidecar.kill()
-        self.kafka.evict(self.group)
-
-    def committed(self):
-        return sum(self.kafka.committed(self.group, self.topic).values())
-
-    def wait_until_committed(self):
-        self.kafka.wait_until_committed(self.group, self.topic)
-
-    def wait_for_members(self, count):
-        eventually(lambda: len([share for share in self.kafka.members(self.group).values() if share]) == count)
-
-
-@pytest.fixture
-def bucket(minio, tmp_path):
-    return Bucket(minio, tmp_path)
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return Folder(tmp_path / "lake")
-
-
-@pytest.fixture
-def stall_at(minio, host, request):
-    def stall_at(sign):
-        link = StallingLink(minio.url, host, sign)
-        request.addfinalizer(link.release)
-        request.addfinalizer(link.cut)
-        return link
-
-    return stall_at
 
 
 @pytest.mark.parametrize(
     ("step", "is_visible"),
     [(UPLOAD, False), (COPY, False), (DELETE, True)],
-    ids=["during an upload", "between the note and the move", "between publishing and committing"],
+    ids=["during an upload", "between the checkpoint and the move", "between publishing and committing"],
 )
 def test_a_kill(penstock, kafka, bucket, stall_at, step, is_visible):
     run, link = Run(penstock, kafka, bucket), stall_at(step)
@@ -147,7 +89,7 @@ def test_replicas_that_are_killed_stopped_and_started_under_traffic(penstock, ka
 @pytest.mark.parametrize(
     ("step", "protocol"),
     [(UPLOAD, "classic"), (UPLOAD, "consumer"), (COPY, "classic")],
-    ids=["before its note", "before its note, in the newer group protocol", "after its note"],
+    ids=["before its checkpoint", "before its checkpoint, in the newer group protocol", "after its checkpoint"],
 )
 def test_a_frozen_owner_that_wakes_after_its_successor_has_published(penstock, kafka, bucket, stall_at, step, protocol):
     member = FLEETING_MEMBER if protocol == "classic" else {"group.protocol": protocol}
@@ -174,7 +116,7 @@ def test_a_frozen_owner_that_wakes_after_its_successor_has_published(penstock, k
 
 
 @pytest.mark.parametrize("dead_letters", [False, True], ids=["it waits", "its dead letter cannot be written"])
-def test_a_note_never_covers_a_bad_record_that_is_mended_later(penstock, kafka, folder, dead_letters):
+def test_a_checkpoint_never_covers_a_bad_record_that_is_mended_later(penstock, kafka, folder, dead_letters):
     run = Run(penstock, kafka, folder)
     run.produce(5)
     run.records += kafka.produce(run.topic, [Record("not JSON", partition=0)])
@@ -205,7 +147,7 @@ def test_a_recreated_topic_is_not_taken_for_what_was_published(penstock, kafka, 
     folder.assert_holds_once(run.records)
 
 
-def test_a_note_covers_no_offset_of_a_mirror_cluster(penstock, kafka, folder):
+def test_a_checkpoint_covers_no_offset_of_a_mirror_cluster(penstock, kafka, folder):
     run = Run(penstock, kafka, folder)
     run.produce(20)
     sidecar = run.start()
@@ -224,7 +166,7 @@ def test_a_note_covers_no_offset_of_a_mirror_cluster(penstock, kafka, folder):
     assert written == [(offset,) for offset in range(5, 15)]
 
 
-def test_a_publication_that_was_noted_is_finished_though_its_topic_is_gone(penstock, kafka, bucket, stall_at):
+def test_a_publication_that_was_checkpointed_is_finished_though_its_topic_is_gone(penstock, kafka, bucket, stall_at):
     run, link = Run(penstock, kafka, bucket), stall_at(COPY)
     run.produce(20)
     sidecar = run.start(endpoint=link.url)

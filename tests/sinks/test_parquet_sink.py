@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.parquet
 import pytest
 import yaml
-from lakes import Bucket, Folder
 
 from harness import Record, eventually, pipe, unique
 
@@ -30,16 +29,6 @@ def logical(base, name, **more):
 
 def framed(schema_id, payload):
     return b"\0" + schema_id.to_bytes(4) + payload
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return Folder(tmp_path / "lake")
-
-
-@pytest.fixture
-def bucket(minio, tmp_path):
-    return Bucket(minio, tmp_path)
 
 
 def test_avro_keeps_its_types_and_values_across_a_schema_change(penstock, kafka, registry, bucket):

@@ -5,11 +5,14 @@ from datetime import UTC, datetime
 import pyarrow.parquet
 import pytest
 from orders import order
+from stored import BUCKET
 
-from harness import eventually
+from harness import eventually, throughout
 from sinks.lakes import Folder
 
 RELEASE = "0.1.0"
+# For tests that restore the same case, and so use the same topic and prefix.
+ONE_AT_A_TIME = pytest.mark.xdist_group("upgrade")
 
 
 def sent(receiver):
@@ -62,7 +65,10 @@ def test_a_redrive_goes_on_to_the_end_that_it_had_and_the_next_one_takes_the_res
     assert sorted(sent(receiver)[2:]) == [("/audit", 6), ("/partner", 6)]
 
 
-@pytest.mark.parametrize(("case", "files_kept"), [("half-staged", 0), ("staged", 2), ("copied", 2), ("published", 2)])
+@pytest.mark.parametrize(
+    ("case", "files_kept"),
+    [("half-staged", 0), pytest.param("staged", 2, marks=ONE_AT_A_TIME), ("copied", 2), ("published", 2)],
+)
 def test_a_publication_is_finished_or_undone(stored_for, kafka, tmp_path, case, files_kept):
     stored = stored_for(case)
     stored.restore(RELEASE)
@@ -74,3 +80,16 @@ def test_a_publication_is_finished_or_undone(stored_for, kafka, tmp_path, case, 
     assert_lake_holds_once(stored, 8, tmp_path)
     assert len(recorded & set(stored.paths())) == files_kept
     assert stored.committed(stored.topic) == 8
+
+
+@ONE_AT_A_TIME
+def test_a_publication_whose_staged_files_are_gone_is_held(stored_for, minio):
+    """This release's checkpoint does not say whether the files were moved, so they may have been, and consumed."""
+    stored = stored_for("staged")
+    stored.restore(RELEASE)
+    for path in stored.paths():
+        minio.client.delete_object(Bucket=BUCKET, Key=f"staged/{path}")
+
+    stored.start().stuck("Misconfiguration", reason="PublicationMissing")
+
+    throughout(1.5, lambda: stored.committed(stored.topic) == 0 and not stored.paths())

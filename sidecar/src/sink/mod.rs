@@ -24,6 +24,7 @@ use penstock_crds::Destination;
 use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;
 
+pub use self::parquet::prune_checkpoints;
 use crate::{assignment::Assignment, record::Record};
 
 pub trait Sink: Send + Sync + 'static {
@@ -45,8 +46,13 @@ pub trait Sink: Send + Sync + 'static {
         None
     }
 
-    /// Comes before the partition's first record. Like the next two, it must not block.
-    fn assigned(self: Arc<Self>, _assignment: &Arc<Assignment>) {}
+    /// Whether the sink's checkpoint shows that an earlier owner of the partition has delivered the record.
+    fn has_published(&self, _record: &Record) -> BoxFuture<'static, bool> {
+        Box::pin(std::future::ready(false))
+    }
+
+    /// Comes before the partition's first record, which is read from `start`. Like the next two, it must not block.
+    fn assigned(self: Arc<Self>, _assignment: &Arc<Assignment>, _start: Option<i64>) {}
 
     /// No more is coming for now: make what was accepted durable without waiting for a size or an age.
     fn flush(self: Arc<Self>, _assignment: &Arc<Assignment>) {}

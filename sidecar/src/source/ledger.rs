@@ -87,12 +87,11 @@ impl Ledger {
     pub fn note(
         &mut self,
         id: AssignmentId,
-        sink: String,
-        note: String,
+        entries: BTreeMap<String, String>,
         committed: oneshot::Sender<()>,
     ) {
         if let Some(page) = self.pages.get_mut(&id) {
-            page.bookmark.notes.insert(sink, note);
+            page.bookmark.notes.extend(entries);
             page.waiting.push(committed);
         }
     }
@@ -231,7 +230,7 @@ mod tests {
         let (mut ledger, at) = ledger();
         let (committed, mut answer) = oneshot::channel();
         ledger.next_commit(at(0), SENDING, |_| Some(0)).unwrap();
-        ledger.note(ID, "lake".into(), "files".into(), committed);
+        ledger.note(ID, [("lake".into(), "files".into())].into(), committed);
         ledger.answered(Ok(()), at(1).0);
         ledger.next_commit(at(2), SENDING, |_| Some(0)).unwrap();
         ledger.answered(Err(Failure::outage("Down", "down")), at(3).0);

@@ -82,6 +82,7 @@ pub fn run(job: Job) -> Result<bool, Failure> {
             Ok(Ending::Stopped) => break,
             Ok(Ending::CredentialsChanged) => continue,
             Ok(Ending::Failed(failure)) => failure,
+            Ok(Ending::Fatal(failure)) => return Err(failure),
             // No waiting mends a setting, but a mounted Secret may yet appear.
             Err(failure) if failure.reason != penstock_net::SECRET_MISSING => return Err(failure),
             Err(failure) => failure,

@@ -14,8 +14,10 @@ use crate::{
     kafka::Producer,
     letters::{Envelope, LetterBox},
     prepare::Preparation,
-    progress::{Action, DeadLetterSettings, Progress, Settings, SinkSettings, Ticket},
-    sink::{self, Batch, Reply, Sink, SinkContext},
+    progress::{
+        Action, DeadLetterSettings, Letter, Progress, Settings, SinkSettings, Ticket, members,
+    },
+    sink::{self, Batch, Reply, Sink, SinkContext, Verdict},
 };
 
 pub struct Outputs {
@@ -77,7 +79,7 @@ impl Outputs {
             Action::WriteLetters { ticket, letters } => {
                 let letter_box =
                     self.letters.clone().expect("letters arise only where they are configured");
-                self.reply_with(ticket, async move { letter_box.post(&letters).await });
+                self.reply_with(ticket, post_unpublished(letter_box, self.sinks.clone(), letters));
             }
             Action::Flush { sink, assignment } => self.sinks[sink].clone().flush(&assignment),
         }
@@ -96,5 +98,34 @@ impl Outputs {
             });
             mailer.send(Event::Replied(ticket, reply));
         });
+    }
+}
+
+/// A record that is read again may fail although a sink has published it. Its dead letter leaves that sink out, or a
+/// redrive would give it the record twice. If that leaves no sink, no dead letter is written.
+async fn post_unpublished(
+    letter_box: Arc<LetterBox>,
+    sinks: Vec<Arc<dyn Sink>>,
+    mut letters: Vec<Letter>,
+) -> Reply {
+    for Letter { record, cause } in &mut letters {
+        for sink in members(cause.missed) {
+            if sinks[sink].has_published(record).await {
+                cause.missed &= !(1 << sink);
+            }
+        }
+    }
+    let is_due: Vec<_> = letters.iter().map(|letter| letter.cause.missed != 0).collect();
+    letters.retain(|letter| letter.cause.missed != 0);
+    if letters.is_empty() {
+        return Reply::Accepted;
+    }
+    match letter_box.post(&letters).await {
+        Reply::Each(verdicts) => {
+            let mut verdicts = verdicts.into_iter();
+            let verdict = |is_due| if is_due { verdicts.next() } else { Some(Verdict::Accepted) };
+            Reply::Each(is_due.into_iter().map_while(verdict).collect())
+        }
+        whole => whole,
     }
 }

@@ -22,10 +22,14 @@ use super::{
 use crate::{
     assignment::{Assignment, AssignmentId},
     progress::{Drain, Partition},
+    sink::prune_checkpoints,
 };
 
 /// With the last commit and leaving the group, this stays within a pod's default grace period of 30 s.
 const DRAIN_WITHIN: Duration = Duration::from_secs(22);
+/// A drain that is this slow may not finish, so the sinks then make durable what they have. Otherwise the next owner
+/// would write a second dead letter for each bad record among it.
+const FLUSH_AFTER: Duration = Duration::from_secs(5);
 const LAST_COMMIT_WITHIN: Duration = Duration::from_secs(2);
 const _: () = assert!(
     DRAIN_WITHIN.as_secs() + LAST_COMMIT_WITHIN.as_secs() + super::LEAVE_WITHIN.as_secs() < 30
@@ -124,7 +128,8 @@ impl Session {
         })
     }
 
-    fn open(&mut self, (topic, partition): TopicPartition, start: Start) -> AssignmentId {
+    fn open(&mut self, (topic, partition): TopicPartition, mut start: Start) -> AssignmentId {
+        prune_checkpoints(&mut start.bookmark.notes, &self.job.pipe.spec.sinks, start.offset);
         self.assignments += 1;
         let id = AssignmentId(self.assignments);
         let (replay, notes) = (start.bookmark.replay.clone(), start.bookmark.notes.clone());
@@ -138,7 +143,7 @@ impl Session {
         });
         self.ledger.open(id, (topic.clone(), partition), start.bookmark, start.committed);
         self.progress.assign(assignment.clone(), start.offset, start.end);
-        self.outputs.sinks.iter().for_each(|sink| sink.clone().assigned(&assignment));
+        self.outputs.sinks.iter().for_each(|sink| sink.clone().assigned(&assignment, start.offset));
         self.owned.entry(topic).or_default().insert(partition, Owned { assignment, paused: false });
         id
     }
@@ -167,9 +172,18 @@ impl Session {
             |session: &mut Self| assignments.iter().all(|it| session.is_committed(it.id));
         // All at once, since `drained` stops at the first that is under way.
         assignments.iter().for_each(|assignment| _ = self.drain(assignment.id));
-        self.turn_until(consumer, began + DRAIN_WITHIN, |session| {
-            drained(session) || session.sink_has_stopped()
-        });
+        let is_over = |session: &mut Self| {
+            drained(session)
+                || session.sink_has_stopped()
+                || matches!(session.ending, Some(super::Ending::Fatal(_)))
+        };
+        self.turn_until(consumer, began + FLUSH_AFTER, is_over);
+        if !is_over(self) {
+            for sink in &self.outputs.sinks {
+                assignments.iter().for_each(|assignment| sink.clone().flush(assignment));
+            }
+            self.turn_until(consumer, began + DRAIN_WITHIN, is_over);
+        }
         let deadline = if drained(self) { began + DRAIN_WITHIN } else { Instant::now() };
         self.turn_until(consumer, deadline + LAST_COMMIT_WITHIN, committed);
         let mut unfinished = 0;

@@ -39,6 +39,8 @@ pub enum Ending {
     Stopped,
     CredentialsChanged,
     Failed(Failure),
+    /// Ends the whole run, where `Failed` only starts another session.
+    Fatal(Failure),
 }
 
 pub(super) struct Owned {
@@ -198,13 +200,13 @@ impl Session {
                     partition.sink_reports(sink, failure, now);
                 }
             }
-            Event::Note { assignment, sink, note, committed } => {
-                self.ledger.note(
-                    assignment,
-                    self.job.pipe.spec.sinks[sink].name.clone(),
-                    note,
-                    committed,
-                );
+            Event::Checkpoint { assignment, entries, committed } => {
+                self.ledger.note(assignment, entries, committed);
+            }
+            Event::SinkDied { assignment, failure } => {
+                if self.progress.partition(assignment).is_some() {
+                    self.ending = Some(Ending::Fatal(failure));
+                }
             }
             Event::Committed(result) => {
                 if let Err(failure) = &result {

@@ -10,13 +10,13 @@ use std::{
 
 #[derive(Default)]
 pub(super) struct Uploads {
-    /// Read for each record, so without the lock. It shrinks only under the lock, or a waiter could miss that.
+    /// Atomic, because it is read for each record. It is lowered only under the lock, so that no wake-up is missed.
     bytes: AtomicUsize,
     lock: Mutex<()>,
     shrunk: Condvar,
 }
 
-/// Counts until it is dropped.
+/// One publication's bytes, which count until this is dropped.
 pub(super) struct Charge {
     uploads: Arc<Uploads>,
     bytes: usize,
@@ -28,12 +28,12 @@ impl Uploads {
         Charge { uploads: self.clone(), bytes }
     }
 
-    /// Returns whether they came to hold at most `most` bytes in time.
-    pub fn wait_for(&self, most: usize, patience: Duration) -> bool {
+    /// Waits until at most `most` bytes are left to upload. Returns `false` on a timeout.
+    pub fn wait_for(&self, most: usize, timeout: Duration) -> bool {
         let fits = || self.bytes.load(Relaxed) <= most;
         if !fits() {
             let lock = self.lock.lock().unwrap_or_else(PoisonError::into_inner);
-            drop(self.shrunk.wait_timeout_while(lock, patience, |()| !fits()));
+            drop(self.shrunk.wait_timeout_while(lock, timeout, |()| !fits()));
         }
         fits()
     }

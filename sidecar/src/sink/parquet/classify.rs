@@ -1,4 +1,4 @@
-//! Classes what went wrong with storage. It is never a record's fault.
+//! Classifies storage errors, as outages or misconfigurations. None is a record's fault.
 //!
 //! The library's own words are not passed on: they quote paths, which can hold a field's value.
 

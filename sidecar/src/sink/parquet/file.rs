@@ -29,8 +29,8 @@ const IN_MEMORY: &str = "writing columns of the file's own layout to memory cann
 pub(super) struct OpenFile {
     layout: Arc<Layout>,
     columns: Vec<Column>,
-    loose_rows: usize,
-    loose_bytes: usize,
+    buffered_rows: usize,
+    buffered_bytes: usize,
     writer: Option<SerializedFileWriter<Blocks>>,
 }
 
@@ -52,7 +52,7 @@ impl io::Write for Blocks {
 impl OpenFile {
     pub fn new(layout: Arc<Layout>) -> Self {
         let columns = empty_columns(&layout);
-        Self { layout, columns, loose_rows: 0, loose_bytes: 0, writer: None }
+        Self { layout, columns, buffered_rows: 0, buffered_bytes: 0, writer: None }
     }
 
     pub fn has(&self, layout: &Arc<Layout>) -> bool {
@@ -69,7 +69,7 @@ impl OpenFile {
         let mut columns = empty_columns(&layout);
         columns.truncate(columns.len() - BESIDE.len());
         for column in &mut columns {
-            (0..self.loose_rows).for_each(|_| column.push_levels(Default::default()));
+            (0..self.buffered_rows).for_each(|_| column.push_levels(Default::default()));
         }
         columns.append(&mut self.columns);
         (self.layout, self.columns) = (layout, columns);
@@ -79,15 +79,17 @@ impl OpenFile {
     pub fn append(&mut self, row: Row<'_>) -> Result<(), Misfit> {
         let appended = encode::append(row, &self.layout, &mut self.columns);
         match appended {
-            Ok(()) => self.loose_rows += 1,
-            Err(_) => self.columns.iter_mut().for_each(|column| column.truncate(self.loose_rows)),
+            Ok(()) => self.buffered_rows += 1,
+            Err(_) => {
+                self.columns.iter_mut().for_each(|column| column.truncate(self.buffered_rows))
+            }
         }
-        self.loose_bytes = self.columns.iter().map(Column::memory).sum();
+        self.buffered_bytes = self.columns.iter().map(Column::memory).sum();
         appended
     }
 
     pub fn is_empty(&self) -> bool {
-        self.loose_rows == 0 && self.writer.is_none()
+        self.buffered_rows == 0 && self.writer.is_none()
     }
 
     pub fn columns(&self) -> usize {
@@ -95,8 +97,8 @@ impl OpenFile {
     }
 
     /// The memory that `compress` would work on.
-    pub fn loose_bytes(&self) -> usize {
-        self.loose_bytes
+    pub fn buffered_bytes(&self) -> usize {
+        self.buffered_bytes
     }
 
     pub fn compressed_bytes(&self) -> usize {
@@ -106,14 +108,14 @@ impl OpenFile {
     pub fn memory(&self) -> usize {
         let row_groups = self.writer.as_ref().map_or(0, |writer| writer.flushed_row_groups().len());
         let footer = row_groups * self.columns.len() * FOOTER_BYTES_PER_CHUNK;
-        BYTES_PER_FILE + self.loose_bytes + self.compressed_bytes() + footer
+        BYTES_PER_FILE + self.buffered_bytes + self.compressed_bytes() + footer
     }
 
-    /// Turns the loose rows into a row group.
+    /// Turns the buffered rows into a row group.
     pub fn compress(&mut self) {
         let columns = std::mem::replace(&mut self.columns, empty_columns(&self.layout));
-        self.loose_bytes = 0;
-        if std::mem::take(&mut self.loose_rows) > 0 {
+        self.buffered_bytes = 0;
+        if std::mem::take(&mut self.buffered_rows) > 0 {
             let writer = self.writer.get_or_insert_with(|| {
                 let schema = &self.layout.schema;
                 SerializedFileWriter::new(

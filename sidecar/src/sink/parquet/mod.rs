@@ -4,14 +4,16 @@
 //! partition hands them to `publish`, after which their records are *durable*.
 
 mod budget;
+mod checkpoint;
 mod classify;
 mod column;
 mod encode;
 mod file;
 mod folder;
 mod layout;
-mod note;
+mod owner;
 mod publish;
+mod recovery;
 mod roll;
 #[cfg(test)]
 mod simulation;
@@ -22,7 +24,7 @@ mod writer;
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, PoisonError, mpsc},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
     time::Duration,
 };
 
@@ -31,22 +33,24 @@ use penstock_crds::ParquetSink;
 use penstock_net::Failure;
 use tokio::{
     runtime::Handle,
-    sync::{mpsc::unbounded_channel, oneshot},
+    sync::{mpsc::unbounded_channel, oneshot, watch},
     task::AbortHandle,
 };
 
+pub use self::checkpoint::prune_checkpoints;
 use self::{
+    checkpoint::{Checkpoint, Id, Unreadable},
     folder::Folders,
-    note::{Id, Note},
-    publish::{Owner, Publisher},
+    owner::{Ownership, supervise, writer_stopped},
+    publish::{Publisher, Resume},
     roll::{OpenFiles, Thresholds},
     store::Store,
     writer::{Command, Writer},
 };
 use super::{Batch, Limits, Reply, Sink, SinkContext};
 use crate::{
-    assignment::{Assignment, AssignmentId, Revoked},
-    progress::backoff,
+    assignment::{Assignment, AssignmentId},
+    record::Record,
 };
 
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
@@ -59,7 +63,13 @@ pub struct Parquet {
     store: Store,
     writer: mpsc::Sender<Command>,
     runtime: Handle,
-    publishers: Mutex<BTreeMap<AssignmentId, AbortHandle>>,
+    publishers: Mutex<BTreeMap<AssignmentId, PublisherTask>>,
+}
+
+struct PublisherTask {
+    handle: AbortHandle,
+    /// `None` until the task has found out what the last owner published.
+    resume: watch::Receiver<Option<Resume>>,
 }
 
 impl Parquet {
@@ -88,7 +98,7 @@ impl Parquet {
         std::thread::Builder::new()
             .name("parquet".into())
             .spawn(move || state.run(&commands))
-            .map_err(|_| stopped())?;
+            .map_err(|_| writer_stopped())?;
         Ok(Self {
             index: context.index,
             name: context.spec().name.clone(),
@@ -100,15 +110,19 @@ impl Parquet {
         })
     }
 
-    /// If the writer has stopped, `send` says so.
+    /// If the writer has stopped, `send` and the publishers end the run.
     fn tell(&self, command: Command) {
         let _ = self.writer.send(command);
     }
 
-    fn note_of(&self, assignment: &Assignment) -> Result<Option<Note>, Failure> {
-        let unreadable = || {
+    fn publishers(&self) -> MutexGuard<'_, BTreeMap<AssignmentId, PublisherTask>> {
+        self.publishers.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn checkpoint_of(&self, assignment: &Assignment) -> Result<Option<Checkpoint>, Failure> {
+        Checkpoint::read(&assignment.notes, &self.name).map_err(|Unreadable| {
             let message = format!(
-                "the commit of {} partition {} has a Parquet note of a later version",
+                "the commit of {} partition {} has a Parquet checkpoint of a later version",
                 assignment.topic, assignment.partition
             );
             Failure::misconfiguration(
@@ -116,21 +130,17 @@ impl Parquet {
                 message,
                 "run the version of Penstock that wrote it",
             )
-        };
-        assignment
-            .notes
-            .get(&self.name)
-            .map(|text| Note::parse(text).ok_or_else(unreadable))
-            .transpose()
+        })
     }
-}
 
-fn stopped() -> Failure {
-    Failure::misconfiguration(
-        "WriterStopped",
-        "the Parquet writer's thread is not running",
-        "restart the sidecar",
-    )
+    /// Waits until it is known where the partition goes on. `None` if it has no publisher, or no longer has one.
+    fn resume_of(&self, assignment: AssignmentId) -> BoxFuture<'static, Option<Resume>> {
+        let resume = self.publishers().get(&assignment).map(|task| task.resume.clone());
+        Box::pin(async move {
+            let mut resume = resume?;
+            *resume.wait_for(Option::is_some).await.ok()?
+        })
+    }
 }
 
 impl Sink for Parquet {
@@ -146,49 +156,60 @@ impl Sink for Parquet {
     }
 
     fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
-        if let Some(failure) = batch
-            .records
-            .chunk_by(|a, b| a.assignment.id == b.assignment.id)
-            .find_map(|run| self.note_of(&run[0].assignment).err())
-        {
-            return std::future::ready(Reply::Failed(failure)).boxed();
-        }
-        let (reply, answer) = oneshot::channel();
-        self.tell(Command::Write { records: batch.records, reply });
-        answer.map(|answer| answer.unwrap_or_else(|_| Reply::Failed(stopped()))).boxed()
+        let runs = batch.records.chunk_by(|a, b| a.assignment.id == b.assignment.id);
+        let assignments: Vec<_> = runs.map(|run| run[0].assignment.clone()).collect();
+        Box::pin(async move {
+            for assignment in &assignments {
+                if self.resume_of(assignment.id).await.is_none()
+                    && let Err(failure) = self.checkpoint_of(assignment)
+                {
+                    return Reply::Failed(failure);
+                }
+            }
+            let (reply, answer) = oneshot::channel();
+            self.tell(Command::Write { records: batch.records, reply });
+            answer.await.unwrap_or_else(|_| {
+                assignments.iter().for_each(|it| it.sink_died(writer_stopped()));
+                Reply::Failed(writer_stopped())
+            })
+        })
+    }
+
+    fn has_published(&self, record: &Record) -> BoxFuture<'static, bool> {
+        let offset = Some(record.raw.offset);
+        let covers = move |resume: Resume| resume.is_certain && offset <= resume.after;
+        self.resume_of(record.assignment.id).map(move |resume| resume.is_some_and(covers)).boxed()
     }
 
     fn reads_key(&self) -> bool {
         true
     }
 
-    fn assigned(self: Arc<Self>, assignment: &Arc<Assignment>) {
-        let Ok(found) = self.note_of(assignment) else { return };
-        let note = found.unwrap_or_else(|| Note { staging: Id::random(), latest: None });
-        let pass = Id::of_pass(&self.url, assignment.replay.as_deref());
+    fn assigned(self: Arc<Self>, assignment: &Arc<Assignment>, start: Option<i64>) {
+        let Ok(found) = self.checkpoint_of(assignment) else { return };
         let (outbox, mut closed) = unbounded_channel();
         let (id, partition) = (assignment.id, assignment.partition);
-        self.tell(Command::Assign {
-            assignment: id,
-            partition,
-            published: note.published(pass),
-            outbox,
-        });
-        let (sink, owner) =
-            (self.clone(), Ownership { assignment: assignment.clone(), sink: self.index });
-        let task = self.runtime.spawn(async move {
-            let mut publisher =
-                Publisher { storage: &sink.store, owner, pass, note, is_noted: found.is_some() };
-            publisher.take_over().await?;
+        self.tell(Command::Assign { assignment: id, partition, outbox });
+        let (resumed, resume) = watch::channel(None);
+        let (sink, owned) = (self.clone(), assignment.clone());
+        let publishing = async move {
+            let mut publisher = Publisher {
+                storage: &sink.store,
+                owner: Ownership { assignment: &owned, sink: &sink, resumed },
+                url: sink.url.trim_end_matches('/'),
+                partition: format!("{} partition {partition}", owned.topic),
+                pass: Id::of_pass(&sink.url, owned.replay.as_deref()),
+                checkpoint: found.unwrap_or(Checkpoint { staging: Id::random(), latest: None }),
+                is_committed: found.is_some(),
+            };
+            publisher.take_over(start.unwrap_or(0)).await?;
             while let Some((publication, _charge)) = closed.recv().await {
                 publisher.publish(publication).await?;
             }
-            Ok::<(), Revoked>(())
-        });
-        self.publishers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .insert(id, task.abort_handle());
+            Ok(())
+        };
+        let task = self.runtime.spawn(supervise(assignment.clone(), publishing));
+        self.publishers().insert(id, PublisherTask { handle: task.abort_handle(), resume });
     }
 
     fn flush(self: Arc<Self>, assignment: &Arc<Assignment>) {
@@ -197,36 +218,9 @@ impl Sink for Parquet {
 
     fn released(self: Arc<Self>, assignment: &Arc<Assignment>) {
         self.tell(Command::Release(assignment.id));
-        // To the next owner this is no different from a kill.
-        if let Some(task) =
-            self.publishers.lock().unwrap_or_else(PoisonError::into_inner).remove(&assignment.id)
-        {
-            task.abort();
+        // Stopping at any step is safe: the next owner recovers as it does after a kill.
+        if let Some(task) = self.publishers().remove(&assignment.id) {
+            task.handle.abort();
         }
-    }
-}
-
-struct Ownership {
-    assignment: Arc<Assignment>,
-    sink: usize,
-}
-
-impl Owner for Ownership {
-    async fn commit_note(&self, note: String) -> Result<(), Revoked> {
-        self.assignment.commit_note(self.sink, note).await
-    }
-
-    fn durable(&self, through: i64) {
-        self.assignment.durable(self.sink, through);
-    }
-
-    async fn failed(&self, failure: Failure, failures: u32) {
-        let pause = backoff(&failure, failures, &mut fastrand::Rng::new());
-        self.assignment.report(self.sink, Some(failure));
-        tokio::time::sleep(pause).await;
-    }
-
-    fn recovered(&self) {
-        self.assignment.report(self.sink, None);
     }
 }

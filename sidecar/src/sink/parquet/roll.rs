@@ -15,11 +15,12 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::{
     budget::{Charge, Uploads},
+    checkpoint::Id,
     encode::Row,
     file::OpenFile,
     layout::{Layout, Layouts},
-    note::Id,
     publish::{File, Publication},
+    recovery::file_name,
 };
 use crate::assignment::AssignmentId;
 
@@ -47,7 +48,7 @@ pub(super) struct OpenFiles {
     any: Arc<Shape>,
     /// A tombstone has no shape, so it takes the columns of the latest value.
     latest: Arc<Layout>,
-    /// The shape that `latest` was made from. Most records have that of the one before.
+    /// The shape that `latest` was made from. It saves a lookup, as most records have the shape of the one before.
     latest_shape: Option<Arc<Shape>>,
 }
 
@@ -70,7 +71,7 @@ struct Span {
 /// A record on its way into a file.
 pub(super) struct Entry<'a> {
     pub assignment: AssignmentId,
-    /// Where it was read, which in a redrive is not where it was first written.
+    /// The offset that was read. In a redrive it is the dead letter's, and `row` has the original record's.
     pub offset: i64,
     pub folder: &'a str,
     pub shape: Option<&'a Arc<Shape>>,
@@ -128,7 +129,7 @@ impl OpenFiles {
             file.take_shape(self.latest.clone());
         }
         let appended = file.append(entry.row);
-        if file.loose_bytes()
+        if file.buffered_bytes()
             >= MAX_ROW_GROUP_BYTES
                 .min(self.thresholds.file_bytes.max(file.columns() * MIN_CHUNK_BYTES))
         {
@@ -149,28 +150,32 @@ impl OpenFiles {
 
     /// Returns whether another record may be appended. Open files get three quarters of the memory, so that they
     /// can go on growing while closed ones are uploaded.
-    pub fn make_room(&mut self, patience: Duration) -> bool {
+    pub fn make_room(&mut self, timeout: Duration) -> bool {
         while self.memory > self.thresholds.memory / 4 * 3 {
             if !self.compress_largest() {
                 let largest = self.partitions.iter().max_by_key(|(_, partition)| partition.memory);
                 self.roll(*largest.expect("some partition holds the memory").0);
             }
         }
-        self.uploads.wait_for(self.thresholds.memory - self.memory, patience)
+        self.uploads.wait_for(self.thresholds.memory - self.memory, timeout)
     }
 
-    /// Declines once most of the memory is compressed already, since row groups would only get ever smaller.
+    /// Returns `false` once most of the memory is compressed already, since row groups would only get ever smaller.
     fn compress_largest(&mut self) -> bool {
-        let (mut loose, mut largest) = (0, None::<(&mut usize, &mut OpenFile)>);
+        let (mut buffered, mut largest) = (0, None::<(&mut usize, &mut OpenFile)>);
         for Partition { files, memory, .. } in self.partitions.values_mut() {
-            let files = files.values_mut().flatten().inspect(|file| loose += file.loose_bytes());
-            let Some(file) = files.max_by_key(|file| file.loose_bytes()) else { continue };
-            if largest.as_ref().is_none_or(|(_, other)| other.loose_bytes() < file.loose_bytes()) {
+            let files =
+                files.values_mut().flatten().inspect(|file| buffered += file.buffered_bytes());
+            let Some(file) = files.max_by_key(|file| file.buffered_bytes()) else { continue };
+            if largest
+                .as_ref()
+                .is_none_or(|(_, other)| other.buffered_bytes() < file.buffered_bytes())
+            {
                 largest = Some((memory, file));
             }
         }
         let is_worth_it = |file: &OpenFile| {
-            loose >= self.memory / 3 && file.loose_bytes() >= file.columns() * MIN_CHUNK_BYTES
+            buffered >= self.memory / 3 && file.buffered_bytes() >= file.columns() * MIN_CHUNK_BYTES
         };
         let Some((memory, file)) = largest.filter(|(_, file)| is_worth_it(file)) else {
             return false;
@@ -202,14 +207,14 @@ impl OpenFiles {
         let (id, number) = (Id::random(), partition.number);
         let mut files = Vec::new();
         for (folder, open) in folders {
-            for (place, file) in open.into_iter().filter(|file| !file.is_empty()).enumerate() {
-                let path = format!("{folder}part-{number}-{first:012}-{id}-{place}.parquet");
+            for (index, file) in open.into_iter().filter(|file| !file.is_empty()).enumerate() {
+                let path = format!("{folder}{}", file_name(number, first, id, index));
                 files.push(File { path, contents: file.close() });
             }
         }
         let charge =
             self.uploads.charge(files.iter().map(|file| file.contents.content_length()).sum());
-        // Nobody listens once the partition has been lost.
+        // This fails if the partition has been lost, and then the next owner reads the records again.
         let _ = partition.outbox.send((Publication { id, through: last, files }, charge));
     }
 }

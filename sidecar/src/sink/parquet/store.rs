@@ -20,7 +20,12 @@ use penstock_crds::ParquetSink;
 use penstock_net::Failure;
 use url::Url;
 
-use super::{classify, publish::Storage};
+use super::{
+    checkpoint::{Id, Latest},
+    classify,
+    publish::{STAGING, Storage},
+    recovery::Evidence,
+};
 use crate::aws::Aws;
 
 /// Long enough to upload a whole file.
@@ -41,7 +46,7 @@ enum Place {
 struct Bucket {
     builder: AmazonS3Builder,
     aws: Aws,
-    /// Made anew when the credentials change.
+    /// Rebuilt when the credentials change.
     client: Mutex<Option<(Credentials, Arc<dyn ObjectStore>)>>,
 }
 
@@ -87,7 +92,7 @@ impl Bucket {
             .with_bucket_name(name)
             .with_client_options(ClientOptions::new().with_timeout(TIMEOUT).with_allow_http(true))
             .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() })
-            // Not every S3-compatible service has it.
+            // Not every S3-compatible service has bulk deletion.
             .with_disable_bulk_delete(true);
         if let Some(endpoint) = &settings.endpoint {
             builder = builder.with_config(AmazonS3ConfigKey::S3Endpoint, endpoint);
@@ -119,18 +124,84 @@ impl Bucket {
     }
 }
 
+/// Searches a mounted folder. The library's own listing would end at a volume's unreadable `lost+found`.
+async fn search_folder(
+    root: &std::path::Path,
+    latest: Latest,
+    mut evidence: Evidence,
+) -> io::Result<Evidence> {
+    let mut folders = vec![String::new()];
+    while let Some(folder) = folders.pop().filter(|_| !evidence.suffices(latest.state)) {
+        let mut entries = match tokio::fs::read_dir(root.join(&folder)).await {
+            Ok(entries) => entries,
+            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            // The sink can read its own folders, so this one is somebody else's.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                evidence.has_foreign_file = true;
+                continue;
+            }
+            Err(error) => return Err(error),
+        };
+        while let Some(entry) = entries.next_entry().await? {
+            let path = format!("{folder}{}", entry.file_name().to_string_lossy());
+            if !entry.file_type().await?.is_dir() {
+                evidence.see(&path, latest.publication);
+            } else if path != STAGING && path != "lost+found" {
+                folders.push(path + "/");
+            }
+        }
+    }
+    Ok(evidence)
+}
+
+/// `None` for the object that some tools create to stand for `folder` itself.
+fn relative_to<'a>(folder: &Path, file: &'a Path) -> Option<&'a str> {
+    let rest = file.as_ref().strip_prefix(folder.as_ref())?;
+    Some(rest.trim_start_matches('/')).filter(|rest| !rest.is_empty())
+}
+
+fn if_found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(Error::NotFound { .. }) => Ok(None),
+        result => result.map(Some),
+    }
+}
+
 impl Storage for Store {
+    fn endpoint(&self) -> Id {
+        let address = match &self.place {
+            Place::Folder(..) => None,
+            Place::Bucket(bucket) => [AmazonS3ConfigKey::S3Endpoint, AmazonS3ConfigKey::Endpoint]
+                .iter()
+                .find_map(|key| bucket.builder.get_config_value(key)),
+        };
+        Id::digest(address.unwrap_or_default().trim_end_matches('/'))
+    }
+
     async fn put(&self, path: &str, contents: PutPayload) -> Result<(), Failure> {
         self.call(path, |client, path| async move { client.put(&path, contents).await.map(drop) })
             .await
     }
 
+    async fn read(&self, path: &str) -> Result<Option<String>, Failure> {
+        self.call(path, |client, path| async move {
+            let Some(file) = if_found(client.get(&path).await)? else { return Ok(None) };
+            Ok(Some(String::from_utf8_lossy(&file.bytes().await?).into_owned()))
+        })
+        .await
+    }
+
+    async fn exists(&self, path: &str) -> Result<bool, Failure> {
+        self.call(
+            path,
+            |client, path| async move { Ok(if_found(client.head(&path).await)?.is_some()) },
+        )
+        .await
+    }
+
     async fn rename(&self, from: &str, to: &str) -> Result<bool, Failure> {
         self.call(from, |client, from| async move {
-            match client.rename(&from, &self.locate(to)?).await {
-                Err(Error::NotFound { .. }) => Ok(false),
-                renamed => renamed.map(|()| true),
-            }
+            Ok(if_found(client.rename(&from, &self.locate(to)?).await)?.is_some())
         })
         .await
     }
@@ -149,12 +220,35 @@ impl Storage for Store {
     }
 
     async fn files(&self, folder: &str) -> Result<Vec<String>, Failure> {
-        self.call(folder, |client, folder| {
-            let start = folder.as_ref().len() + 1;
-            client
-                .list(Some(&folder))
-                .map_ok(move |file| file.location.as_ref()[start..].to_owned())
-                .try_collect()
+        self.call(folder, |client, folder| async move {
+            let (mut files, mut names) = (client.list(Some(&folder)), Vec::new());
+            while let Some(file) = files.try_next().await? {
+                names.extend(relative_to(&folder, &file.location).map(str::to_owned));
+            }
+            Ok(names)
+        })
+        .await
+    }
+
+    async fn search(&self, latest: Latest, mut evidence: Evidence) -> Result<Evidence, Failure> {
+        if let Place::Folder(root, _) = &self.place {
+            let searched = search_folder(root, latest, evidence).await;
+            return searched.map_err(|error| classify::disk(error.kind(), &self.url));
+        }
+        self.call("", |client, _| async move {
+            let mut files = client.list(Some(&self.root));
+            while !evidence.suffices(latest.state)
+                && let Some(file) = files.try_next().await?
+            {
+                // An empty object holds no records. It usually stands for a folder.
+                if let Some(path) = relative_to(&self.root, &file.location)
+                    && file.size > 0
+                    && path.split('/').next() != Some(STAGING)
+                {
+                    evidence.see(path, latest.publication);
+                }
+            }
+            Ok(evidence)
         })
         .await
     }

@@ -21,16 +21,16 @@ use crate::{
 };
 
 /// How long a batch waits for uploads to free memory, before its records go back to their queue.
-const PATIENCE: Duration = Duration::from_secs(1);
+const UPLOAD_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) enum Command {
-    /// Records up to `published` are in the lake already.
     Assign {
         assignment: AssignmentId,
         partition: i32,
-        published: Option<i64>,
         outbox: Outbox,
     },
+    /// Records up to this offset are covered by the checkpoint, and are accepted without being written.
+    SkipThrough(AssignmentId, Option<i64>),
     Write {
         records: Vec<Arc<Record>>,
         reply: oneshot::Sender<Reply>,
@@ -40,7 +40,7 @@ pub(super) enum Command {
 }
 
 pub(super) struct Writer {
-    /// The sink's place in the Pipe.
+    /// The sink's index in the Pipe.
     pub sink: usize,
     pub sends_key: bool,
     pub folders: Folders,
@@ -55,9 +55,12 @@ impl Writer {
             let wait = next_roll
                 .map_or(Duration::MAX, |due| due.saturating_duration_since(Instant::now()));
             match commands.recv_timeout(wait) {
-                Ok(Command::Assign { assignment, partition, published, outbox }) => {
-                    self.published.insert(assignment, published);
+                Ok(Command::Assign { assignment, partition, outbox }) => {
+                    self.published.insert(assignment, None);
                     self.files.assign(assignment, partition, outbox);
+                }
+                Ok(Command::SkipThrough(assignment, offset)) => {
+                    self.published.entry(assignment).and_modify(|published| *published = offset);
                 }
                 Ok(Command::Write { records, reply }) => drop(reply.send(self.write(records))),
                 Ok(Command::Flush(assignment)) => self.files.roll(assignment),
@@ -71,7 +74,7 @@ impl Writer {
         }
     }
 
-    /// A partition stops at its first record that is not taken: a note must never vouch for a gap.
+    /// A partition stops at its first record that is not taken, because a checkpoint covers all offsets up to its own.
     fn write(&mut self, records: Vec<Arc<Record>>) -> Reply {
         let (now, mut has_room) = (Instant::now(), true);
         // Stays empty while every record is taken.
@@ -103,7 +106,7 @@ impl Writer {
         let Some(&published) = self.published.get(&run[0].assignment.id) else { return (0, None) };
         let unpublished = run.iter().enumerate().filter(|(_, it)| Some(it.raw.offset) > published);
         for (place, record) in unpublished {
-            *has_room = *has_room && self.files.make_room(PATIENCE);
+            *has_room = *has_room && self.files.make_room(UPLOAD_WAIT);
             if !*has_room {
                 return (place, None);
             }
