@@ -715,6 +715,16 @@ spec:
                       type: string
                     redrive:
                       description: Sends the dead letters through the Pipe again, to the sinks that missed them.
+                      properties:
+                        unverifiable:
+                          description: |-
+                            What becomes of a letter that may undo a newer record which Kafka no longer has. Unless this is set, a redrive
+                            that has such a letter fails and sends nothing.
+                          enum:
+                          - Send
+                          - Skip
+                          - null
+                          type: string
                       type: object
                     replay:
                       description: Moves every partition to another place.

@@ -24,5 +24,6 @@ mod source;
 mod status;
 mod stop;
 
+pub use redrive::Tally;
 pub use run::{Error, Mode, Options, Summary, run};
 pub use stop::Stop;

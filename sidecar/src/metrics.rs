@@ -73,6 +73,7 @@ pub struct Metrics {
     buffered: IntGauge,
     pub schemas: IntCounterVec,
     pub version_conflicts: IntCounterVec,
+    pub letters_left_out: IntCounterVec,
     pub missed_offsets: IntCounter,
     pub log_resets: IntCounter,
     pub unfinished_drains: IntCounter,
@@ -164,6 +165,11 @@ impl Metrics {
                 "version_conflicts_total",
                 "Updates older than what the index holds.",
                 &["sink"],
+            ),
+            letters_left_out: counters(
+                "redrive_left_out_total",
+                "Dead letters that a redrive kept from a sink.",
+                &["sink", "reason"],
             ),
             missed_offsets: counter(
                 "missed_offsets_total",

@@ -2,13 +2,14 @@
 
 use std::{net::TcpListener, sync::Arc, thread, time::Duration};
 
-use penstock_crds::report::Report;
+use penstock_crds::{Unverifiable, report::Report};
 use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     Stop,
+    redrive::{RedriveState, Tally},
     source::{self, Goal, Job},
     status::Status,
 };
@@ -29,13 +30,15 @@ pub enum Mode {
     /// Ends once all that was there at the start is settled and committed.
     UntilEnd,
     /// The same, for the Pipe's dead letters.
-    Redrive,
+    Redrive(Option<Unverifiable>),
 }
 
 pub struct Summary {
     /// False if a stop came first.
     pub reached_end: bool,
     pub report: Report,
+    /// For `Mode::Redrive`.
+    pub left_out: Tally,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,7 +72,7 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
                 .into_future(),
         );
     }
-    let job = |goal, view| Job {
+    let job = |goal, view, redrive| Job {
         pipe: pipe.clone(),
         secrets: secrets.clone(),
         goal,
@@ -78,15 +81,21 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
         runtime: runtime.handle().clone(),
         metrics: status.metrics.clone(),
         view,
+        redrive,
     };
     let (goal, requests) = match options.mode {
         Mode::Forever => (Goal::Forever, &pipe.spec.requests[..]),
         Mode::UntilEnd => (Goal::UntilEnd, &pipe.spec.requests[..]),
-        Mode::Redrive => (Goal::Redrive(format!("command-{}", jiff::Timestamp::now())), &[][..]),
+        Mode::Redrive(_) => (Goal::Redrive(format!("command-{}", jiff::Timestamp::now())), &[][..]),
     };
-    let redrives = requests.iter().filter(|request| request.redrive.is_some());
-    let redrives: Vec<_> = redrives
-        .map(|request| job(Goal::Redrive(request.id.clone()), status.redrive.clone()))
+    let own =
+        RedriveState::new(if let Mode::Redrive(choice) = options.mode { choice } else { None });
+    let redrives: Vec<_> = requests
+        .iter()
+        .filter_map(|request| {
+            let state = RedriveState::new(request.redrive.as_ref()?.unverifiable);
+            Some(job(Goal::Redrive(request.id.clone()), status.redrive.clone(), state))
+        })
         .collect();
     let reached_end = thread::scope(|threads| {
         let redrives = (!redrives.is_empty()).then(|| {
@@ -94,14 +103,15 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
                 redrives.into_iter().try_fold(true, |ended, job| Ok(ended && run_or_stop_all(job)?))
             })
         });
-        let source = threads.spawn(|| run_or_stop_all(job(goal, status.source.clone())));
+        let source =
+            threads.spawn(|| run_or_stop_all(job(goal, status.source.clone(), own.clone())));
         [Some(source), redrives].into_iter().flatten().try_fold(true, |ended, thread| {
             Ok::<_, Failure>(
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))? && ended,
             )
         })
     })?;
-    let summary = Summary { reached_end, report: status.report() };
+    let summary = Summary { reached_end, report: status.report(), left_out: own.tally() };
     drop(within_runtime);
     runtime.shutdown_timeout(Duration::from_millis(500));
     Ok(summary)

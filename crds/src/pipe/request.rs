@@ -43,4 +43,15 @@ pub struct Replay {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Redrive {}
+pub struct Redrive {
+    /// What becomes of a letter that may undo a newer record which Kafka no longer has. Unless this is set, a redrive
+    /// that has such a letter fails and sends nothing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unverifiable: Option<Unverifiable>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Unverifiable {
+    Send,
+    Skip,
+}

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use penstock_net::Failure;
-use rdkafka::{Offset, consumer::Consumer, message::BorrowedMessage};
+use rdkafka::{Message, Offset, consumer::Consumer, message::BorrowedMessage};
 
 use crate::source::{
     cluster::{Offsets, TIMEOUT, classified, list_of, offsets_in},
@@ -19,14 +19,24 @@ pub fn scan(
 ) -> Result<(), Failure> {
     let mut open: Offsets = ends.clone();
     open.retain(|partition, end| starts.get(partition).is_some_and(|start| start < end));
+    if open.is_empty() {
+        return Ok(());
+    }
     classified(consumer.assign(&list_of(
         open.keys().map(|partition| (partition, Offset::Offset(starts[partition]))),
     )))?;
     let mut last_heard = Instant::now();
     while !open.is_empty() {
         for message in (0..1000).map_while(|_| consumer.poll(Duration::from_millis(20))) {
-            visit(&classified(message)?)?;
+            let message = classified(message)?;
+            visit(&message)?;
             last_heard = Instant::now();
+            // A partition that is still written to never falls silent, so its end is looked for here too.
+            let partition = (message.topic().to_owned(), message.partition());
+            if open.get(&partition).is_some_and(|&end| message.offset() + 1 >= end) {
+                open.remove(&partition);
+                break;
+            }
         }
         let positions = offsets_in(&classified(consumer.position())?)?;
         open.retain(|partition, end| positions.get(partition) < Some(end));

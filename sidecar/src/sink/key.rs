@@ -23,7 +23,12 @@ pub fn percent_encoded(record: &Record, sink: usize) -> Option<String> {
 
 /// The key as a document id or a message group: a record of one field stands for that field, and an empty key for none.
 pub fn identifier(record: &Record, sink: usize) -> Option<Cow<'_, str>> {
-    let json = str::from_utf8(record.key_for(sink)?).ok()?;
+    identifier_of(record.key_for(sink)?)
+}
+
+/// The same, from the key's JSON.
+pub fn identifier_of(key: &[u8]) -> Option<Cow<'_, str>> {
+    let json = str::from_utf8(key).ok()?;
     bare(only_field(json).unwrap_or(json)).filter(|id| !id.is_empty())
 }
 

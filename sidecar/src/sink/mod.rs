@@ -20,6 +20,7 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
+pub use key::identifier_of;
 use penstock_crds::Destination;
 use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;

@@ -32,7 +32,10 @@ use reporter::Reporter;
 use session::{Ending, Session};
 use tokio::runtime::Handle;
 
-use crate::{Stop, inbox, kafka, metrics::Metrics, progress::backoff, status::SharedView};
+use crate::{
+    Stop, inbox, kafka, metrics::Metrics, progress::backoff, redrive::RedriveState,
+    status::SharedView,
+};
 
 /// The most records that are fetched before replies are looked at again.
 const CHUNK_RECORDS: usize = 1000;
@@ -61,6 +64,7 @@ pub struct Job {
     pub runtime: Handle,
     pub metrics: Arc<Metrics>,
     pub view: SharedView,
+    pub redrive: Arc<RedriveState>,
 }
 
 /// Runs one session after another, and returns whether the goal was reached before a stop.

@@ -17,11 +17,13 @@ use crate::{
     progress::{
         Action, DeadLetterSettings, Letter, Progress, Settings, SinkSettings, Ticket, members,
     },
+    redrive::Redrive,
     sink::{self, Batch, Reply, Sink, SinkContext, Verdict},
 };
 
 pub struct Outputs {
     pub sinks: Vec<Arc<dyn Sink>>,
+    pub redrive: Option<Arc<Redrive>>,
     letters: Option<Arc<LetterBox>>,
     runtime: Handle,
     mailer: Mailer,
@@ -45,7 +47,13 @@ impl Outputs {
             producer: Producer::new(&pipe.kafka, &job.secrets, budget.producer()),
         });
         let sinks = pipe.spec.sinks.iter().enumerate().map(build).collect::<Result<_, _>>()?;
-        Ok(Self { sinks, letters: letters.map(Arc::new), runtime: job.runtime.clone(), mailer })
+        Ok(Self {
+            sinks,
+            redrive: None,
+            letters: letters.map(Arc::new),
+            runtime: job.runtime.clone(),
+            mailer,
+        })
     }
 
     /// The state machine that feeds these sinks.
@@ -74,7 +82,12 @@ impl Outputs {
     pub fn start(&self, action: Action, owned_at: SystemTime) {
         match action {
             Action::Send { ticket, sink, records } => {
-                self.reply_with(ticket, self.sinks[sink].clone().send(Batch { records, owned_at }));
+                let (to, batch) = (self.sinks[sink].clone(), Batch { records, owned_at });
+                let attempt = match self.redrive.clone() {
+                    Some(redrive) => redrive.send(sink, to, batch),
+                    None => to.send(batch),
+                };
+                self.reply_with(ticket, attempt);
             }
             Action::WriteLetters { ticket, letters } => {
                 let letter_box =

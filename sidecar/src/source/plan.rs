@@ -1,5 +1,7 @@
 //! What is found out once, before the consumer joins its group.
 
+use std::sync::Arc;
+
 use penstock_crds::{Request, Skip, StartAt, report::RequestOutcome};
 use penstock_manifest::ValidatedPipe;
 use penstock_net::Failure;
@@ -73,7 +75,7 @@ pub struct Plan {
     pub skips: Vec<Skip>,
     /// Requests that cannot be carried out.
     pub refused: Vec<RequestOutcome>,
-    pub redrive: Option<Redrive>,
+    pub redrive: Option<Arc<Redrive>>,
 }
 
 pub fn make<C: ConsumerContext>(
@@ -109,9 +111,13 @@ pub fn make<C: ConsumerContext>(
         firsts.get(partition) < Some(end)
             || commits.get(partition).is_some_and(|it| it.offset < *end)
     });
-    if let Goal::Redrive(_) = reading.goal {
-        let mut starts = firsts;
+    if let Goal::Redrive(id) = &reading.goal {
+        let (mut starts, mut ends) = (firsts, ends.clone());
         for (partition, commit) in commits {
+            // A redrive that has begun keeps its end, so later letters are none of its concern.
+            if let Some(fixed) = commit.bookmark.end.filter(|_| commit.bookmark.has_applied(id)) {
+                ends.entry(partition.clone()).and_modify(|end| *end = fixed.min(*end));
+            }
             starts.entry(partition).and_modify(|start| *start = commit.offset.max(*start));
         }
         plan.redrive = Some(Redrive::prepare(job, &starts, &ends)?);

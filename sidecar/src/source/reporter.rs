@@ -136,11 +136,16 @@ impl Reporter {
     }
 
     pub fn redrive_ended(&self, id: &str) {
-        self.ended(RequestOutcome {
-            id: id.into(),
-            succeeded: true,
-            message: "every dead letter went through the Pipe again; any that is still bad is a new letter".into(),
-        });
+        let mut message =
+            "the dead letters went through the Pipe again; any that is still bad is a new letter"
+                .to_owned();
+        message
+            .extend(self.job.redrive.tally().lines().map(|line| format!("; this replica {line}")));
+        self.ended(RequestOutcome { id: id.into(), succeeded: true, message });
+    }
+
+    pub fn redrive_refused(&self, id: &str, why: &str) {
+        self.ended(RequestOutcome { id: id.into(), succeeded: false, message: why.into() });
     }
 
     /// The next session has not begun yet.

@@ -227,6 +227,14 @@ impl Session {
     fn subscribe(&mut self, consumer: &GroupConsumer, plan: Plan, now: Instant) {
         self.reporter.source_fails(None, now);
         plan.refused.iter().for_each(|outcome| self.reporter.ended(outcome.clone()));
+        if let (Goal::Redrive(id), Some(redrive)) = (&self.reading.goal, &plan.redrive)
+            && let Some(refusal) = redrive.refusal()
+        {
+            self.reporter.redrive_refused(id, refusal);
+            self.ending.get_or_insert(Ending::GoalReached);
+            return;
+        }
+        self.outputs.redrive = plan.redrive.clone();
         self.plan = Some(plan);
         (self.surveyed_at, self.reporter.lacks_ends) = (Some(now), true);
         if let Err(failure) = classified(consumer.subscribe(&self.reading.topics.subscription())) {

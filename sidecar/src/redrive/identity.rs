@@ -1,0 +1,216 @@
+//! Which sinks a redrive could corrupt, and what a record replaces or deletes at each of them.
+
+use std::{sync::Arc, thread, time::Duration};
+
+use penstock_crds::{DocumentId, Sink, Unwrap};
+use penstock_manifest::ValidatedPipe;
+use penstock_net::{Class, Failure};
+use penstock_rules::{Evaluator, Placement, Verdict};
+use sha2::{Digest, Sha256};
+
+use super::evidence::{Effect, Id, Ids, KeyDigest};
+use crate::{
+    decode::Decoder,
+    progress::{Sinks, members},
+    record::{Position, RawRecord},
+    sink::identifier_of,
+    source::Job,
+};
+
+const ASK_FOR_SCHEMA_EVERY: Duration = Duration::from_millis(2);
+
+/// What a sink does with two records that have one key.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// It keeps both.
+    Appends,
+    /// The later one replaces the document.
+    Index,
+    /// Kafka: the later one may stand for the key in the target topic.
+    Topic,
+    /// HTTP and SQS: the later one may stand for the key of the source topic.
+    Receiver,
+}
+
+impl Kind {
+    fn of(sink: &Sink) -> Self {
+        match &sink.elasticsearch {
+            Some(index) if index.data_stream => Self::Appends,
+            Some(index) if index.document_id == Some(DocumentId::Position) => Self::Appends,
+            Some(_) => Self::Index,
+            None if sink.kafka.is_some() => Self::Topic,
+            None if sink.http.is_some() || sink.sqs.is_some() => Self::Receiver,
+            None => Self::Appends,
+        }
+    }
+}
+
+fn sinks_where(pipe: &ValidatedPipe, holds: impl Fn(&Sink) -> bool) -> Sinks {
+    let sinks = pipe.spec.sinks.iter().enumerate();
+    sinks.filter(|(_, sink)| holds(sink)).fold(0, |set, (sink, _)| set | 1 << sink)
+}
+
+/// A Pipe's sinks, by when a superseded letter must not reach them.
+#[derive(Clone, Copy)]
+pub struct Guards {
+    pub always: Sinks,
+    pub if_compacted: Sinks,
+    /// Those at which records of different topics can have one id.
+    pub across_topics: Sinks,
+}
+
+impl Guards {
+    pub fn of(pipe: &ValidatedPipe) -> Self {
+        let of_kind = |kind| sinks_where(pipe, |sink| Kind::of(sink) == kind);
+        let (indexes, topics) = (of_kind(Kind::Index), of_kind(Kind::Topic));
+        let others = topics | of_kind(Kind::Receiver);
+        let holds_rows = pipe.spec.source.value.unwrap == Some(Unwrap::Debezium);
+        Self {
+            always: if holds_rows { indexes | others } else { indexes },
+            if_compacted: if holds_rows { 0 } else { others },
+            across_topics: indexes | topics,
+        }
+    }
+}
+
+/// Where the rules send a record.
+#[derive(Default)]
+struct Route {
+    sinks: Sinks,
+    ids: Ids,
+}
+
+/// Takes records through decoding and the rules, for their ids alone. It blocks while it waits for a schema.
+pub struct Identifier {
+    decoder: Decoder,
+    rules: Evaluator,
+    kinds: Vec<Kind>,
+    /// Whether a record is bad if its key cannot be decoded.
+    needs_key: bool,
+    /// The sinks that have no expression for the id, so that records with one key have one id.
+    by_key: Sinks,
+}
+
+impl Identifier {
+    pub fn new(job: &Job) -> Result<Self, Failure> {
+        let pipe = &job.pipe;
+        let kinds: Vec<_> = pipe.spec.sinks.iter().map(Kind::of).collect();
+        let (source, registry) = (&pipe.spec.source, pipe.registry.as_ref());
+        let runtime = job.runtime.clone();
+        Ok(Self {
+            decoder: Decoder::new(source, registry, &job.secrets, runtime, Arc::new(|| ()))?,
+            rules: pipe.rules.evaluator(),
+            needs_key: pipe.rules.reads_key() || kinds.contains(&Kind::Index),
+            kinds,
+            by_key: sinks_where(pipe, |sink| {
+                sink.key_expression.is_none()
+                    && sink.elasticsearch.as_ref().is_none_or(|it| it.index_expression.is_none())
+                    && sink.kafka.as_ref().is_none_or(|it| it.topic_expression.is_none())
+            }),
+        })
+    }
+
+    /// A bad record has none, since it reaches no sink.
+    pub fn ids(&mut self, at: Position<&str>, record: &RawRecord) -> Result<Ids, Failure> {
+        Ok(self.route(at, record)?.unwrap_or_default().ids)
+    }
+
+    /// For a dead letter's record, which must not reach the `guarded` sinks if it is superseded.
+    pub fn effect(
+        &mut self,
+        at: Position<&str>,
+        record: &RawRecord,
+        missed: Sinks,
+        guarded: Sinks,
+    ) -> Result<Effect, Failure> {
+        let tombstone = RawRecord { value: None, ..record.clone() };
+        let deletes = if record.key.is_some() { self.ids(at, &tombstone)? } else { Ids::new() };
+        let is_tombstone = record.value.is_none();
+        let Some(Route { sinks, ids }) = self.route(at, record)? else {
+            let by_key = if record.key.is_some() { guarded & self.by_key } else { 0 };
+            let (deleted_by_tombstone, if_bad) = (sinks_of(&deletes) & by_key, Some(by_key));
+            let (ids, due) = (Ids::new(), missed);
+            return Ok(Effect { ids, due, guarded, deleted_by_tombstone, is_tombstone, if_bad });
+        };
+        Ok(Effect {
+            due: missed & sinks,
+            guarded: guarded & sinks_of(&ids),
+            deleted_by_tombstone: sinks_of(deletes.iter().filter(|id| ids.contains(id))),
+            ids,
+            is_tombstone,
+            if_bad: None,
+        })
+    }
+
+    /// `None` for a bad record.
+    fn route(&mut self, at: Position<&str>, record: &RawRecord) -> Result<Option<Route>, Failure> {
+        let mut wants_key = self.needs_key || self.kinds.contains(&Kind::Receiver);
+        let headers: Vec<_> = record.header_pairs().collect();
+        loop {
+            let decoded = match self.decoder.decode(at.topic, record, wants_key) {
+                Ok(Some(decoded)) => decoded,
+                Ok(None) => {
+                    thread::sleep(ASK_FOR_SCHEMA_EVERY);
+                    continue;
+                }
+                Err(failure) if failure.class != Class::BadRecord => return Err(failure),
+                // A receiver of batches gets a record whose key cannot be decoded.
+                Err(_) if wants_key && !self.needs_key => {
+                    wants_key = false;
+                    continue;
+                }
+                Err(_) => return Ok(None),
+            };
+            let outcome = self.rules.apply(&decoded.input(at, record.timestamp, &headers));
+            let delivery = match outcome.verdict {
+                Verdict::Send(delivery) => delivery,
+                Verdict::Drop(_) => return Ok(Some(Route::default())),
+                Verdict::Bad(_) => return Ok(None),
+            };
+            let keys = Keys { topic: at.topic, raw: record.key.as_deref(), json: decoded.key };
+            let ids = members(delivery.sinks).filter_map(|sink| {
+                Some((sink, keys.id(sink, self.kinds[sink], delivery.placements.get(sink))?))
+            });
+            return Ok(Some(Route { sinks: delivery.sinks, ids: ids.collect() }));
+        }
+    }
+}
+
+/// A record's key, as it was written and as it was decoded.
+struct Keys<'a> {
+    topic: &'a str,
+    raw: Option<&'a [u8]>,
+    json: Option<&'a [u8]>,
+}
+
+impl Keys<'_> {
+    /// `None` if the record replaces nothing at that sink.
+    fn id(&self, sink: usize, kind: Kind, placement: Option<&Placement>) -> Option<Id> {
+        let computed = placement.and_then(|placement| placement.key.as_deref());
+        let target = placement.and_then(|it| it.target.first()).map_or("", String::as_str);
+        let text = computed.or(self.json).and_then(identifier_of);
+        let text = text.as_deref().map(str::as_bytes);
+        let (scope, key) = match kind {
+            Kind::Appends => return None,
+            Kind::Index => (target, text?),
+            Kind::Topic => (target, computed.or(self.raw)?),
+            // The path is no part of it, since an update and a delete of one thing may have different paths.
+            Kind::Receiver => (self.topic, text.or(computed).or(self.raw)?),
+        };
+        // No UTF-8 holds 0xff, so it marks the end of the scope.
+        Some(digest(&[&[sink as u8], scope.as_bytes(), &[0xff], key]))
+    }
+}
+
+pub fn key_digest(record: &RawRecord) -> KeyDigest {
+    record.key.as_deref().map_or(0, |key| KeyDigest::from_be_bytes(digest(&[key])))
+}
+
+fn digest<const BYTES: usize>(parts: &[&[u8]]) -> [u8; BYTES] {
+    let whole = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part)).finalize();
+    std::array::from_fn(|at| whole[at])
+}
+
+fn sinks_of<'a>(ids: impl IntoIterator<Item = &'a (usize, Id)>) -> Sinks {
+    ids.into_iter().fold(0, |sinks, (sink, _)| sinks | 1 << sink)
+}
