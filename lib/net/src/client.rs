@@ -91,19 +91,29 @@ impl HttpClient {
     }
 
     /// Any status is `Ok`. The only retry is with a new OAuth token, once, after a 401.
-    pub async fn send(&self, mut request: Request) -> Result<Response, Failure> {
+    pub async fn send(&self, request: Request) -> Result<Response, Failure> {
+        self.send_with_limit(request, self.transport.body_limit).await
+    }
+
+    /// The same, for a request whose reply has a limit of its own.
+    pub async fn send_with_limit(
+        &self,
+        mut request: Request,
+        body_limit: usize,
+    ) -> Result<Response, Failure> {
+        let send = |request| self.transport.send_with_limit(request, body_limit);
         for (name, value) in &self.secret_headers {
             request.headers_mut().insert(name, HeaderValue::clone(&*value.get()?));
         }
-        let Some(tokens) = &self.tokens else { return self.transport.send(request).await };
+        let Some(tokens) = &self.tokens else { return send(request).await };
         let (token, again) = (tokens.token().await?, request.try_clone());
-        let response = self.transport.send(bearing(request, &token)).await?;
+        let response = send(bearing(request, &token)).await?;
         match again {
             Some(request)
                 if response.status == StatusCode::UNAUTHORIZED && tokens.refused(&token) =>
             {
                 let token = tokens.token().await?;
-                self.transport.send(bearing(request, &token)).await
+                send(bearing(request, &token)).await
             }
             _ => Ok(response),
         }

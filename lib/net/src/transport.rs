@@ -54,7 +54,15 @@ impl Transport {
         Self { service, timeout: Duration::from_secs(15), body_limit: 64 << 10, pool }
     }
 
-    pub async fn send(&self, mut request: Request) -> Result<Response, Failure> {
+    pub async fn send(&self, request: Request) -> Result<Response, Failure> {
+        self.send_with_limit(request, self.body_limit).await
+    }
+
+    pub async fn send_with_limit(
+        &self,
+        mut request: Request,
+        body_limit: usize,
+    ) -> Result<Response, Failure> {
         *request.timeout_mut() = Some(self.timeout);
         let unreachable = |error| self.service.unreachable(&error, self.timeout);
         let mut reply = self.pool.get()?.execute(request).await.map_err(unreachable)?;
@@ -63,10 +71,10 @@ impl Transport {
             match reply.chunk().await {
                 Ok(None) => break None,
                 Ok(Some(chunk)) => {
-                    let room = self.body_limit - body.len();
+                    let room = body_limit - body.len();
                     body.extend_from_slice(&chunk[..chunk.len().min(room)]);
                     if chunk.len() > room {
-                        let what = format!("more than {} KiB", self.body_limit >> 10);
+                        let what = format!("more than {} KiB", body_limit >> 10);
                         break Some(self.service.unexpected(&what));
                     }
                 }

@@ -3,15 +3,50 @@
 use penstock_crds::Versioning;
 use penstock_net::{Class, Failure, Service, StatusCode};
 use serde::Deserialize;
+use serde_json::value::RawValue;
 
-use super::encode::Mode;
+use super::{
+    encode::Mode,
+    order::{self, Unplaced},
+};
 use crate::sink::error_code;
 
 const MAX_DETAIL_CHARACTERS: usize = 1024;
 const CHECK_INDEX: &str = "create the index, or check elasticsearch.index";
 
-/// Errors that come as an item's 400 although no document would do better: their type, the start of their reason, the fix.
-const NOT_THE_DOCUMENTS_FAULT: [(&str, &str, &str); 8] = [
+const USE_AN_INDEX_WITH_IDS: &str = "point the sink at an index that takes document ids: a time-series data stream, \
+    and a serverless collection for time series or vectors, do not";
+const NO_IDS: &str = "Document ID is not supported";
+
+/// An ingest pipeline's errors that come as an item's 500, although the document brings them about each time: from
+/// `fail`, from `dissect`, and from processors such as `sort` and `join` that meet a value of another type, or null.
+const THE_DOCUMENTS_FAULT: [&str; 4] =
+    ["fail_processor_exception", "find_match", "class_cast_exception", "null_pointer_exception"];
+
+/// An item's errors, or their causes, that no document would avoid: their type, the start of their reason, the fix.
+const NOT_THE_DOCUMENTS_FAULT: &[(&str, &str, &str)] = &[
+    ("illegal_argument_exception", NO_IDS, USE_AN_INDEX_WITH_IDS),
+    ("illegal_argument_exception", "_id must be unset", USE_AN_INDEX_WITH_IDS),
+    (
+        "validation_exception",
+        "Validation Failed: 1: Operation [",
+        "the index is append-only: set elasticsearch.dataStream, or use another index",
+    ),
+    (
+        "illegal_state_exception",
+        "Pipeline processor configured for non-existent pipeline",
+        "create the ingest pipeline that the index's pipeline calls",
+    ),
+    (
+        "illegal_state_exception",
+        "Cycle detected for pipeline",
+        "mend the index's ingest pipeline, which calls itself",
+    ),
+    (
+        "illegal_state_exception",
+        "pipeline with id",
+        "mend the index's ingest pipeline, which cannot be loaded",
+    ),
     ("index_closed_exception", "", "open the index, or check elasticsearch.index"),
     ("routing_missing_exception", "", "use an index whose mapping does not require `_routing`"),
     ("invalid_index_name_exception", "", CHECK_INDEX),
@@ -51,22 +86,27 @@ pub enum Outcome {
 }
 
 #[derive(Deserialize)]
-struct BulkReply {
-    items: Vec<Item>,
+struct BulkReply<'a> {
+    #[serde(borrow)]
+    items: Vec<Item<'a>>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "lowercase")]
-enum Item {
-    Index(Answer),
-    Create(Answer),
-    Delete(Answer),
+enum Item<'a> {
+    #[serde(borrow)]
+    Index(Answer<'a>),
+    Create(Answer<'a>),
+    Delete(Answer<'a>),
 }
 
 #[derive(Deserialize)]
-struct Answer {
+struct Answer<'a> {
+    #[serde(borrow)]
+    _id: Option<&'a RawValue>,
+    result: Option<&'a str>,
     status: u16,
-    error: Option<ItemError>,
+    error: Option<Box<ItemError>>,
     failure_store: Option<String>,
 }
 
@@ -80,16 +120,32 @@ struct ItemError {
 
 /// Corrects the usual class of a status, for a request that was refused whole.
 pub fn request(status: StatusCode, usual: Failure) -> Failure {
-    // Documents are judged item by item, so only a request's size or an invalid action can be a record's fault.
-    let names_an_action = usual
-        .detail
-        .as_ref()
-        .is_some_and(|body| body.contains("action_request_validation_exception"));
-    if usual.class != Class::BadRecord || status == StatusCode::PAYLOAD_TOO_LARGE || names_an_action
-    {
-        return usual;
+    let says = |words| usual.detail.as_ref().is_some_and(|body| body.contains(words));
+    // Documents are judged item by item. Only a request's size, an invalid action, or a document that Elasticsearch
+    // cannot parse for its ingest pipeline can be a record's fault.
+    let blames_a_record = status == StatusCode::PAYLOAD_TOO_LARGE
+        || says("action_request_validation_exception")
+        || says("Duplicate field");
+    match usual.class {
+        Class::BadRecord if says(NO_IDS) => {
+            Failure::misconfiguration("IndexUnusable", usual.message, USE_AN_INDEX_WITH_IDS)
+        }
+        Class::BadRecord if !blames_a_record => Failure::misconfiguration(
+            "SinkUnexpectedReply",
+            usual.message,
+            "check elasticsearch.url",
+        ),
+        _ => usual,
     }
-    Failure::misconfiguration("SinkUnexpectedReply", usual.message, "check elasticsearch.url")
+}
+
+/// For a reply that broke off, or passed its limit. Many items' errors can fill one, so such a batch is halved, as it
+/// is for a bad record. The reply to a single item has no reason to be that long.
+pub fn incomplete(failure: Failure, sent: usize) -> Failure {
+    match failure.class {
+        Class::Misconfiguration if sent > 1 => Failure { class: Class::BadRecord, ..failure },
+        _ => failure,
+    }
 }
 
 /// One outcome for each of the `sent` items, in order.
@@ -98,15 +154,26 @@ pub fn items(
     mode: Mode,
     body: &[u8],
     sent: usize,
+    id_sent_at: impl Fn(usize) -> String,
 ) -> Result<Vec<Outcome>, Failure> {
     let reply =
         serde_json::from_slice::<BulkReply>(body).ok().filter(|reply| reply.items.len() == sent);
     let reply = reply
         .ok_or_else(|| service.unexpected("a body that is not the reply to a bulk request"))?;
-    Ok(reply.items.into_iter().map(|it| item(service, mode, it)).collect())
+    let unplaced = reply.items.iter().enumerate().filter_map(|(place, item)| {
+        let (Item::Index(answer) | Item::Create(answer) | Item::Delete(answer)) = item;
+        let id = answer._id.filter(|_| answer.error.is_some() || answer.result == Some("noop"))?;
+        Some(Unplaced { place, id: serde_json::from_str(id.get()).ok()? })
+    });
+    let unplaced = unplaced.collect();
+    let outcomes = reply.items.into_iter().map(|it| item(service, mode, it)).collect();
+    // The batch is halved until each answer is sure to be its own document's.
+    order::restored(outcomes, unplaced, id_sent_at).ok_or_else(|| {
+        Failure::bad_record("SinkRefusedRecord", "the reply does not show which document failed")
+    })
 }
 
-fn item(service: &Service, mode: Mode, item: Item) -> Outcome {
+fn item(service: &Service, mode: Mode, item: Item<'_>) -> Outcome {
     let is_delete = matches!(item, Item::Delete(_));
     let (Item::Index(answer) | Item::Create(answer) | Item::Delete(answer)) = item;
     match (answer.status, mode) {
@@ -130,7 +197,7 @@ fn item(service: &Service, mode: Mode, item: Item) -> Outcome {
                 ),
             )
         }
-        (status, _) => Outcome::Failed(refusal(service, status, answer.error.unwrap_or_default())),
+        (status, _) => Outcome::Failed(refusal(service, status, *answer.error.unwrap_or_default())),
     }
 }
 
@@ -138,24 +205,29 @@ fn refusal(service: &Service, status: u16, error: ItemError) -> Failure {
     let mut failure =
         service.refusal(StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY));
     failure.message = format!("{} ({})", failure.message, error_code::shown(&error.r#type));
-    let reason = error.reason.as_deref().unwrap_or_default();
-    let known = NOT_THE_DOCUMENTS_FAULT
-        .iter()
-        .find(|(kind, start, _)| error.r#type == *kind && reason.starts_with(start));
+    let causes = || std::iter::successors(Some(&error), |error| error.caused_by.as_deref());
+    let known = NOT_THE_DOCUMENTS_FAULT.iter().find(|(kind, start, _)| {
+        causes()
+            .any(|it| it.r#type == *kind && it.reason.as_deref().unwrap_or("").starts_with(start))
+    });
+    let detail = || {
+        let reasons = causes().filter_map(|error| error.reason.as_deref()).collect::<Vec<_>>();
+        reasons.join(": ").chars().take(MAX_DETAIL_CHARACTERS).collect::<String>()
+    };
     match (status, known) {
-        (400, Some((.., fix))) => Failure::misconfiguration("IndexUnusable", failure.message, *fix),
+        (400 | 500, Some((.., fix))) => {
+            Failure::misconfiguration("IndexUnusable", failure.message, *fix)
+        }
+        (500, _) if THE_DOCUMENTS_FAULT.contains(&error.r#type.as_str()) => {
+            Failure::bad_record("SinkRefusedRecord", failure.message).with_detail(detail())
+        }
         (403, _) if error.r#type == "cluster_block_exception" => Failure::misconfiguration(
             "IndexUnusable",
             failure.message,
             "lift the write block on the index",
         ),
         (404, _) => failure.with_fix(CHECK_INDEX),
-        _ => {
-            let causes = std::iter::successors(Some(&error), |error| error.caused_by.as_deref());
-            let reasons =
-                causes.filter_map(|error| error.reason.as_deref()).collect::<Vec<_>>().join(": ");
-            failure.with_detail(reasons.chars().take(MAX_DETAIL_CHARACTERS).collect::<String>())
-        }
+        _ => failure.with_detail(detail()),
     }
 }
 
@@ -172,9 +244,11 @@ mod tests {
     }
 
     fn outcome(mode: Mode, item: Value) -> Outcome {
-        items(&service(), mode, json!({"items": [item]}).to_string().as_bytes(), 1)
-            .unwrap()
-            .remove(0)
+        items(&service(), mode, json!({"items": [item]}).to_string().as_bytes(), 1, |_| {
+            String::new()
+        })
+        .unwrap()
+        .remove(0)
     }
 
     fn failure(status: u16, kind: &str, reason: &str) -> Failure {
@@ -218,7 +292,7 @@ mod tests {
     }
 
     #[test]
-    fn an_items_400_blames_the_record_unless_it_is_about_the_index() {
+    fn an_items_error_is_classed_by_its_cause_before_its_status() {
         for (status, kind, reason, class) in [
             (400, "mapper_parsing_exception", "failed to parse", Class::BadRecord),
             (400, "illegal_argument_exception", "Limit of total fields", Class::BadRecord),
@@ -232,6 +306,15 @@ mod tests {
             (403, "security_exception", "", Class::Misconfiguration),
             (404, "index_not_found_exception", "", Class::Misconfiguration),
             (429, "es_rejected_execution_exception", "", Class::Outage),
+            (500, "fail_processor_exception", "pipeline with id 7 is full", Class::BadRecord),
+            (
+                500,
+                "illegal_state_exception",
+                "Cycle detected for pipeline: a",
+                Class::Misconfiguration,
+            ),
+            (500, "illegal_state_exception", "shard is not started", Class::Outage),
+            (500, "i_o_exception", "No space left on device", Class::Outage),
             (503, "unavailable_shards_exception", "", Class::Outage),
         ] {
             assert_eq!(failure(status, kind, reason).class, class, "{kind}: {reason}");
@@ -252,7 +335,9 @@ mod tests {
     fn a_200_without_an_answer_for_each_item_accepts_nothing() {
         for body in ["", "<html>", "{}", r#"{"items":[]}"#, r#"{"items":[{"index":{}}]}"#] {
             assert_eq!(
-                items(&service(), SEND_TIME, body.as_bytes(), 1).unwrap_err().class,
+                items(&service(), SEND_TIME, body.as_bytes(), 1, |_| String::new())
+                    .unwrap_err()
+                    .class,
                 Class::Misconfiguration
             );
         }
@@ -271,6 +356,7 @@ mod tests {
             class(StatusCode::BAD_REQUEST, "no handler found for uri"),
             Class::Misconfiguration
         );
+        assert_eq!(class(StatusCode::BAD_REQUEST, "Duplicate field 'a'"), Class::BadRecord);
         assert_eq!(class(StatusCode::TOO_MANY_REQUESTS, ""), Class::Outage);
     }
 }

@@ -125,7 +125,7 @@ impl Encoder {
         }
     }
 
-    fn id<'a>(&self, record: &'a Record) -> Result<Cow<'a, str>, Failure> {
+    pub fn id<'a>(&self, record: &'a Record) -> Result<Cow<'a, str>, Failure> {
         let key = self.reads_key().then(|| key::identifier(record, self.sink)).flatten();
         let id = key.unwrap_or_else(|| self.position_id(record).into());
         if id.len() > MAX_ID_BYTES {

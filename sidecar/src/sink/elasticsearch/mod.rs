@@ -2,6 +2,7 @@
 
 mod classify;
 mod encode;
+mod order;
 mod version;
 
 use std::{sync::Arc, time::Duration};
@@ -17,11 +18,12 @@ use super::{Batch, Limits, Reply, Sink, SinkContext, Verdict, body};
 use crate::{aws::Aws, record::Record};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
-/// An item's error may quote its document, so a reply can outgrow its request.
-const MAX_REPLY_BYTES: usize = 64 << 20;
+/// A reply may have this many bytes, and `REPLY_GROWTH` for each byte of its request, since an item's error may quote
+/// its document. The memory budget bounds the requests under way, and so their replies.
+const REPLY_BYTES: usize = 256 << 10;
+const REPLY_GROWTH: usize = 4;
 /// Leaves out most of each item.
-const WANTED_OF_REPLY: &str =
-    "filter_path=error,items.*.status,items.*.error,items.*.failure_store";
+const WANTED_OF_REPLY: &str = "filter_path=error,items.*._id,items.*.result,items.*.status,items.*.error,items.*.failure_store";
 
 const DEFAULT_LIMITS: Limits = Limits {
     max_records: 1000,
@@ -55,8 +57,7 @@ impl Elasticsearch {
             auth,
             &context.secrets,
         )?
-        .with_timeout(settings.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0))
-        .with_body_limit(MAX_REPLY_BYTES);
+        .with_timeout(settings.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0));
         let aws = auth.and_then(|auth| auth.aws.as_ref());
         Ok(Self {
             bulk_url: bulk_url(client.url()),
@@ -78,9 +79,11 @@ impl Elasticsearch {
         let mut lines = Vec::with_capacity(records.iter().map(|record| self.size(record)).sum());
         let encoded: Vec<_> =
             records.iter().map(|record| self.encoder.push(&mut lines, record, version)).collect();
-        let mut outcomes = match encoded.iter().flatten().count() {
-            0 => Vec::new(),
-            items => self.post(lines, items).await?,
+        let sent = records.iter().zip(&encoded).filter(|(_, encoded)| encoded.is_ok());
+        let sent: Vec<_> = sent.map(|(record, _)| &**record).collect();
+        let mut outcomes = match sent.is_empty() {
+            true => Vec::new(),
+            false => self.post(lines, &sent).await?,
         }
         .into_iter();
         let judged = |encoded: Result<(), Failure>| match encoded.map(|()| outcomes.next()) {
@@ -95,7 +98,8 @@ impl Elasticsearch {
         Ok(encoded.into_iter().map(judged).collect())
     }
 
-    async fn post(&self, lines: Vec<u8>, items: usize) -> Result<Vec<Outcome>, Failure> {
+    async fn post(&self, lines: Vec<u8>, sent: &[&Record]) -> Result<Vec<Outcome>, Failure> {
+        let reply_limit = REPLY_BYTES + REPLY_GROWTH * lines.len();
         let mut request = Request::new(Method::POST, self.bulk_url.clone());
         request
             .headers_mut()
@@ -105,11 +109,13 @@ impl Elasticsearch {
         if let Some((aws, service)) = &self.aws {
             aws.sign(&mut request, service).await?;
         }
-        let response = self.client.send(request).await?;
+        let response = self.client.send_with_limit(request, reply_limit).await?;
         if !response.status.is_success() {
             return Err(classify::request(response.status, self.client.refusal(&response)));
         }
-        classify::items(self.client.service(), self.encoder.mode, response.body()?, items)
+        let body = response.body().map_err(|failure| classify::incomplete(failure, sent.len()))?;
+        let id_at = |place: usize| self.encoder.id(sent[place]).unwrap_or_default().into_owned();
+        classify::items(self.client.service(), self.encoder.mode, body, sent.len(), id_at)
     }
 }
 
