@@ -6,7 +6,9 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use aws_config::{Region, default_provider::credentials::DefaultCredentialsChain};
+use aws_config::{
+    Region, default_provider::credentials::DefaultCredentialsChain, provider_config::ProviderConfig,
+};
 use aws_credential_types::{
     Credentials,
     provider::{ProvideCredentials, SharedCredentialsProvider, error::CredentialsError, future},
@@ -77,10 +79,11 @@ impl Aws {
 
     async fn ask_chain(&self) -> Result<Credentials, Failure> {
         let region = Region::new(self.region.clone());
-        let chain = self
-            .chain
-            .get_or_init(|| DefaultCredentialsChain::builder().region(region).build())
-            .await;
+        let build = || {
+            let config = ProviderConfig::default().with_http_client(crate::bounded::aws_client());
+            DefaultCredentialsChain::builder().configure(config).region(region).build()
+        };
+        let chain = self.chain.get_or_init(build).await;
         let message = match tokio::time::timeout(CHAIN_TIMEOUT, chain.provide_credentials()).await {
             Ok(Ok(credentials)) => return Ok(credentials),
             Err(_) | Ok(Err(CredentialsError::ProviderTimedOut(_))) => {

@@ -7,6 +7,7 @@
 
 mod assignment;
 mod aws;
+mod bounded;
 mod budget;
 pub mod decode;
 mod inbox;

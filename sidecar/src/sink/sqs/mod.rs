@@ -74,6 +74,7 @@ impl Sqs {
         let shared = aws_config::defaults(BehaviorVersion::latest())
             .region(Region::new(self.address.region.clone()))
             .credentials_provider(self.aws.provider())
+            .http_client(crate::bounded::aws_client())
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().operation_timeout(self.timeout).build())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
