@@ -3,6 +3,7 @@
 //! Doc comments on these types are what `kubectl explain` and the reference page show.
 
 mod connection;
+mod contract;
 #[cfg(test)]
 mod generate;
 mod pipe;
@@ -12,6 +13,7 @@ mod status;
 mod units;
 
 pub use connection::*;
+pub use contract::*;
 pub use pipe::*;
 pub use policy::*;
 pub use status::*;

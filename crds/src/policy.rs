@@ -7,6 +7,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::{RuleSet, SchemaMetadata};
+
 /// Declares Schema Registry subjects: their schemas, compatibility level, owner and readers.
 /// Deleting a policy never deletes a subject.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -99,6 +101,12 @@ pub struct Subject {
     /// Other subjects whose types this schema uses. Among declared subjects they are inferred.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub references: Vec<Reference>,
+    /// The rules of a Confluent data contract. Default: those of the latest version; `{}` removes them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rule_set: Option<RuleSet>,
+    /// The metadata of a Confluent data contract. Default: that of the latest version; `{}` removes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<SchemaMetadata>,
     /// The applications that write this schema, for the catalog.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub producers: Vec<Producer>,

@@ -173,12 +173,21 @@ async fn register(
         )
     };
     let found = found.ok_or_else(|| Stop::Failed(lagging()))?;
-    if pins_others(name, &found.body, body) {
-        let message = "the registry holds the same text with other references, and keeps those";
-        let finding = Finding::error(Code::WriteFailed, message)
-            .fix("change the text too, if only a doc, or pin the references' `version`")
-            .at(subject.place.clone());
-        return Err(Stop::Refused(Box::new(Finding { subject: Some(name.clone()), ..finding })));
+    let refused = |message: &str, fix: &str| {
+        let finding = Finding::error(Code::WriteFailed, message).fix(fix).at(subject.place.clone());
+        Err(Stop::Refused(Box::new(Finding { subject: Some(name.clone()), ..finding })))
+    };
+    if pins_others(name, &found.body, body, registry.context()) {
+        return refused(
+            "the registry holds the same text with other references, and keeps those",
+            "change the text too, if only a doc, or pin the references' `version`",
+        );
+    }
+    if !body.contract.is_kept_in(&found.body.contract) {
+        return refused(
+            "the registry took the schema but dropped its `ruleSet` or `metadata`, so no producer will carry the rules out",
+            "use a registry that keeps data contracts, or remove the two fields",
+        );
     }
     subject.version = Some(found.version);
     subject.id = Some(id);

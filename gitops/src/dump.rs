@@ -4,13 +4,13 @@
 
 use indexmap::IndexMap;
 use penstock_crds::API_VERSION;
-use penstock_registry::{Body, Reference};
+use penstock_registry::{Body, Contract, Reference, in_context_of};
 use penstock_schema::SchemaType;
 use penstock_schema::compat::Level;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::history::{History, in_context_of};
+use crate::history::History;
 use crate::project::topic_of;
 use crate::render::yaml;
 
@@ -24,6 +24,8 @@ struct Entry<'a> {
     schema: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     references: Vec<Value>,
+    #[serde(flatten)]
+    contract: Contract,
 }
 
 impl History {
@@ -63,6 +65,10 @@ impl History {
             let body = &known.versions.last()?.body;
             let reference = |reference: &Reference| {
                 let latest = self.latest(&in_context_of(name, &reference.subject));
+                let mut reference = reference.clone();
+                if self.context.holds(name) {
+                    reference.subject = self.context.shorten(&reference.subject).into();
+                }
                 if !always_pin
                     && latest.is_some_and(|latest| latest.version as i32 == reference.version)
                 {
@@ -78,6 +84,7 @@ impl History {
                 compatibility: known.compatibility,
                 schema: readable(body),
                 references,
+                contract: body.contract.plain(),
             })
         });
         entries.collect()

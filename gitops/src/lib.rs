@@ -21,7 +21,7 @@ mod schema_file;
 
 pub use catalog::{Catalog, Site};
 pub use history::History;
-pub use plan::{Finding, Options, Plan, plan};
+pub use plan::{DeleteScope, Finding, Options, Plan, plan};
 pub use project::{Project, topics_of};
 pub use properties::{Properties, same_registry};
 pub use readers::{PipeReader, follows};

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use penstock_manifest::Problems;
-use penstock_registry::{Body, Reference};
+use penstock_registry::{Body, Context, Contract, Reference, in_context_of};
 use penstock_schema::{Schema, SchemaSource, SchemaType, compat};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::history::{History, Lookup, Sources, in_context_of};
+use crate::history::{History, Lookup, Sources};
 use crate::project::{Declared, Link, Linked, Project, link};
 use crate::schema_file::{emptiness, flaw_in};
 
@@ -135,7 +135,7 @@ pub(crate) fn standings<'a>(
 fn standing(name: &str, body: Option<Body>, history: &History) -> Standing {
     let Some(latest) = history.latest(name) else { return Standing::New };
     let Some(body) = body else { return Standing::Changed };
-    let found = match history.subjects[name].lookup {
+    let found = match history.subject(name).map_or(Lookup::NotAsked, |known| known.lookup) {
         Lookup::Found(version) => Some(version),
         Lookup::NotFound => None,
         Lookup::NotAsked => {
@@ -143,7 +143,7 @@ fn standing(name: &str, body: Option<Body>, history: &History) -> Standing {
                 .versions(name)
                 .iter()
                 .rev()
-                .find(|known| same_body(name, &body, &known.body));
+                .find(|known| same_body(name, &body, &known.body, &history.context));
             same.or_else(|| {
                 Some(latest).filter(|latest| is_reformatted(name, &body, latest, history))
             })
@@ -164,12 +164,17 @@ fn is_pending(link: &Link, standings: &HashMap<&str, Standing>, history: &Histor
         && link.pin.is_none_or(|pin| pin == next)
 }
 
-/// The schema with its references at their known versions. `None` if one has none.
+/// The schema with its references at their known versions, and the rules that it would inherit. `None` if a
+/// reference has no known version.
 pub(crate) fn as_registered(linked: &Linked, history: &History) -> Option<Body> {
     let known = |link: &Link| {
         Some(reference(link, history.version(&link.subject, link.pin)?.version as i32))
     };
-    Some(body_of(linked.declared, linked.links.iter().map(known).collect::<Option<_>>()?))
+    let mut body = body_of(linked.declared, linked.links.iter().map(known).collect::<Option<_>>()?);
+    if let Some(latest) = history.latest(linked.declared.name()) {
+        body.contract = body.contract.after(&latest.body.contract);
+    }
+    Some(body)
 }
 
 fn body_of(declared: &Declared, references: Vec<Reference>) -> Body {
@@ -177,6 +182,10 @@ fn body_of(declared: &Declared, references: Vec<Reference>) -> Body {
         schema: declared.source.text.clone(),
         schema_type: declared.source.schema_type,
         references,
+        contract: Contract {
+            rule_set: declared.spec.rule_set.as_ref().map(|rules| json!(rules)),
+            metadata: declared.spec.metadata.as_ref().map(|metadata| json!(metadata)),
+        },
     }
 }
 
@@ -185,7 +194,7 @@ fn reference(link: &Link, version: i32) -> Reference {
 }
 
 /// The same but for spacing and the order of keys.
-pub(crate) fn same_body(subject: &str, a: &Body, b: &Body) -> bool {
+pub(crate) fn same_body(subject: &str, a: &Body, b: &Body, context: &Context) -> bool {
     let same_text = || match a.schema_type {
         SchemaType::Protobuf => a.schema.split_whitespace().eq(b.schema.split_whitespace()),
         SchemaType::Avro | SchemaType::Json => {
@@ -193,25 +202,26 @@ pub(crate) fn same_body(subject: &str, a: &Body, b: &Body) -> bool {
             a.is_some() && a == b
         }
     };
-    same_references(subject, a, b) && (a.schema == b.schema || same_text())
+    same_but_for_text(subject, a, b, context) && (a.schema == b.schema || same_text())
 }
 
 /// Some registries tell schemas apart by their text alone, and answer with one that refers to other versions.
-pub(crate) fn pins_others(subject: &str, stored: &Body, sent: &Body) -> bool {
+pub(crate) fn pins_others(subject: &str, stored: &Body, sent: &Body, context: &Context) -> bool {
     stored.references.iter().any(|reference| reference.version > 0)
-        && !same_pins(subject, stored, sent)
+        && !same_pins(subject, stored, sent, context)
 }
 
-fn same_references(subject: &str, a: &Body, b: &Body) -> bool {
-    a.schema_type == b.schema_type && same_pins(subject, a, b)
+fn same_but_for_text(subject: &str, a: &Body, b: &Body, context: &Context) -> bool {
+    a.schema_type == b.schema_type
+        && same_pins(subject, a, b, context)
+        && a.contract.canonical() == b.contract.canonical()
 }
 
-fn same_pins(subject: &str, a: &Body, b: &Body) -> bool {
+fn same_pins(subject: &str, a: &Body, b: &Body, context: &Context) -> bool {
+    let target = |to: &Reference| context.shorten(&in_context_of(subject, &to.subject)).to_owned();
     let [ours, theirs] = [a, b].map(|body| {
         let references = body.references.iter();
-        references
-            .map(|to| (&to.name, in_context_of(subject, &to.subject), to.version))
-            .collect::<BTreeSet<_>>()
+        references.map(|to| (&to.name, target(to), to.version)).collect::<BTreeSet<_>>()
     });
     ours == theirs
 }
@@ -223,7 +233,7 @@ fn is_reformatted(
     known: &crate::history::Version,
     history: &History,
 ) -> bool {
-    if known.id.is_none() || !same_references(subject, body, &known.body) {
+    if known.id.is_none() || !same_but_for_text(subject, body, &known.body, &history.context) {
         return false;
     }
     let Ok(stored) = Sources::new(history).source(subject, known) else { return false };

@@ -3,6 +3,7 @@ from urllib.parse import quote, urlsplit
 import pytest
 import requests
 from checkout import Checkout
+from confluent_fake import ConfluentFake
 
 from harness import Registry, Reply, services, unique
 
@@ -62,3 +63,11 @@ def proxy(serve, registry):
     proxy = serve(forward)
     proxy.forward, proxy.url = forward, proxy.url + base
     return proxy
+
+
+@pytest.fixture
+def confluent(serve, checkout):
+    """The registry of `checkout`'s commands."""
+    fake = ConfluentFake(serve)
+    checkout.registry = fake.url
+    return fake

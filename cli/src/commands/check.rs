@@ -5,7 +5,7 @@ use std::{io::Write, path::PathBuf, process::ExitCode};
 use anyhow::{Context, bail, ensure};
 use kube::api::{Api, ApiResource, DynamicObject, ListParams};
 use penstock_crds::Pipe;
-use penstock_gitops::{Finding, Format, History, Options, Plan, Project, plan};
+use penstock_gitops::{DeleteScope, Finding, Format, History, Options, Plan, Project, plan};
 use penstock_manifest::Problems;
 use penstock_registry::Registry;
 
@@ -43,7 +43,7 @@ pub struct PlanArgs {
     /// Also protects the Pipes of the current kubeconfig context, in every namespace.
     #[arg(long)]
     cluster: bool,
-    /// Soft-deletes every subject that the PATHs do not declare.
+    /// Soft-deletes every subject that the PATHs do not declare, in the context of the registry's URL.
     #[arg(short = 'd', long)]
     enable_deletes: bool,
     /// Deletes only subjects whose name starts with this. May be repeated.
@@ -143,13 +143,6 @@ impl PlanArgs {
         let mut planned = Vec::new();
         for target in self.registries.targets(&project, offline.is_chosen())? {
             let part = target.part(&project);
-            let deletes_all =
-                self.enable_deletes && self.delete_prefix.is_empty() && part.subjects.is_empty();
-            if deletes_all && problems.is_empty() {
-                bail!(
-                    "the paths declare no subject for the default registry, so --enable-deletes would delete every one; if that is meant, name them with --delete-prefix"
-                );
-            }
             let registry = if offline.is_chosen() {
                 None
             } else {
@@ -159,6 +152,12 @@ impl PlanArgs {
                 Some(registry) => History::for_plan(&part, registry, &options).await?,
                 None => offline.history(&self.paths, &part, &target)?,
             };
+            let scope = DeleteScope::new(&part, history.context(), &options);
+            if self.enable_deletes && scope.is_empty() && problems.is_empty() {
+                bail!(
+                    "the paths declare no subject for the default registry, or none in its URL's context, so --enable-deletes would delete every one; if that is meant, name them with --delete-prefix"
+                );
+            }
             let Some(mut plan) = problems.absorb(plan(&part, &history, &options)) else { continue };
             if let Some(registry) = &registry {
                 plan.ask(registry).await?;

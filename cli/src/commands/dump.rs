@@ -2,7 +2,7 @@
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use penstock_gitops::History;
 
 use crate::registries::RegistryArgs;
@@ -12,6 +12,9 @@ pub struct Args {
     /// Where to write; - is standard output.
     #[arg(default_value = "-")]
     file: PathBuf,
+    /// Replaces the file if it exists.
+    #[arg(long)]
+    force: bool,
     /// What to write.
     #[arg(long, default_value = "state")]
     format: Format,
@@ -43,6 +46,13 @@ enum Format {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // An empty file, as `mktemp` leaves it, and a device or pipe hold nothing to lose.
+    let is_taken = args.file.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
+    ensure!(
+        !is_taken || args.force || args.file.as_os_str() == "-",
+        "{} exists; pass --force to replace it",
+        args.file.display()
+    );
     let connection = args.connection_name.as_deref();
     let registry = args.registries.registry(connection)?;
     let history =

@@ -64,9 +64,7 @@ impl Subjects<'_> {
         let (spec, policy, topics) =
             (&declared.spec, declared.policy.as_deref(), declared.topics());
         let owner = policy.and_then(|policy| policy.owner.as_ref());
-        let registered_level = || {
-            self.history.and_then(|known| known.own_level(declared.name()).or(known.compatibility))
-        };
+        let registered_level = || self.history.and_then(|known| known.level(declared.name()));
         let pipes: Vec<_> = self.part.pipes.iter().filter(|pipe| pipe.reads_any(&topics)).collect();
         let consumers = spec.consumers.iter();
         let consumers = consumers.map(|one| Party::new(Node::consumer(&one.name), &one.contact));

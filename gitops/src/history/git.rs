@@ -83,9 +83,12 @@ impl History {
             }
             let Some(body) = as_registered(&linked, self) else { continue };
             let name = linked.declared.name();
-            let known = self.subjects.entry(name.into()).or_default();
+            let is_repeat = self
+                .latest(name)
+                .is_some_and(|latest| same_body(name, &body, &latest.body, &self.context));
+            let known = self.entry(name);
             known.compatibility = linked.declared.level.or(known.compatibility);
-            if !known.versions.last().is_some_and(|latest| same_body(name, &body, &latest.body)) {
+            if !is_repeat {
                 known.versions.push(Version {
                     version: known.versions.len() as u32 + 1,
                     id: None,

@@ -6,16 +6,25 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use penstock_manifest::Problems;
 use penstock_net::{Class, Failure, Service};
-use penstock_registry::{Registered, Registry, Version as Wanted};
+use penstock_registry::{
+    Config, FORBIDDEN, Registered, Registry, Version as Wanted, in_context_of,
+};
 use penstock_schema::compat::Level;
 
-use super::{History, Lookup, Version, in_context_of};
-use crate::plan::Options;
+use super::{History, Lookup, SubjectHistory, Version};
+use crate::plan::{DeleteScope, Options};
 use crate::project::{Linked, Project, link};
 use crate::resolve::{Standing, as_registered, pins_others, same_body, standings};
 
 const CALLS_AT_ONCE: usize = 16;
 const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Need {
+    Required,
+    /// A subject that the credentials do not cover is noted and left out.
+    IfAllowed,
+}
 
 impl History {
     /// What planning the project takes: every version of the subjects that change, and the latest of the others.
@@ -26,33 +35,25 @@ impl History {
     ) -> Result<Self, Failure> {
         let linked = link(&project.subjects, &mut Problems::new());
         let mut history = Self::around(project, &linked, registry).await?;
-        history.look_up(&linked, registry).await?;
         let standings = standings(&linked, &history);
         let changing = standings.into_iter().filter(|(_, standing)| *standing == Standing::Changed);
         let changing = changing.map(|(name, _)| name.to_owned()).collect();
         history.fetch_versions(changing, registry).await?;
         if options.deletes.is_some() {
             let mut going = patiently(|| registry.subjects()).await?;
-            going.retain(|name| options.deletes(project, name));
+            let scope = DeleteScope::new(project, registry.context(), options);
+            going.retain(|name| scope.covers(name));
             history.fetch_with_users(going, registry).await?;
         }
-        history.fetch_references(Vec::new(), registry).await?;
-        Ok(history)
+        history.complete(project, registry).await
     }
 
     /// Every version of the project's subjects.
     pub async fn in_full(project: &Project, registry: &Registry) -> Result<Self, Failure> {
         let linked = link(&project.subjects, &mut Problems::new());
         let mut history = Self::around(project, &linked, registry).await?;
-        history.look_up(&linked, registry).await?;
-        history
-            .fetch_versions(
-                project.subjects.iter().map(|subject| subject.name().into()).collect(),
-                registry,
-            )
-            .await?;
-        history.fetch_references(Vec::new(), registry).await?;
-        Ok(history)
+        history.fetch_versions(declared_names(project), registry).await?;
+        history.complete(project, registry).await
     }
 
     /// The subjects that start with one of the prefixes, or with none given all.
@@ -63,70 +64,88 @@ impl History {
     ) -> Result<Self, Failure> {
         let mut names = patiently(|| registry.subjects()).await?;
         names.retain(|name| {
-            prefixes.is_empty() || prefixes.iter().any(|prefix| name.starts_with(prefix))
+            prefixes.is_empty()
+                || prefixes.iter().any(|prefix| registry.context().has_prefix(name, prefix))
         });
-        let mut history = Self::latest_of(names.clone(), registry).await?;
+        let mut history = Self::latest_of(&names, false, registry).await?;
         if every_version {
             history.fetch_versions(names, registry).await?;
-            history.fetch_references(Vec::new(), registry).await?;
+            history.fetch_references(Vec::new(), Need::Required, registry).await?;
         }
         Ok(history)
     }
 
-    /// The latest version of each subject that the project declares, refers to or reads, and each that it pins.
+    /// The latest version of each declared subject, and each version that one refers to.
     async fn around(
         project: &Project,
         linked: &[Linked<'_>],
         registry: &Registry,
     ) -> Result<Self, Failure> {
-        let links = linked
-            .iter()
-            .flat_map(|linked| &linked.links)
-            .map(|link| (link.subject.clone(), link.pin));
-        let reader_schemas =
-            project.pipes.iter().filter_map(|pipe| pipe.spec.source.value.reader_schema.as_ref());
-        let mut wanted: Vec<_> = links.collect();
-        wanted.extend(reader_schemas.map(|schema| (schema.subject.clone(), schema.version)));
-
-        let mut names: BTreeSet<_> =
-            project.subjects.iter().map(|subject| subject.name().to_owned()).collect();
-        names.extend(wanted.iter().map(|(subject, _)| subject.clone()));
-        names.extend(project.pipes.iter().flat_map(|pipe| pipe.default_subjects()));
-        let mut history = Self::latest_of(Vec::from_iter(names), registry).await?;
-        history.fetch_references(wanted, registry).await?;
+        let sets_globals = project.level.is_some() || project.normalize.is_some();
+        let mut history = Self::latest_of(&declared_names(project), sets_globals, registry).await?;
+        let links = linked.iter().flat_map(|linked| &linked.links);
+        let wanted = links.map(|link| (link.subject.clone(), link.pin)).collect();
+        history.fetch_references(wanted, Need::Required, registry).await?;
+        history.look_up(linked, registry).await?;
         Ok(history)
     }
 
-    async fn latest_of(names: Vec<String>, registry: &Registry) -> Result<Self, Failure> {
-        let global = patiently(|| registry.config(None)).await?;
+    /// Adds what the known versions refer to, and then what the Pipes read, which may be another team's.
+    async fn complete(mut self, project: &Project, registry: &Registry) -> Result<Self, Failure> {
+        self.fetch_references(Vec::new(), Need::Required, registry).await?;
+        let mut wanted = Vec::new();
+        for pipe in &project.pipes {
+            wanted.extend(pipe.default_subjects().into_iter().map(|name| (name, None)));
+            let reader_schema = pipe.spec.source.value.reader_schema.as_ref();
+            wanted.extend(reader_schema.map(|schema| (schema.subject.clone(), schema.version)));
+        }
+        self.fetch_references(wanted, Need::IfAllowed, registry).await?;
+        Ok(self)
+    }
+
+    /// Credentials for some subjects may not cover the global settings, so those are required only to be changed.
+    async fn latest_of(
+        names: &[String],
+        sets_globals: bool,
+        registry: &Registry,
+    ) -> Result<Self, Failure> {
+        let global = match patiently(|| registry.config_in_force(None)).await {
+            Err(failure) if failure.reason == FORBIDDEN && !sets_globals => Config::default(),
+            global => global?,
+        };
+        let context = registry.context();
         let mut history = Self {
+            context: context.clone(),
             compatibility: level(global.level)?,
             normalize: global.normalize,
             ..Self::default()
         };
-        let calls = names.into_iter().map(|name| async move {
-            let latest = patiently(|| registry.version(&name, Wanted::Latest, false)).await?;
-            let own = level(patiently(|| registry.config(Some(&name))).await?.level)?;
-            Ok((name, latest, own))
+        let global = history.compatibility;
+        let calls = names.iter().map(|name| async move {
+            let latest = patiently(|| registry.version(name, Wanted::Latest, false)).await?;
+            let own = level(patiently(|| registry.config(Some(name))).await?.level)?;
+            let inherited = if own.is_some() || (global.is_some() && context.holds(name)) {
+                None
+            } else {
+                level(patiently(|| registry.config_in_force(Some(name))).await?.level)?
+            };
+            let versions = Vec::from_iter(latest.map(Version::from));
+            Ok(SubjectHistory { compatibility: own, inherited, versions, ..Default::default() })
         });
-        for (name, latest, own) in each(calls.collect()).await? {
-            let known = history.subjects.entry(name).or_default();
-            (known.compatibility, known.versions) =
-                (own, Vec::from_iter(latest.map(Version::from)));
+        for (name, known) in names.iter().zip(each(calls.collect()).await?) {
+            *history.entry(name) = known;
         }
 
         // Some registries answer for an inheriting subject with the global level. One plain answer shows that this does not.
         let mut registered = history.subjects.values().filter(|known| !known.versions.is_empty());
         history.hides_inheritance = registered.all(|known| known.compatibility.is_some());
-        for known in history
-            .subjects
-            .values_mut()
-            .filter(|known| history.hides_inheritance && !known.versions.is_empty())
-        {
-            known.compatibility.take_if(|own| {
-                Some(*own) == history.compatibility
-                    || (*own == Level::None && registry.confuses_none_with_inherited())
-            });
+        for (name, known) in &mut history.subjects {
+            if history.hides_inheritance && !known.versions.is_empty() && context.holds(name) {
+                known.compatibility.take_if(|own| {
+                    Some(*own) == global
+                        || (*own == Level::None && registry.confuses_none_with_inherited())
+                });
+            }
         }
         Ok(history)
     }
@@ -140,16 +159,20 @@ impl History {
             else {
                 continue;
             };
-            if !same_body(name, &body, &latest.body) {
+            if !same_body(name, &body, &latest.body, &self.context) {
                 calls.push(async move {
                     let found = patiently(|| registry.lookup(name, &body)).await?;
-                    Ok((name, found.filter(|found| !pins_others(name, &found.body, &body))))
+                    let is_it = |found: &Registered| {
+                        !pins_others(name, &found.body, &body, registry.context())
+                            && body.contract.is_kept_in(&found.body.contract)
+                    };
+                    Ok((name, found.filter(is_it)))
                 });
             }
         }
         for (name, found) in each(calls).await? {
-            let known = self.subjects.entry(name.into()).or_default();
-            known.lookup = found.map_or(Lookup::NotFound, |found| Lookup::Found(found.version));
+            self.entry(name).lookup =
+                found.map_or(Lookup::NotFound, |found| Lookup::Found(found.version));
         }
         Ok(())
     }
@@ -176,9 +199,11 @@ impl History {
         names: Vec<String>,
         registry: &Registry,
     ) -> Result<(), Failure> {
-        let lists = names.iter().map(|name| patiently(|| registry.versions(name)));
+        let names: BTreeSet<_> =
+            names.iter().map(|name| registry.context().shorten(name)).collect();
+        let lists = names.iter().map(|&name| patiently(move || registry.versions(name)));
         let lists = each(lists.collect()).await?;
-        let mut missing: Vec<_> = names.iter().map(String::as_str).zip(lists).collect();
+        let mut missing: Vec<_> = names.into_iter().zip(lists).collect();
         for (name, numbers) in &mut missing {
             let held: HashSet<_> = self.versions(name).iter().map(|known| known.version).collect();
             numbers.retain(|number| !held.contains(number));
@@ -197,7 +222,7 @@ impl History {
             }
         }
         for (name, found) in each(calls).await? {
-            self.subjects.entry(name.into()).or_default().versions.extend(found.map(Version::from));
+            self.entry(name).versions.extend(found.map(Version::from));
         }
         self.subjects
             .values_mut()
@@ -239,6 +264,7 @@ impl History {
     async fn fetch_references(
         &mut self,
         mut wanted: Vec<(String, Option<u32>)>,
+        need: Need,
         registry: &Registry,
     ) -> Result<(), Failure> {
         let mut asked = HashSet::new();
@@ -256,26 +282,39 @@ impl History {
                     ));
                 }
             }
-            wanted.retain(|wanted| {
-                self.version(&wanted.0, wanted.1).is_none() && asked.insert(wanted.clone())
+            wanted.retain(|(name, number)| {
+                self.version(name, *number).is_none()
+                    && asked.insert((self.context.shorten(name).to_owned(), *number))
             });
             if wanted.is_empty() {
                 return Ok(());
             }
             let calls = wanted.drain(..).map(|(name, number)| async move {
                 let version = number.map_or(Wanted::Latest, Wanted::Number);
-                let found =
-                    patiently(|| registry.version(&name, version, number.is_some())).await?;
-                Ok((name, number, found))
+                let found = patiently(|| registry.version(&name, version, number.is_some())).await;
+                match found {
+                    Err(failure) if failure.reason == FORBIDDEN && need == Need::IfAllowed => {
+                        Ok((name, number, None))
+                    }
+                    found => Ok((name, number, Some(found?))),
+                }
             });
             for (name, number, found) in each(calls.collect()).await? {
-                let known = self.subjects.entry(name).or_default();
+                let Some(found) = found else {
+                    self.forbidden.insert(name);
+                    continue;
+                };
+                let known = self.entry(&name);
                 let list =
                     if number.is_some() { &mut known.referenced } else { &mut known.versions };
                 list.extend(found.map(Version::from));
             }
         }
     }
+}
+
+fn declared_names(project: &Project) -> Vec<String> {
+    project.subjects.iter().map(|subject| subject.name().into()).collect()
 }
 
 fn level(name: Option<String>) -> Result<Option<Level>, Failure> {

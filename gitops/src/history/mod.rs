@@ -4,13 +4,13 @@ mod git;
 mod live;
 mod rendered;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
 pub(crate) use live::{each, patiently};
 use penstock_manifest::{Place, Problem, read_text};
-use penstock_registry::{Body, Registered};
+use penstock_registry::{Body, Context, Registered, in_context_of};
 use penstock_schema::compat::Level;
 use penstock_schema::{MAX_REFERENCE_DEPTH, Reference, Schema, SchemaSource};
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct History {
+    /// The context that the registry's URL names. Its subjects are kept under their short names.
+    #[serde(default, skip_serializing_if = "Context::is_default")]
+    pub(crate) context: Context,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) compatibility: Option<Level>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -31,6 +34,9 @@ pub struct History {
     #[serde(skip)]
     #[expect(dead_code, reason = "the plan does not read it yet")]
     pub(crate) base: Option<crate::project::Project>,
+    /// The subjects that only Pipes need, and that the credentials do not cover.
+    #[serde(skip)]
+    pub(crate) forbidden: BTreeSet<String>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -39,6 +45,9 @@ pub(crate) struct SubjectHistory {
     /// The subject's own level.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compatibility: Option<Level>,
+    /// The level that it inherits, where that is not the history's: it is in another context, say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inherited: Option<Level>,
     /// Oldest first. From a registry, only the latest unless the others matter.
     pub versions: Vec<Version>,
     /// Further versions that something refers to. They may be soft-deleted.
@@ -72,6 +81,10 @@ impl From<Registered> for Version {
 }
 
 impl History {
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
     pub fn from_file(file: &Path) -> Result<Self, Problem> {
         let name = file.to_string_lossy();
         let text = read_text(file)
@@ -92,8 +105,16 @@ impl History {
         Ok(history)
     }
 
+    pub(crate) fn subject(&self, name: &str) -> Option<&SubjectHistory> {
+        self.subjects.get(self.context.shorten(name))
+    }
+
+    fn entry(&mut self, name: &str) -> &mut SubjectHistory {
+        self.subjects.entry(self.context.shorten(name).into()).or_default()
+    }
+
     pub(crate) fn versions(&self, subject: &str) -> &[Version] {
-        self.subjects.get(subject).map_or(&[], |known| &known.versions)
+        self.subject(subject).map_or(&[], |known| &known.versions)
     }
 
     pub(crate) fn latest(&self, subject: &str) -> Option<&Version> {
@@ -103,12 +124,22 @@ impl History {
     /// With no number, the latest.
     pub(crate) fn version(&self, subject: &str, number: Option<u32>) -> Option<&Version> {
         let Some(number) = number else { return self.latest(subject) };
-        let known = self.subjects.get(subject)?;
+        let known = self.subject(subject)?;
         known.versions.iter().chain(&known.referenced).find(|version| version.version == number)
     }
 
     pub(crate) fn own_level(&self, subject: &str) -> Option<Level> {
-        self.subjects.get(subject)?.compatibility
+        self.subject(subject)?.compatibility
+    }
+
+    /// `None` if the subject inherits the global level.
+    pub(crate) fn inherited_level(&self, subject: &str) -> Option<Level> {
+        self.subject(subject)?.inherited
+    }
+
+    /// The level that governs the subject, if any is known.
+    pub(crate) fn level(&self, subject: &str) -> Option<Level> {
+        self.own_level(subject).or(self.inherited_level(subject)).or(self.compatibility)
     }
 }
 
@@ -165,13 +196,5 @@ impl<'a> Sources<'a> {
             });
         }
         Ok(self.built.entry(key).or_insert(Arc::new(source)).clone())
-    }
-}
-
-/// A reference that names no context is in its user's.
-pub(crate) fn in_context_of(user: &str, subject: &str) -> String {
-    match user.strip_prefix(":.").and_then(|rest| rest.split_once(':')) {
-        Some((context, _)) if !subject.starts_with(":.") => format!(":.{context}:{subject}"),
-        _ => subject.to_owned(),
     }
 }

@@ -43,6 +43,7 @@ pub enum Code {
     ReaderSchema,
     ForwardedFieldRemoved,
     NoSubject,
+    NoAccess,
     NoOwner,
     Undocumented,
     ChecksOff,

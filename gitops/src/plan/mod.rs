@@ -1,5 +1,6 @@
 //! Decides what to change and whether to refuse, from declared state, known history and Pipes alone.
 
+mod contract;
 mod deletes;
 mod docs;
 mod evolution;
@@ -9,6 +10,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+pub use deletes::DeleteScope;
 pub use finding::{Code, Finding, Severity};
 use indexmap::IndexSet;
 use penstock_manifest::{Place, Problems};
@@ -26,20 +28,11 @@ const DEFAULT_LEVEL: Level = Level::Backward;
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// Soft-deletes the undeclared subjects that start with one of these prefixes, or with none given all of them.
+    /// Soft-deletes the undeclared subjects that start with one of these prefixes, or with none given those of the
+    /// registry URL's context.
     pub deletes: Option<Vec<String>>,
     /// Lets a state file set `NONE` on a subject that would inherit a stricter level.
     pub allow_none: bool,
-}
-
-impl Options {
-    pub(crate) fn deletes(&self, project: &Project, subject: &str) -> bool {
-        let in_scope = |prefixes: &Vec<String>| {
-            prefixes.is_empty() || prefixes.iter().any(|prefix| subject.starts_with(prefix))
-        };
-        self.deletes.as_ref().is_some_and(in_scope)
-            && !project.subjects.iter().any(|declared| declared.name() == subject)
-    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -159,6 +152,7 @@ pub(crate) fn plan_resolved(
     for subject in subjects.values() {
         let (declared, name) = (subject.declared, subject.declared.name());
         let readers = project.readers_of(declared);
+        let global = history.inherited_level(name).map_or(global, |to| Change { from: to, to });
         let mut planned = levels(subject, history, global);
         let names: IndexSet<_> = readers.iter().map(|reader| reader.name.clone()).collect();
         planned.readers = Vec::from_iter(names);
@@ -177,6 +171,7 @@ pub(crate) fn plan_resolved(
                 planned.changes = diff(latest, &subject.schema);
                 findings.extend(impact.of_change(subject, latest, &readers));
             }
+            planned.changes.extend(contract::changes(subject, history));
             findings.extend(rules::new_subject(declared, &findings, &readers, &subjects));
         }
         findings.extend(evolution::going_back(subject, history));
@@ -189,6 +184,7 @@ pub(crate) fn plan_resolved(
         plan.subjects.push(planned);
     }
     plan.findings.extend(impact.of_pipes());
+    plan.findings.extend(rules::forbidden(history));
     deletes::plan(&mut plan, project, history, options, &subjects);
     problems.into_result(plan)
 }

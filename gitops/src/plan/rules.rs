@@ -29,6 +29,15 @@ pub(super) fn owners(project: &Project) -> Vec<Finding> {
     findings.collect()
 }
 
+pub(super) fn forbidden(history: &History) -> impl Iterator<Item = Finding> {
+    history.forbidden.iter().map(|name| {
+        let message = format!(
+            "the credentials may not read subject {name}, so the Pipes that use it are not checked against it"
+        );
+        Finding::warning(Code::NoAccess, message)
+    })
+}
+
 /// Any new version has a new id, and the id is part of the key's bytes.
 pub(super) fn key_schema(declared: &Declared) -> Option<Finding> {
     let message = "a key's schema changes, so equal keys get other bytes: they move to other partitions, and compaction keeps both";

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use penstock_crds::{Compatibility, Owner, Subject};
 use penstock_manifest::{Document, Place, Problem};
+use penstock_registry::split_context;
 use penstock_schema::compat::Level;
 use penstock_schema::{Outline, ParseError, SchemaSource, SchemaType};
 
@@ -134,8 +135,7 @@ pub fn topics_of(subject: &Subject) -> Vec<&str> {
 
 /// The topic that a subject is named after, if it is.
 pub(crate) fn topic_of(subject: &str) -> Option<&str> {
-    let in_context = subject.strip_prefix(":.").and_then(|rest| rest.split_once(':'));
-    let name = in_context.map_or(subject, |(_, name)| name);
+    let (_, name) = split_context(subject);
     name.strip_suffix("-value").or_else(|| name.strip_suffix("-key"))
 }
 

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use penstock_manifest::{Problem, Problems};
+use penstock_registry::{in_context_of, split_context};
 use penstock_schema::SchemaType;
 
 use super::{Declared, tidy};
-use crate::history::in_context_of;
 
 #[derive(Clone)]
 pub(crate) struct Link {
@@ -106,8 +106,14 @@ fn links_of(declared: &Declared, all: &[&Declared], problems: &mut Problems) -> 
         if links.iter().any(|link| link.name == *name) {
             continue;
         }
-        let offers: Vec<_> =
+        let mut offers: Vec<_> =
             all.iter().filter_map(|&other| Some((fit(declared, name, other)?, other))).collect();
+        // Contexts often hold copies of the same types.
+        let is_near =
+            |other: &Declared| split_context(other.name()).0 == split_context(declared.name()).0;
+        if offers.iter().any(|(_, other)| is_near(other)) {
+            offers.retain(|(_, other)| is_near(other));
+        }
         let brought_in = |other: &Declared| links.iter().any(|link| link.subject == other.name());
         if declared.source.schema_type == SchemaType::Avro
             && offers.iter().any(|(_, other)| brought_in(other))
@@ -118,7 +124,7 @@ fn links_of(declared: &Declared, all: &[&Declared], problems: &mut Problems) -> 
             Ok(None) => {}
             Ok(Some(other)) => links.push(Link {
                 name: name.clone(),
-                subject: other.name().into(),
+                subject: in_context_of(declared.name(), other.name()),
                 pin: None,
                 field: ".name".into(),
             }),

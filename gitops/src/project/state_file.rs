@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
-use penstock_crds::{Compatibility, Reference, SchemaType, Subject, Waiver};
+use penstock_crds::{
+    Compatibility, Reference, RuleSet, SchemaMetadata, SchemaType, Subject, Waiver,
+};
 use penstock_manifest::{Document, Kind, Problems, check_subjects};
 use penstock_rules::closest;
 use serde::Deserialize;
@@ -27,8 +29,11 @@ struct Entry {
     schema_type: Option<SchemaType>,
     compatibility: Option<Compatibility>,
     references: Option<Vec<Reference>>,
-    /// Penstock's own. The other tool ignores keys that it does not know.
+    /// These three are Penstock's own. The other tool ignores keys that it does not know.
     waivers: Option<Vec<Waiver>>,
+    #[serde(rename = "ruleSet")]
+    rule_set: Option<RuleSet>,
+    metadata: Option<SchemaMetadata>,
 }
 
 /// A file that is named outright is one. In a folder, which holds other tools' YAML too, its keys must say so.
@@ -102,6 +107,8 @@ impl From<Entry> for Subject {
             schema_file: entry.file,
             references: entry.references.unwrap_or_default(),
             waivers: entry.waivers.unwrap_or_default(),
+            rule_set: entry.rule_set,
+            metadata: entry.metadata,
             ..Self::default()
         }
     }

@@ -13,6 +13,11 @@ use penstock_net::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
+use crate::Context;
+
+/// The reason of the failure for a call that the credentials do not cover.
+pub const FORBIDDEN: &str = "RegistryForbidden";
+
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const ACCEPTED: &str = "application/vnd.schemaregistry.v1+json, application/json";
 /// Room for the largest schema with every quote escaped.
@@ -24,6 +29,7 @@ pub struct Registry(Arc<Servers>);
 
 struct Servers {
     clients: Vec<HttpClient>,
+    context: Context,
     headers: HeaderMap,
     last_to_answer: AtomicUsize,
 }
@@ -38,6 +44,8 @@ pub(crate) struct Call<'a> {
 /// Any reply but an outage.
 pub(crate) struct Reply<'a> {
     client: &'a HttpClient,
+    /// Its method and path.
+    call: String,
     response: Response,
 }
 
@@ -55,7 +63,9 @@ impl Registry {
             Ok(HttpClient::new(Service::registry(), url, tls, auth, secrets)?
                 .with_body_limit(BODY_LIMIT))
         };
-        let clients = connection.url.split(',').map(client).collect::<Result<_, Failure>>()?;
+        let clients: Vec<_> =
+            connection.url.split(',').map(client).collect::<Result<_, Failure>>()?;
+        let context = Context::of_url_path(clients[0].url().path());
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(ACCEPTED))]);
         for (name, value) in &connection.headers {
             let (Ok(name), Ok(value)) =
@@ -70,7 +80,16 @@ impl Registry {
             };
             headers.insert(name, value);
         }
-        Ok(Self(Arc::new(Servers { clients, headers, last_to_answer: AtomicUsize::new(0) })))
+        Ok(Self(Arc::new(Servers {
+            clients,
+            context,
+            headers,
+            last_to_answer: AtomicUsize::new(0),
+        })))
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.0.context
     }
 
     /// Apicurio 2 has no level `NONE`: it shows that for a subject with no level of its own, and setting it
@@ -81,7 +100,7 @@ impl Registry {
 
     /// Tries each URL once. Every call of the API is safe to repeat.
     pub(crate) async fn call(&self, call: Call<'_>) -> Result<Reply<'_>, Failure> {
-        let Servers { clients, headers, last_to_answer } = &*self.0;
+        let Servers { clients, headers, last_to_answer, .. } = &*self.0;
         let first = last_to_answer.load(Ordering::Relaxed);
         let mut index = first;
         loop {
@@ -92,7 +111,8 @@ impl Registry {
                     Some(failure) => failure,
                     None => {
                         last_to_answer.store(index, Ordering::Relaxed);
-                        return Ok(Reply { client, response });
+                        let call = format!("{} /{}", call.method, call.path.join("/"));
+                        return Ok(Reply { client, call, response });
                     }
                 },
             };
@@ -182,7 +202,11 @@ impl Reply<'_> {
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         if !self.status().is_success() {
-            return Err(self.client.refusal(&self.response));
+            let mut failure = self.client.refusal(&self.response);
+            if failure.reason == FORBIDDEN {
+                failure.message += &format!(" to {}", self.call.escape_debug());
+            }
+            return Err(failure);
         }
         let unexpected = |_| self.client.service().unexpected("what no schema registry sends");
         serde_json::from_slice(self.response.body()?).map_err(unexpected)

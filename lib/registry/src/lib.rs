@@ -4,13 +4,17 @@
 
 mod cache;
 mod client;
+mod context;
+mod contract;
 mod model;
 mod read;
 mod resolve;
 mod write;
 
 pub use cache::{Cache, Lookup, Patience, Wake};
-pub use client::Registry;
+pub use client::{FORBIDDEN, Registry};
+pub use context::{Context, in_context_of, split_context};
+pub use contract::Contract;
 pub use model::{Body, Config, Reference, Registered, SchemaId, Version};
 pub use resolve::{Resolved, UNKNOWN_SCHEMA};
 pub use write::{Refusal, Verdict};

@@ -6,7 +6,9 @@ use penstock_schema::SchemaType;
 use serde::{Deserialize, Deserializer, Serialize};
 use uuid::Uuid;
 
-/// A schema's text and what it refers to.
+use crate::Contract;
+
+/// A schema's text, what it refers to, and its rules.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Body {
@@ -15,6 +17,8 @@ pub struct Body {
     pub schema_type: SchemaType,
     #[serde(default, deserialize_with = "null_as_default", skip_serializing_if = "Vec::is_empty")]
     pub references: Vec<Reference>,
+    #[serde(flatten)]
+    pub contract: Contract,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +45,8 @@ pub struct Config {
     #[serde(rename = "compatibilityLevel")]
     pub level: Option<String>,
     pub normalize: Option<bool>,
+    /// The subject that this one is another name for.
+    pub alias: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

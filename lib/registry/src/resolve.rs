@@ -8,7 +8,10 @@ use penstock_schema::{
 };
 use serde::Deserialize;
 
-use crate::{Body, Registry, SchemaId, Version, client::Call, read::NO_SCHEMA};
+use crate::{
+    Body, Contract, FORBIDDEN, Registered, Registry, SchemaId, Version, client::Call,
+    in_context_of, read::NO_SCHEMA, split_context,
+};
 
 /// The reason of the failure for an id that the registry lacks.
 pub const UNKNOWN_SCHEMA: &str = "UnknownSchema";
@@ -22,6 +25,7 @@ pub struct Resolved {
     pub id: Option<u32>,
     pub subject: Option<String>,
     pub version: Option<u32>,
+    pub contract: Contract,
 }
 
 #[derive(Deserialize)]
@@ -63,12 +67,13 @@ impl Registry {
         subject: &str,
         version: Version,
     ) -> Result<Option<Resolved>, Failure> {
-        let Some(held) = self.version(subject, version, version != Version::Latest).await? else {
+        let held = self.version_in_any_context(subject, version, version != Version::Latest);
+        let Some(held) = held.await? else {
             return Ok(None);
         };
         let found = Found {
             id: Some(held.id),
-            subject: Some(subject.into()),
+            subject: Some(holder(subject, &held)),
             version: Some(held.version),
             body: held.body,
         };
@@ -76,10 +81,11 @@ impl Registry {
     }
 
     async fn resolve(&self, found: Found) -> Result<Resolved, Failure> {
-        let Found { id, subject, version, body } = found;
+        let Found { id, subject, version, mut body } = found;
+        let contract = std::mem::take(&mut body.contract);
         let mut walk = Walk { registry: self, fetched: HashMap::new(), bytes: 0 };
         let source = walk.source(body, subject.as_deref().unwrap_or_default(), 0).await?;
-        Ok(Resolved { source, bytes: walk.bytes, id, subject, version })
+        Ok(Resolved { source, bytes: walk.bytes, id, subject, version, contract })
     }
 
     async fn find(&self, id: SchemaId, subject: &str) -> Result<Option<Found>, Failure> {
@@ -95,7 +101,7 @@ impl Registry {
             SchemaId::Id(id) if i32::try_from(id).is_err() => Ok(None),
             // Some registries take the subject as a filter, and a producer may have named its subjects otherwise.
             SchemaId::Id(_) => match ask("ids", Some(subject)).await {
-                Err(failure) if failure.reason != "RegistryForbidden" => Err(failure),
+                Err(failure) if failure.reason != FORBIDDEN => Err(failure),
                 Ok(Some(found)) => Ok(Some(found)),
                 _ => ask("ids", None).await,
             },
@@ -115,10 +121,9 @@ impl Registry {
     }
 }
 
-/// `:.staging:orders` is `(":.staging:", "orders")`.
-fn split_context(subject: &str) -> (&str, &str) {
-    let end = subject.strip_prefix(":.").and_then(|rest| rest.find(':'));
-    subject.split_at(end.map_or(0, |end| end + ":.:".len()))
+/// The subject in whose context a version's references are: the registry's name for it, if that has a context.
+fn holder(asked: &str, held: &Registered) -> String {
+    if split_context(&held.subject).0.is_empty() { asked.into() } else { held.subject.clone() }
 }
 
 struct Walk<'a> {
@@ -141,10 +146,7 @@ impl Walk<'_> {
         }
         let mut references = Vec::new();
         for reference in body.references {
-            let target = match split_context(&reference.subject) {
-                ("", bare) => format!("{}{bare}", split_context(subject).0),
-                _ => reference.subject,
-            };
+            let target = in_context_of(subject, &reference.subject);
             let version = u32::try_from(reference.version).map_or(Version::Latest, Version::Number);
             references.push(Reference {
                 name: reference.name,
@@ -173,11 +175,15 @@ impl Walk<'_> {
         }
         self.fetched.insert(key.clone(), None);
         // A soft-deleted version still backs the records that were written with it.
-        let held = self.registry.version(&subject, version, version != Version::Latest).await?;
+        let held = self
+            .registry
+            .version_in_any_context(&subject, version, version != Version::Latest)
+            .await?;
         let held = held.ok_or_else(|| {
             unusable(format!("need version {version} of {subject}, which the registry lacks"))
         })?;
-        let source = Arc::new(Box::pin(self.source(held.body, &subject, depth + 1)).await?);
+        let holder = holder(&subject, &held);
+        let source = Arc::new(Box::pin(self.source(held.body, &holder, depth + 1)).await?);
         self.fetched.insert(key, Some(source.clone()));
         Ok(source)
     }

@@ -80,7 +80,7 @@ impl Planner {
                 (penstock_registry::SchemaId::Guid(guid.into_bytes()), Some(guid.to_string()))
             }
         };
-        let Resolved { source, bytes, id, subject, version } =
+        let Resolved { source, bytes, id, subject, version, .. } =
             self.registry.resolve_id(wanted, &subject).await?;
         // A new writer schema is often the reader's next version, whose new fields must not be dropped meanwhile.
         let reader = self.current_reader().await?;

@@ -154,6 +154,27 @@ spec:
                     messageType:
                       description: "The Protobuf message that its records are. Default: a guess, from the fields that each reader names."
                       type: string
+                    metadata:
+                      description: "The metadata of a Confluent data contract. Default: that of the latest version; `{}` removes it."
+                      properties:
+                        properties:
+                          additionalProperties:
+                            type: string
+                          description: Any names and values.
+                          type: object
+                        sensitive:
+                          description: The properties that the registry stores encrypted.
+                          items:
+                            type: string
+                          type: array
+                        tags:
+                          additionalProperties:
+                            items:
+                              type: string
+                            type: array
+                          description: The tags of each field, by its path.
+                          type: object
+                      type: object
                     name:
                       description: The subject's name in the registry, such as `orders-value`.
                       minLength: 1
@@ -195,6 +216,197 @@ spec:
                         - subject
                         type: object
                       type: array
+                    ruleSet:
+                      description: "The rules of a Confluent data contract. Default: those of the latest version; `{}` removes them."
+                      properties:
+                        domainRules:
+                          description: Rules on a record's fields, such as a condition or field encryption.
+                          items:
+                            description: One rule of a data contract.
+                            properties:
+                              disabled:
+                                description: "Switches it off. Default: false."
+                                type: boolean
+                              doc:
+                                description: What it is for.
+                                type: string
+                              expr:
+                                description: The executor's expression.
+                                type: string
+                              kind:
+                                description: "Whether it changes a record or tests it. Default: `TRANSFORM`."
+                                enum:
+                                - TRANSFORM
+                                - CONDITION
+                                - null
+                                type: string
+                              mode:
+                                description: "When it applies. Default: `WRITEREAD`."
+                                enum:
+                                - WRITE
+                                - READ
+                                - WRITEREAD
+                                - UPGRADE
+                                - DOWNGRADE
+                                - UPDOWN
+                                - null
+                                type: string
+                              name:
+                                description: Its name, which is unique in its list.
+                                type: string
+                              onFailure:
+                                description: The action after it fails.
+                                type: string
+                              onSuccess:
+                                description: The action after it succeeds.
+                                type: string
+                              params:
+                                additionalProperties:
+                                  type: string
+                                description: The executor's settings.
+                                type: object
+                              tags:
+                                description: The tags of the fields that it applies to.
+                                items:
+                                  type: string
+                                type: array
+                              type:
+                                description: Its executor, such as `ENCRYPT` or `CEL`.
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                          type: array
+                        enableAt:
+                          description: "Where the rules are carried out. Default: `ALL`."
+                          enum:
+                          - ALL
+                          - CLIENT
+                          - GATEWAY
+                          - SERVER
+                          - NONE
+                          - null
+                          type: string
+                        encodingRules:
+                          description: Rules on a record's encoded bytes.
+                          items:
+                            description: One rule of a data contract.
+                            properties:
+                              disabled:
+                                description: "Switches it off. Default: false."
+                                type: boolean
+                              doc:
+                                description: What it is for.
+                                type: string
+                              expr:
+                                description: The executor's expression.
+                                type: string
+                              kind:
+                                description: "Whether it changes a record or tests it. Default: `TRANSFORM`."
+                                enum:
+                                - TRANSFORM
+                                - CONDITION
+                                - null
+                                type: string
+                              mode:
+                                description: "When it applies. Default: `WRITEREAD`."
+                                enum:
+                                - WRITE
+                                - READ
+                                - WRITEREAD
+                                - UPGRADE
+                                - DOWNGRADE
+                                - UPDOWN
+                                - null
+                                type: string
+                              name:
+                                description: Its name, which is unique in its list.
+                                type: string
+                              onFailure:
+                                description: The action after it fails.
+                                type: string
+                              onSuccess:
+                                description: The action after it succeeds.
+                                type: string
+                              params:
+                                additionalProperties:
+                                  type: string
+                                description: The executor's settings.
+                                type: object
+                              tags:
+                                description: The tags of the fields that it applies to.
+                                items:
+                                  type: string
+                                type: array
+                              type:
+                                description: Its executor, such as `ENCRYPT` or `CEL`.
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                          type: array
+                        migrationRules:
+                          description: Rules that turn a record of one version into another.
+                          items:
+                            description: One rule of a data contract.
+                            properties:
+                              disabled:
+                                description: "Switches it off. Default: false."
+                                type: boolean
+                              doc:
+                                description: What it is for.
+                                type: string
+                              expr:
+                                description: The executor's expression.
+                                type: string
+                              kind:
+                                description: "Whether it changes a record or tests it. Default: `TRANSFORM`."
+                                enum:
+                                - TRANSFORM
+                                - CONDITION
+                                - null
+                                type: string
+                              mode:
+                                description: "When it applies. Default: `WRITEREAD`."
+                                enum:
+                                - WRITE
+                                - READ
+                                - WRITEREAD
+                                - UPGRADE
+                                - DOWNGRADE
+                                - UPDOWN
+                                - null
+                                type: string
+                              name:
+                                description: Its name, which is unique in its list.
+                                type: string
+                              onFailure:
+                                description: The action after it fails.
+                                type: string
+                              onSuccess:
+                                description: The action after it succeeds.
+                                type: string
+                              params:
+                                additionalProperties:
+                                  type: string
+                                description: The executor's settings.
+                                type: object
+                              tags:
+                                description: The tags of the fields that it applies to.
+                                items:
+                                  type: string
+                                type: array
+                              type:
+                                description: Its executor, such as `ENCRYPT` or `CEL`.
+                                type: string
+                            required:
+                            - name
+                            - type
+                            type: object
+                          type: array
+                      type: object
                     schema:
                       description: The schema's text.
                       type: string

@@ -16,6 +16,7 @@ use tokio::sync::Mutex;
 const REFRESH_EVERY: Duration = Duration::from_secs(30);
 /// However many records do not fit, the registry is asked no more often than this.
 const PAUSE: Duration = Duration::from_millis(100);
+const UNSUPPORTED_RULES: &str = "UnsupportedRules";
 
 pub(super) struct Target {
     pub encoder: Encoder,
@@ -62,7 +63,10 @@ impl TargetSource {
             return Ok(target);
         }
         known.refresh_at = Instant::now() + REFRESH_EVERY;
-        Ok(self.fetch(&mut latest).await.unwrap_or(target))
+        match self.fetch(&mut latest).await {
+            Err(failure) if failure.reason == UNSUPPORTED_RULES => Err(failure),
+            fetched => Ok(fetched.unwrap_or(target)),
+        }
     }
 
     /// What the registry says after this call began, which is what it takes to call a record bad.
@@ -90,8 +94,8 @@ impl TargetSource {
             penstock_net::Class::BadRecord => unusable(subject, &failure.message),
             _ => failure,
         })?;
-        let Some((id, version, source)) =
-            found.and_then(|it| Some((it.id?, it.version?, it.source)))
+        let Some((id, version, source, contract)) =
+            found.and_then(|it| Some((it.id?, it.version?, it.source, it.contract)))
         else {
             let wanted =
                 version.map_or_else(String::new, |version| format!("version {version} of "));
@@ -102,10 +106,16 @@ impl TargetSource {
                 "register it, or correct kafka.schema",
             ));
         };
+        let name = format!("version {version} of {subject}");
+        let rules = contract.write_rules();
+        if !rules.is_empty() {
+            // Going on with the earlier version would write in plain text what the subject now encrypts.
+            *latest = None;
+            return Err(unsupported_rules(&name, &rules));
+        }
         let target = match latest.as_ref().filter(|known| known.target.id == id) {
             Some(known) => known.target.clone(),
             None => {
-                let name = format!("version {version} of {subject}");
                 let schema = Schema::parse(&source).map_err(|error| unusable(&name, &error))?;
                 let encoder = Encoder::new(&schema, id, message_type.as_deref())
                     .map_err(|error| unusable(&name, &error))?;
@@ -116,6 +126,14 @@ impl TargetSource {
             Some(Known { target: target.clone(), asked_at, refresh_at: asked_at + REFRESH_EVERY });
         Ok(target)
     }
+}
+
+fn unsupported_rules(schema: &str, rules: &[String]) -> Failure {
+    Failure::misconfiguration(
+        UNSUPPORTED_RULES,
+        format!("{schema} has rules that Penstock does not carry out: {}", rules.join(", ")),
+        "set kafka.schema to a subject or version that has no rules for writing",
+    )
 }
 
 fn unusable(schema: &str, why: &dyn std::fmt::Display) -> Failure {
