@@ -9,7 +9,7 @@ use penstock_rules::{FieldPath, Found, did_you_mean};
 use penstock_schema::compat::{self, Direction};
 use penstock_schema::{JsonStyle, Schema, Shape};
 
-use super::{Code, Finding, Severity};
+use super::{Code, Finding, Severity, masks};
 use crate::fields::{
     describe, differences, fields, is_lost_in_a_branch, is_retyped, roots, successor,
 };
@@ -102,6 +102,13 @@ impl<'a> Impact<'a> {
             findings.extend(
                 harmed.iter().map(|(harm, needs)| harm_finding(declared, reader, needs, harm)),
             );
+            if let (Some(pipe), None) = (value_pipe, &pinned) {
+                for mask in masks::newly_partial(pipe, &decoded[1], &decoded[0]) {
+                    if self.blamed.insert((reader.name.clone(), mask.path.clone())) {
+                        findings.push(masks::on_change(declared, &reader.with_contact(), &mask));
+                    }
+                }
+            }
             if let ([Some(is), Some(was)], Some(_), None) = (&sent, value_pipe, &pinned) {
                 let removed = differences(was, is).into_iter().filter(|(path, _, is)| {
                     is.is_none() && !harmed.contains_key(&(path.clone(), None))
@@ -235,6 +242,13 @@ impl<'a> Impact<'a> {
             }
             _ => self.missing(&reader, need, &decoded, &names),
         }));
+        let partial =
+            decoded.iter().filter(|_| !of_key).flat_map(|it| pipe.rules.partial_masks(it));
+        findings.extend(
+            partial
+                .filter(|mask| !self.blamed.contains(&(reader.name.clone(), mask.path.clone())))
+                .map(|mask| masks::on_pipe(pipe, &names, &mask)),
+        );
         findings
     }
 

@@ -6,6 +6,7 @@ mod docs;
 mod evolution;
 mod finding;
 mod impact;
+mod masks;
 mod rules;
 #[cfg(test)]
 mod tests;

@@ -19,6 +19,7 @@ mod suggest;
 mod testing;
 
 pub use evaluator::Evaluator;
+pub use map::PartialMask;
 pub use outcome::{
     BadRecord, Delivery, DropCause, Mapped, Outcome, QualityResults, Stage, Verdict,
 };

@@ -7,7 +7,7 @@ use penstock_schema::Shape;
 use crate::{
     Evaluator, FieldPath, RuleError, SinkSpec, Spec, Stage, Written,
     expr::{Expression, Variable},
-    map::Steps,
+    map::{PartialMask, Steps},
     placement::Placer,
     quality::QualityRule,
 };
@@ -124,6 +124,11 @@ impl Rules {
     /// The field of the source that a field of the output is. `None` if a `set` or `replace` computes it.
     pub fn source_of(&self, sent: &FieldPath) -> Option<FieldPath> {
         self.0.map.source_of(sent)
+    }
+
+    /// The masks that some branches of this shape satisfy and others do not.
+    pub fn partial_masks(&self, decoded: &Arc<Shape>) -> Vec<PartialMask> {
+        self.0.map.partial_masks(decoded)
     }
 
     /// The shape of what is sent, or why the map refuses every record of this shape.

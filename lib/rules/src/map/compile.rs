@@ -71,6 +71,12 @@ fn starts_inside_the_value(path: &str) -> Result<(), String> {
     })
 }
 
+/// The path as a step must spell it.
+pub(super) fn as_typed(path: &FieldPath) -> String {
+    let text = path.to_string();
+    if starts_inside_the_value(&text).is_ok() { text } else { format!("\\{text}") }
+}
+
 fn ends_in_a_name(path: &FieldPath) -> Result<(), &'static str> {
     if path.0.last() == Some(&Segment::Each) {
         Err("the path must end in a field's name")
@@ -88,7 +94,10 @@ fn set_field(
     let expression = Expression::compile(written, Stage::Map, errors)?;
     let target = Target { written: written.clone(), ..target? };
     written.check(ends_in_a_name(&target.path), errors)?;
-    if target.optional && put::found_length(&target, &expression) == 0 {
+    if target.optional
+        && put::found_length(&target, &expression) == 0
+        && !put::reads_old_value(&target, &expression)
+    {
         written.refuse("`?` has no effect here, since `set` makes what is missing", errors);
     }
     Some((target, expression))
@@ -132,7 +141,10 @@ fn refuse_overlaps(entries: Vec<(&Written, Vec<&FieldPath>)>, errors: &mut Vec<R
             .find(|other| paths.iter().any(|path| path.is_within(other) || other.is_within(path)))
         {
             written.refuse(
-                format!("overlaps `{other}` in the same step; give it a step of its own"),
+                format!(
+                    "overlaps `{}` in the same step; give it a step of its own",
+                    as_typed(other)
+                ),
                 errors,
             );
         }

@@ -1,6 +1,11 @@
 //! Map steps. Each rewrites the JSON by copying byte ranges, and turns the record's shape into the output's.
 
 mod compile;
+mod embedded;
+#[cfg(test)]
+mod leak_tests;
+mod partial;
+mod presence;
 mod prune;
 mod put;
 mod rename;
@@ -11,9 +16,10 @@ mod tests;
 
 use std::{collections::HashMap, sync::Arc};
 
-use penstock_schema::Shape;
+use penstock_schema::shape::{Kind, Shape};
 use smallvec::SmallVec;
 
+pub use self::partial::PartialMask;
 use crate::{
     BadRecord, FieldPath, FieldRead, Found, Mapped, Root, Segment, Stage, Written,
     expr::{Expression, Scope},
@@ -54,8 +60,8 @@ pub(crate) struct Plan {
 
 struct StepPlan {
     input: Option<Arc<Shape>>,
-    /// For each path that must exist, how many segments at its end the schema does not vouch for, so that the record must have them.
-    required: Vec<usize>,
+    /// Which of a `set`'s fields mask their own old value.
+    masks: Vec<usize>,
 }
 
 /// How far a walk has come along one of a step's paths.
@@ -98,11 +104,11 @@ impl Target {
     }
 
     fn blame(&self, reason: &str) -> String {
-        format!("{} `{}`: {reason}", self.written.at, self.path)
+        format!("{} `{}`: {reason}", self.written.at, compile::as_typed(&self.path))
     }
 
     fn lacking_in(&self, whole: &str) -> String {
-        let path = &self.path;
+        let path = compile::as_typed(&self.path);
         self.blame(&format!("the {whole} has no such field; if it may be absent, write `{path}?`"))
     }
 
@@ -110,16 +116,28 @@ impl Target {
         BadRecord::new(Stage::Map, self.lacking_in("record"), None)
     }
 
-    /// See [`StepPlan::required`]. A path that the schema lacks fails, so that a renamed field cannot leak.
-    /// Only the first `length` segments must exist.
-    fn required(&self, length: usize, shape: Option<&Arc<Shape>>) -> Result<usize, String> {
-        match shape.map(|shape| find(shape, &self.path.0[..length])) {
-            _ if self.optional => Ok(0),
-            None => Ok(self.path.0.len()),
-            Some(Found::Field(_)) => Ok(0),
-            Some(Found::Open { segments }) => Ok(segments + self.path.0.len() - length),
-            Some(Found::Nothing) => Err(self.lacking_in("schema")),
+    fn maybe_renamed(&self) -> String {
+        self.blame(&format!(
+            "the record has no such field, but has one that its schema does not declare, which may be the same one renamed; declare that one, or if this one may be absent, write `{}?`",
+            compile::as_typed(&self.path)
+        ))
+    }
+
+    /// A path that the schema lacks fails, so that a renamed field cannot leak. Only `start` must exist.
+    fn check_schema(&self, start: &[Segment], shape: &Arc<Shape>) -> Result<(), String> {
+        if self.optional || find(shape, start) != Found::Nothing {
+            return Ok(());
         }
+        let is_string = |&length: &usize| {
+            matches!(find(shape, &start[..length]).or_any().kind, Kind::String | Kind::Bytes)
+        };
+        Err(match (0..start.len()).find(is_string) {
+            Some(length) => self.blame(&format!(
+                "the schema has a string where the path needs an object; if it holds JSON, {}",
+                embedded::remedy(length == 0)
+            )),
+            None => self.lacking_in("schema"),
+        })
     }
 
     fn read(&self) -> FieldRead {
@@ -129,6 +147,23 @@ impl Target {
     /// The path of the object that holds the field.
     fn holder(&self) -> &[Segment] {
         &self.path.0[..self.path.0.len() - 1]
+    }
+}
+
+impl Step {
+    /// The paths that the step must find, each with the start of it that must exist.
+    fn required(&self) -> impl Iterator<Item = (&Target, &[Segment])> {
+        let (whole, fields): (&[Target], &[(Target, Expression)]) = match self {
+            Self::Remove(targets) => (targets, &[]),
+            Self::Rename(from, _) => (std::slice::from_ref(from), &[]),
+            Self::Set(fields) => (&[], fields),
+            Self::Keep(_) | Self::Replace(_) => (&[], &[]),
+        };
+        whole.iter().map(|target| (target, &target.path.0[..])).chain(fields.iter().map(
+            |(target, expression)| {
+                (target, &target.path.0[..put::found_length(target, expression)])
+            },
+        ))
     }
 }
 
@@ -175,21 +210,18 @@ impl Steps {
 
     pub fn plan(&self, decoded: Option<&Arc<Shape>>) -> Result<Plan, String> {
         let mut plan = Plan { steps: Vec::new(), output: decoded.cloned() };
-        for step in &self.0 {
-            let input = plan.output.take();
-            let whole = |target: &Target| target.required(target.path.0.len(), input.as_ref());
-            let required = match step {
-                Step::Remove(targets) => targets.iter().map(whole).collect(),
-                Step::Rename(from, _) => [from].into_iter().map(whole).collect(),
-                Step::Set(fields) => (fields.iter())
-                    .map(|(target, expression)| {
-                        target.required(put::found_length(target, expression), input.as_ref())
-                    })
-                    .collect(),
-                Step::Keep(_) | Step::Replace(_) => Ok(Vec::new()),
-            }?;
-            plan.output = input.as_ref().map(|shape| reshape::apply(step, shape));
-            plan.steps.push(StepPlan { input, required });
+        for (index, step) in self.0.iter().enumerate() {
+            let (input, mut masks) = (plan.output.take(), Vec::new());
+            if let Some(shape) = &input {
+                step.required()
+                    .try_for_each(|(target, start)| target.check_schema(start, shape))?;
+                plan.output = Some(reshape::apply(step, shape));
+                if let Step::Set(fields) = step {
+                    let later = &self.0[index + 1..];
+                    masks.extend((0..fields.len()).filter(|&at| put::is_mask(&fields[at], later)));
+                }
+            }
+            plan.steps.push(StepPlan { input, masks });
         }
         Ok(plan)
     }
@@ -253,10 +285,14 @@ impl Mapper {
                 if index == 0 { decoded } else { Json::indexed(&self.previous, &mut self.index) };
             let out = &mut self.output;
             let scope = Scope { value: Some((json, plan.input.as_deref())), ..*scope };
+            presence::check(json, plan.input.as_deref(), step.required())?;
             match step {
-                Step::Set(fields) => put::set(fields, &plan.required, &scope, out)?,
-                Step::Remove(targets) => prune::remove(json, targets, &plan.required, out)?,
-                Step::Rename(from, to) => rename::rename(json, from, to, plan.required[0], out)?,
+                Step::Set(fields) => {
+                    plan.masks.iter().try_for_each(|&at| put::check_mask(&fields[at], &scope))?;
+                    put::set(fields, &scope, out)?
+                }
+                Step::Remove(targets) => prune::remove(json, &Cursor::start(targets), 0, out)?,
+                Step::Rename(from, to) => rename::rename(json, from, to, out)?,
                 Step::Keep(targets) => prune::keep(json, targets, out)?,
                 Step::Replace(expression) => replace::replace(expression, &scope, out)?,
             }

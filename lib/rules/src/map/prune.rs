@@ -1,96 +1,43 @@
 //! `remove` and `keep`. Every member is looked at, so a name that is repeated or escaped is caught each time.
 
-use smallvec::{SmallVec, smallvec};
-
 use super::{Cursor, Cursors, Target, deeper};
 use crate::{
-    BadRecord, Segment,
+    BadRecord,
     json::{Json, JsonType, Writer},
 };
 
 pub(super) fn remove(
     json: Json<'_>,
-    targets: &[Target],
-    required: &[usize],
+    cursors: &[Cursor<'_>],
+    depth: usize,
     out: &mut Vec<u8>,
 ) -> Result<(), BadRecord> {
-    Remover { targets, required }.write(json, &Cursor::start(targets), 0, out)
-}
-
-pub(super) struct Remover<'a> {
-    pub targets: &'a [Target],
-    pub required: &'a [usize],
-}
-
-impl Remover<'_> {
-    pub fn write(
-        &self,
-        json: Json<'_>,
-        cursors: &[Cursor<'_>],
-        depth: usize,
-        out: &mut Vec<u8>,
-    ) -> Result<(), BadRecord> {
-        let depth = deeper(depth)?;
-        match json.type_of() {
-            JsonType::Object => self.write_object(json, cursors, depth, out)?,
-            JsonType::List => {
-                let inner: Cursors<'_> = cursors.iter().map(Cursor::past_list).collect();
-                let mut list = Writer::list(out);
-                if !inner.iter().any(Cursor::has_arrived) {
-                    json.items()
-                        .try_for_each(|item| self.write(item, &inner, depth, list.item()))?;
-                }
-                list.finish();
-            }
-            // Null hides nothing. A string might: it could be the object, encoded.
-            JsonType::Null => out.extend_from_slice(json.bytes()),
-            _ => {
-                cursors.iter().try_for_each(|cursor| self.allow_absent(cursor))?;
-                out.extend_from_slice(json.bytes());
-            }
-        }
-        Ok(())
-    }
-
-    fn write_object(
-        &self,
-        json: Json<'_>,
-        cursors: &[Cursor<'_>],
-        depth: usize,
-        out: &mut Vec<u8>,
-    ) -> Result<(), BadRecord> {
-        let mut found: SmallVec<[bool; 16]> = smallvec![false; cursors.len()];
-        let mut inner = Cursors::new();
-        let mut object = Writer::object(out);
-        for member in json.members() {
-            inner.clear();
-            for (cursor, found) in cursors.iter().zip(&mut found) {
-                if let Some(next) = cursor.past_member(&member) {
-                    *found = true;
-                    inner.push(next);
+    let depth = deeper(depth)?;
+    match json.type_of() {
+        JsonType::Object => {
+            let (mut object, mut inner) = (Writer::object(out), Cursors::new());
+            for member in json.members() {
+                inner.clear();
+                inner.extend(cursors.iter().filter_map(|cursor| cursor.past_member(&member)));
+                if inner.is_empty() {
+                    object.copy(&member);
+                } else if !inner.iter().any(Cursor::has_arrived) {
+                    remove(member.value, &inner, depth, object.like(&member))?;
                 }
             }
-            if inner.is_empty() {
-                object.copy(&member);
-            } else if !inner.iter().any(Cursor::has_arrived) {
-                self.write(member.value, &inner, depth, object.like(&member))?;
+            object.finish();
+        }
+        JsonType::List => {
+            let inner: Cursors<'_> = cursors.iter().map(Cursor::past_list).collect();
+            let mut list = Writer::list(out);
+            if !inner.iter().any(Cursor::has_arrived) {
+                json.items().try_for_each(|item| remove(item, &inner, depth, list.item()))?;
             }
+            list.finish();
         }
-        object.finish();
-        let mut absent = cursors
-            .iter()
-            .zip(found)
-            .filter(|(cursor, found)| !found && cursor.rest[0] != Segment::Each);
-        absent.try_for_each(|(cursor, _)| self.allow_absent(cursor))
+        _ => out.extend_from_slice(json.bytes()),
     }
-
-    fn allow_absent(&self, cursor: &Cursor<'_>) -> Result<(), BadRecord> {
-        if cursor.rest.len() <= self.required[cursor.target] {
-            Err(self.targets[cursor.target].missing())
-        } else {
-            Ok(())
-        }
-    }
+    Ok(())
 }
 
 pub(super) fn keep(json: Json<'_>, targets: &[Target], out: &mut Vec<u8>) -> Result<(), BadRecord> {

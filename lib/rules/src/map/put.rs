@@ -3,7 +3,7 @@
 use penstock_schema::Shape;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Cursor, Cursors, Target, deeper};
+use super::{Cursor, Cursors, Step, Target, deeper, presence};
 use crate::{
     BadRecord, FieldPath, FieldRead, Root, Segment,
     expr::{Expression, Scope, Variable},
@@ -18,11 +18,6 @@ pub(super) trait Values {
     /// Whether objects that are missing on the way are made.
     fn creates(&self, index: usize) -> bool;
 
-    /// Called where the next name of a path is missing, and is not made.
-    fn allow_absent(&self, _: &Cursor<'_>) -> Result<(), BadRecord> {
-        Ok(())
-    }
-
     fn write(
         &self,
         index: usize,
@@ -34,7 +29,6 @@ pub(super) trait Values {
 
 struct Set<'a> {
     fields: &'a [(Target, Expression)],
-    required: &'a [usize],
     scope: &'a Scope<'a>,
 }
 
@@ -45,11 +39,6 @@ impl Values for Set<'_> {
 
     fn creates(&self, index: usize) -> bool {
         creates(&self.fields[index].1)
-    }
-
-    fn allow_absent(&self, cursor: &Cursor<'_>) -> Result<(), BadRecord> {
-        let is_required = cursor.rest.len() <= self.required[cursor.target];
-        if is_required { Err(self.target(cursor.target).missing()) } else { Ok(()) }
     }
 
     fn write(
@@ -82,25 +71,49 @@ pub(super) fn reads(target: &Target, expression: &Expression) -> Vec<FieldRead> 
     let found = FieldPath(target.path.0[..found_length(target, expression)].to_vec());
     let mut reads = expression.reads(target.holder());
     let is_within = |read: &FieldRead| read.root == Root::Value && read.path.is_within(&found);
+    if found.0.is_empty() {
+        return reads;
+    }
     reads.iter_mut().for_each(|read| read.optional |= target.optional && is_within(read));
-    if !found.0.is_empty()
-        && !reads.iter().any(|read| is_within(read) && read.optional == target.optional)
-    {
+    if !reads.iter().any(|read| is_within(read) && read.optional == target.optional) {
         reads.push(FieldRead { path: found, ..target.read() });
     }
     reads
 }
 
+/// Whether the expression needs the field that it replaces, as in `email: sha256(value.email)`.
+pub(super) fn reads_old_value(target: &Target, expression: &Expression) -> bool {
+    let reads = expression.reads(target.holder());
+    reads.iter().any(|it| it.root == Root::Value && !it.optional && it.path.is_within(&target.path))
+}
+
+/// A mere copy, as in `note: value.note.orValue('')`, hides nothing. But it makes the field, so a later step would not miss it.
+pub(super) fn is_mask((target, expression): &(Target, Expression), later: &[Step]) -> bool {
+    let overlaps = |path: &FieldPath| path.is_within(&target.path) || target.path.is_within(path);
+    let is_copy = expression.copied_from(target.holder(), &[]).as_ref() == Some(&target.path);
+    let is_named_later = || later.iter().flat_map(Step::required).any(|(it, _)| overlaps(&it.path));
+    !target.optional && reads_old_value(target, expression) && (!is_copy || is_named_later())
+}
+
+/// With a schema, a field that is missing reads as null, and a renamed one would go out unmasked. So where the field may
+/// have been renamed, the expression must also work without the schema, as it does if it never comes to read the field.
+pub(super) fn check_mask(field: &(Target, Expression), scope: &Scope<'_>) -> Result<(), BadRecord> {
+    let Some((json, shape)) = scope.value else { return Ok(()) };
+    presence::check(json, shape, [(&field.0, &field.0.path.0[..])]).or_else(|absent| {
+        let without_schema = Scope { value: Some((json, None)), ..*scope };
+        set(std::slice::from_ref(field), &without_schema, &mut Vec::new()).map_err(|_| absent)
+    })
+}
+
 /// Every expression sees the value as it was before the step.
 pub(super) fn set(
     fields: &[(Target, Expression)],
-    required: &[usize],
     scope: &Scope<'_>,
     out: &mut Vec<u8>,
 ) -> Result<(), BadRecord> {
     let Some((json, shape)) = scope.value else { return Ok(()) };
     put(
-        &Set { fields, required, scope },
+        &Set { fields, scope },
         json,
         shape,
         &Cursor::start(fields.iter().map(|(target, _)| target)),
@@ -187,10 +200,6 @@ fn put_in_object(
         }
     }
     for (index, cursor) in cursors.iter().enumerate() {
-        let is_never_made = !values.creates(cursor.target) || cursor.rest.contains(&Segment::Each);
-        if !found[index] && is_never_made && matches!(cursor.rest, [Segment::Name(_), _, ..]) {
-            values.allow_absent(cursor)?;
-        }
         let is_first_of_its_name =
             cursors[..index].iter().all(|earlier| earlier.rest[0] != cursor.rest[0]);
         let Some(name) = cursor.rest[0].name().filter(|_| !found[index] && is_first_of_its_name)

@@ -3,8 +3,7 @@
 use penstock_schema::Shape;
 
 use super::{
-    Cursor, Target, deeper,
-    prune::Remover,
+    Cursor, Target, deeper, prune,
     put::{Values, put},
 };
 use crate::{
@@ -27,11 +26,10 @@ pub(super) fn rename(
     json: Json<'_>,
     from: &Target,
     to: &FieldPath,
-    required: usize,
     out: &mut Vec<u8>,
 ) -> Result<(), BadRecord> {
     let shared = shared_length(&from.path, to);
-    let rename = Rename { from, old: &from.path.0[shared..], new: &to.0[shared..], required };
+    let rename = Rename { from, old: &from.path.0[shared..], new: &to.0[shared..] };
     rename.descend(json, Cursor { target: 0, rest: &from.path.0[..shared] }, 0, out)
 }
 
@@ -39,7 +37,6 @@ struct Rename<'a> {
     from: &'a Target,
     old: &'a [Segment],
     new: &'a [Segment],
-    required: usize,
 }
 
 impl Rename<'_> {
@@ -51,7 +48,6 @@ impl Rename<'_> {
         out: &mut Vec<u8>,
     ) -> Result<(), BadRecord> {
         let depth = deeper(depth)?;
-        let remaining = cursor.rest.len() + self.old.len();
         match json.type_of() {
             JsonType::List => {
                 let mut list = Writer::list(out);
@@ -62,34 +58,20 @@ impl Rename<'_> {
             }
             JsonType::Object if cursor.has_arrived() => self.move_within(json, out)?,
             JsonType::Object => {
-                let mut found = cursor.rest[0] == Segment::Each;
                 let mut object = Writer::object(out);
                 for member in json.members() {
                     match cursor.past_member(&member) {
                         Some(next) => {
-                            found = true;
                             self.descend(member.value, next, depth, object.like(&member))?;
                         }
                         None => object.copy(&member),
                     }
                 }
                 object.finish();
-                if !found {
-                    self.allow_absent(remaining)?;
-                }
             }
-            other => {
-                if other != JsonType::Null {
-                    self.allow_absent(remaining)?;
-                }
-                out.extend_from_slice(json.bytes());
-            }
+            _ => out.extend_from_slice(json.bytes()),
         }
         Ok(())
-    }
-
-    fn allow_absent(&self, remaining: usize) -> Result<(), BadRecord> {
-        if remaining <= self.required { Err(self.from.missing()) } else { Ok(()) }
     }
 
     fn move_within(&self, holder: Json<'_>, out: &mut Vec<u8>) -> Result<(), BadRecord> {
@@ -108,8 +90,7 @@ impl Rename<'_> {
             }
             (Some(value), ..) => {
                 let mut rest = Vec::with_capacity(holder.bytes().len());
-                let remover = Remover { targets: std::slice::from_ref(self.from), required: &[0] };
-                remover.write(holder, &[Cursor { target: 0, rest: self.old }], 0, &mut rest)?;
+                prune::remove(holder, &[Cursor { target: 0, rest: self.old }], 0, &mut rest)?;
                 let rest = Json::new(&rest);
                 if follow(rest, &self.new[..self.new.len() - 1]).0.type_of() == JsonType::List {
                     return Err(self.from.bad("a field cannot move into a list"));
@@ -131,9 +112,8 @@ impl Rename<'_> {
         let (reached, remaining) = follow(holder, self.old);
         match reached.type_of() {
             _ if remaining == 0 => Ok(Some(reached)),
-            JsonType::Null => Ok(None),
             JsonType::List => Err(self.from.bad("a field cannot move out of a list")),
-            _ => self.allow_absent(remaining).map(|()| None),
+            _ => Ok(None),
         }
     }
 }

@@ -6,23 +6,27 @@ use serde_json::{Value, json};
 
 use crate::{
     FieldPath, Found, Input, StepSpec,
-    testing::{NAMES, map_rules, mapped, order_shape, pairs, paths, random_json, record},
+    testing::{NAMES, map_rules, mapped, order_shape, pairs, paths, random_json, record, written},
 };
 
-fn remove(list: &[&str]) -> StepSpec {
+pub(super) fn remove(list: &[&str]) -> StepSpec {
     StepSpec::Remove(paths(list))
 }
 
-fn keep(list: &[&str]) -> StepSpec {
+pub(super) fn keep(list: &[&str]) -> StepSpec {
     StepSpec::Keep(paths(list))
 }
 
-fn set(path: &str, expression: &str) -> StepSpec {
+pub(super) fn set(path: &str, expression: &str) -> StepSpec {
     StepSpec::Set(pairs(&[(path, expression)]))
 }
 
-fn rename(from: &str, to: &str) -> StepSpec {
+pub(super) fn rename(from: &str, to: &str) -> StepSpec {
     StepSpec::Rename(pairs(&[(from, to)]))
+}
+
+pub(super) fn replace(expression: &str) -> StepSpec {
+    StepSpec::Replace(written(expression))
 }
 
 fn apply(step: StepSpec, json: &str) -> Result<String, String> {
@@ -95,7 +99,7 @@ fn with_no_schema_the_record_must_have_what_is_removed() {
     for json in [
         r#"{"c":{"email":"x"}}"#,
         r#"{"client":{"mail":"x"}}"#,
-        r#"{"c":"{\"mail\":\"x\"}"}"#,
+        r#"{"c":"x"}"#,
         r#"{"c":[{"mail":"x"},{"email":"x"}]}"#,
         r#""x""#,
     ] {
@@ -144,7 +148,8 @@ fn a_set_on_each_item_must_find_its_list() {
         assert!(apply(path, None).unwrap_err().contains("the record has no such field"));
         assert!(apply(path, Some(&shape)).unwrap_err().contains("the schema has no such field"));
         assert_eq!(apply(&format!("{path}?"), None).unwrap(), renamed);
-        assert_eq!(apply(&path.replace("cart", "items"), Some(&shape)).unwrap(), renamed);
+        let declared = apply(&path.replace("cart", "items"), Some(&shape));
+        assert!(declared.unwrap_err().contains("its schema does not declare"));
     }
     assert_eq!(apply(set("l[].a.b", "1"), r#"{"l":[{}]}"#).unwrap(), r#"{"l":[{"a":{"b":1}}]}"#);
 }
@@ -162,11 +167,24 @@ fn what_cannot_work_is_refused() {
         (rename("a", "l.a"), r#"{"a":1,"l":[{}]}"#, "cannot move into a list"),
         (set("a.b", "1"), r#"{"a":"text"}"#, "is not an object"),
         (keep(&["a"]), "7", "is not an object"),
+        (replace("self.a"), "{}", "`self` exists only in `set`"),
+        (replace("value.a"), r#"{"a":null}"#, "cannot become null"),
         (remove(&["a?"]), &("[".repeat(600) + &"]".repeat(600)), "nested more than"),
     ] {
         let message = apply(step, json).unwrap_err();
         assert!(message.contains(expected), "{message}");
     }
+}
+
+#[test]
+fn later_steps_are_followed_back_through_a_replace() {
+    let reads = |expression| {
+        let reads = map_rules(vec![replace(expression), remove(&["c.email"])]).unwrap().reads();
+        reads.iter().map(|read| read.path.to_string()).collect::<Vec<_>>()
+    };
+    assert_eq!(reads("value.order"), ["order", "order.c.email"]);
+    assert_eq!(reads("{'n': 1, 'c': value.customer}"), ["customer", "customer.email"]);
+    assert_eq!(reads("fromJson(value.payload)"), ["payload"]);
 }
 
 #[test]
@@ -197,7 +215,7 @@ fn the_output_shape_keeps_types_and_loses_what_was_removed() {
     );
 }
 
-fn random_shape(rng: &mut Rng, depth: u32) -> Arc<Shape> {
+pub(super) fn random_shape(rng: &mut Rng, depth: u32) -> Arc<Shape> {
     let shape = match rng.u8(..if depth == 0 { 3 } else { 12 }) {
         0 => Shape::of(Kind::String),
         1 => Shape::of(Kind::Int64),
@@ -222,7 +240,7 @@ fn random_shape(rng: &mut Rng, depth: u32) -> Arc<Shape> {
     shape.with_nullable(rng.u8(..4) == 0)
 }
 
-fn random_value(rng: &mut Rng, shape: &Shape) -> Value {
+pub(super) fn random_value(rng: &mut Rng, shape: &Shape) -> Value {
     match &shape.kind {
         _ if shape.nullable && rng.u8(..3) == 0 => Value::Null,
         Kind::String => json!("text"),
@@ -271,7 +289,7 @@ fn fits(value: &Value, shape: &Shape) -> bool {
     }
 }
 
-fn random_path(rng: &mut Rng) -> String {
+pub(super) fn random_path(rng: &mut Rng) -> String {
     (0..rng.u8(1..4))
         .map(|_| rng.choice(["a", "b", "c", "a", "b", "c", "*"]).unwrap())
         .collect::<Vec<_>>()
@@ -287,6 +305,9 @@ fn whatever_comes_out_fits_the_output_shape() {
         let rng = &mut Rng::with_seed(seed);
         let (path, other) = (random_path(rng), random_path(rng));
         let step = match rng.u8(..4) {
+            _ if seed % 10 == 5 => {
+                replace(rng.choice(["value.?a", "{'a': value.?b.c, 'b': value}"]).unwrap())
+            }
             0 => remove(&[&format!("{path}?"), &format!("{other}?")]),
             1 => keep(&[&path, &other]),
             2 => rename(&format!("{path}?"), &other),
@@ -356,5 +377,9 @@ fn a_path_written_like_an_expression_is_refused_unless_escaped() {
         assert!(message.contains("so write `email"), "{message}");
     }
     assert_eq!(apply(remove(&[r"\value.email"]), json).unwrap(), r#"{"email":"a","value":{}}"#);
+    assert_eq!(
+        apply(remove(&[r"\value.x"]), json).unwrap_err(),
+        r"here `\value.x`: the record has no such field; if it may be absent, write `\value.x?`"
+    );
     assert_eq!(apply(remove(&["value"]), json).unwrap(), r#"{"email":"a"}"#);
 }
