@@ -143,6 +143,25 @@ def test_published_files_may_be_consumed_while_another_sink_lags(penstock, kafka
     folder.assert_holds_once(run.records[20:])
 
 
+def test_a_folder_is_searched_if_the_checkpoint_does_not_say_that_its_files_were_moved(penstock, kafka, folder, down):
+    run, away = Run(penstock, kafka, folder), folder.path.with_name("away")
+    run.produce(20)
+    publish_ahead(run, down.sink, rows=20)
+    bookmark = last_bookmark(kafka, run.group, run.topic)
+    bookmark["notes"] = {"lake": bookmark["notes"]["lake"]}  # All that release 0.1.0 stored.
+    kafka.commit(run.group, run.topic, {0: 0}, json.dumps(bookmark))
+    folder.path.rename(away)
+
+    down.answer = lambda _: 200
+    sidecar = run.start(down.sink)
+    held(run, sidecar)
+    run.kill(sidecar)
+    away.rename(folder.path)
+    run.start(down.sink, until_end=True).finish()
+
+    folder.assert_holds_once(run.records)
+
+
 def test_a_new_endpoint_of_the_same_store_repeats_nothing(penstock, kafka, minio, bucket, down, link_to):
     run = Run(penstock, kafka, bucket)
     run.produce(20)
@@ -226,8 +245,8 @@ def produce_with_a_bad_record(run, at):
 
 @pytest.mark.parametrize(
     ("was_bad", "is_bad", "at"),
-    [(False, True, 5), (True, True, 5), (True, False, 5)],
-    ids=["a rule broken later", "a second dead letter", "a rule mended"],
+    [(False, True, 5), (True, True, 5), (True, False, 5), (True, True, 9)],
+    ids=["a rule broken later", "a second dead letter", "a rule mended", "a second dead letter past the checkpoint"],
 )
 def test_a_record_that_is_read_again_and_redriven_is_written_once(penstock, kafka, folder, down, was_bad, is_bad, at):
     run = Run(penstock, kafka, folder)

@@ -57,6 +57,8 @@ pub struct Guards {
     pub if_compacted: Sinks,
     /// Those at which records of different topics can have one id.
     pub across_topics: Sinks,
+    /// Those that must get only one of a record's letters.
+    pub exactly_once: Sinks,
 }
 
 impl Guards {
@@ -69,6 +71,7 @@ impl Guards {
             always: if holds_rows { indexes | others } else { indexes },
             if_compacted: if holds_rows { 0 } else { others },
             across_topics: indexes | topics,
+            exactly_once: sinks_where(pipe, |sink| sink.parquet.is_some()),
         }
     }
 }

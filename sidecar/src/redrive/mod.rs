@@ -4,6 +4,7 @@
 mod evidence;
 mod identity;
 mod reader;
+mod repeats;
 mod scan;
 mod tally;
 
@@ -54,6 +55,8 @@ pub struct Redrive {
     reader: Mutex<Reader>,
     evidence: Mutex<Evidence>,
     refusal: Option<String>,
+    /// By letter, the sinks that get its record from a later letter.
+    repeated: HashMap<LetterAt, Sinks>,
     /// By partition of the dead-letter topic, the offset after the last foreign letter, which may be fetched again.
     fetched: Mutex<HashMap<i32, i64>>,
 }
@@ -69,6 +72,7 @@ impl Redrive {
             job: job.clone(),
             envelope: Envelope::of(&job.pipe),
             ends: ends.clone(),
+            repeated: std::mem::take(&mut reader.repeats).finish(),
             reader: Mutex::new(reader),
             evidence,
             refusal: refusal.flatten(),
@@ -95,6 +99,7 @@ impl Redrive {
             return 0;
         };
         letter.redriven_from = Some(Box::new(position));
+        let missed = missed & !self.repeated.get(&at).copied().unwrap_or(0);
         missed & !self.leave_out(at, missed).0
     }
 

@@ -16,6 +16,7 @@ use super::{
     evidence::{Evidence, Ids, Origin},
     identity::{Guards, Identifier, key_digest},
     lock,
+    repeats::Repeats,
     scan::scan,
 };
 use crate::{
@@ -42,6 +43,7 @@ pub struct Reader {
     /// `None` after a failure, which may have left it anywhere.
     consumer: Option<GroupConsumer>,
     identifier: Identifier,
+    pub repeats: Repeats,
     /// The number by which the evidence knows each partition.
     numbers: BTreeMap<TopicPartition, u32>,
     /// Names and patterns of the topics in which a newer record may be.
@@ -60,6 +62,7 @@ impl Reader {
             job: job.clone(),
             consumer: None,
             identifier: Identifier::new(job)?,
+            repeats: Repeats::default(),
             numbers: BTreeMap::new(),
             topics: BTreeSet::new(),
             oldest: None,
@@ -157,14 +160,18 @@ impl Reader {
                 }
                 guarded |= if compacted[&from.topic] { missed & guards.if_compacted } else { 0 };
             }
-            if guarded == 0 {
-                return Ok(());
-            }
             let from = Position {
                 topic: from.topic.as_str(),
                 partition: from.partition,
                 offset: from.offset,
             };
+            if missed & guards.exactly_once != 0 {
+                let origin = self.origin(from, &record);
+                self.repeats.add((partition, offset), origin, missed & guards.exactly_once);
+            }
+            if guarded == 0 {
+                return Ok(());
+            }
             let effect = self.identifier.effect(from, &record, missed, guarded)?;
             if effect.guarded != 0 {
                 self.watch(
