@@ -35,11 +35,15 @@ groups:
           summary: "Retention removed records before Pipe {{ $labels.namespace }}/{{ $labels.pipe }} read them"
           description: The Pipe went on from the earliest record. Its log names the offsets.
       - alert: PenstockDeadLetters
-        expr: sum by (namespace, pipe) (increase(penstock_records_total{outcome="dead_letter"}[15m])) > 0
+        # increase() does not see what a new pod counted before its first scrape, so a new series above zero fires too.
+        expr: >-
+          sum by (namespace, pipe) (increase(penstock_records_total{outcome="dead_letter"}[15m]) > 0
+          or (penstock_records_total{outcome="dead_letter"} > 0
+          unless last_over_time(penstock_records_total{outcome="dead_letter"}[6h] offset 15m)))
         labels: {severity: warning}
         annotations:
           summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is writing dead letters"
-          description: Each one's penstock.error header says why. Mend the cause, then add a redrive request.
+          description: The Pipe's log and each one's penstock.error header say why. Mend the cause, then add a redrive request.
       - alert: PenstockPolicyNotReady
         expr: max by (namespace, policy) (penstock_policy_ready) == 0
         for: 15m
