@@ -90,7 +90,8 @@ impl Aws {
                 return Err(Failure::outage(
                     "AwsCredentialsUnavailable",
                     "the source of AWS credentials did not answer",
-                ));
+                )
+                .with_fix("if that lasts, check the IAM role of pod.serviceAccountName"));
             }
             Ok(Err(CredentialsError::CredentialsNotLoaded(_))) => "no AWS credentials were found",
             Ok(Err(_)) => "the source of AWS credentials gave none",

@@ -71,6 +71,14 @@ impl Failure {
         Self { fix: fix.into(), ..self }
     }
 
+    /// The fix as status shows it, which is never empty.
+    pub fn advice(&self) -> &str {
+        match self.fix.as_str() {
+            "" => "it is retried until it works; if this lasts, look at that service",
+            fix => fix,
+        }
+    }
+
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }

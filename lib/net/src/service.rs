@@ -77,7 +77,11 @@ impl Service {
 
     pub(crate) fn unusable(&self, field: &str, wanted: &str) -> Failure {
         let message = format!("{}.{field} cannot be used for {}", self.settings, self.name);
-        Failure::misconfiguration("SecretInvalid", message, format!("it must hold {wanted}"))
+        Failure::misconfiguration(
+            "SecretInvalid",
+            message,
+            format!("its Secret must hold {wanted}"),
+        )
     }
 
     /// Only a sink can blame a record.
@@ -87,6 +91,11 @@ impl Service {
         let (settings, url) = (&self.settings, self.url_setting());
         let wrong = |reason, fix| (Class::Misconfiguration, reason, fix);
         let (class, reason, fix) = match (status.as_u16(), self.role) {
+            (429, Role::Sink) => (
+                Class::Outage,
+                "SinkThrottled",
+                "if that lasts, lower the sink's maxInFlight or maxRequestsPerSecond".into(),
+            ),
             (429, _) => (Class::Outage, reason!(self, "Throttled"), String::new()),
             (408 | 425 | 500..=599, _) => {
                 (Class::Outage, reason!(self, "Unavailable"), String::new())
@@ -130,7 +139,13 @@ impl Service {
         let name = &self.name;
         if error.is_timeout() && !error.is_connect() {
             let message = format!("{name} did not answer within {timeout:?}");
-            return Failure::outage(reason!(self, "TimedOut"), message);
+            let failure = Failure::outage(reason!(self, "TimedOut"), message);
+            return match self.role {
+                Role::Sink => {
+                    failure.with_fix(format!("if it needs longer, raise {}.timeout", self.settings))
+                }
+                Role::Registry | Role::Token => failure,
+            };
         }
         let why = match cause::<io::Error>(error) {
             _ if error.is_dns() => "its name does not resolve".into(),
@@ -138,7 +153,15 @@ impl Service {
             Some(error) if error.raw_os_error().is_some() => error.kind().to_string(),
             _ => "the connection ended before a whole reply".into(),
         };
+        let url = self.url_setting();
+        let fix = match error.is_dns() {
+            true => format!("check the host name in {url}"),
+            false => {
+                format!("if that lasts, check that it is running, and the host and port in {url}")
+            }
+        };
         Failure::outage(reason!(self, "Unreachable"), format!("cannot reach {name}: {why}"))
+            .with_fix(fix)
     }
 
     fn tls_failure(&self, error: &rustls::Error) -> Option<Failure> {

@@ -59,9 +59,10 @@ pub(super) fn why_no_letter(
         if failure.fix.is_empty() { rest } else { format!("{}, or {rest}", failure.fix) }
     };
     match settings {
-        None => {
-            Some(failure.clone().with_fix(or(format!("set spec.deadLetter.topic, or {}", skip()))))
-        }
+        None => Some(failure.clone().with_fix(or(format!(
+            "set spec.deadLetter.topic to put such records aside, or {}",
+            skip()
+        )))),
         Some(DeadLetterSettings { max_consecutive: Some(limit) }) if run >= limit => Some(
             Failure::new(
                 Class::Misconfiguration,
@@ -72,7 +73,7 @@ pub(super) fn why_no_letter(
                 ),
             )
             .with_fix(or(format!(
-                "check the registry and the sink, raise spec.deadLetter.maxConsecutive, or {}",
+                "raise spec.deadLetter.maxConsecutive if these records are really bad, or {}",
                 skip()
             ))),
         ),

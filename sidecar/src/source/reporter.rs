@@ -207,16 +207,12 @@ impl Reporter {
     }
 
     fn stuck(&self, trouble: &Trouble) -> Stuck {
-        let Failure { class, reason, message, fix, .. } = &trouble.failure;
+        let Failure { class, reason, message, .. } = &trouble.failure;
         Stuck {
             class: class.name().into(),
             reason: (*reason).into(),
             message: message.clone(),
-            fix: if fix.is_empty() {
-                "none is needed here: it is retried until it works".into()
-            } else {
-                fix.clone()
-            },
+            fix: trouble.failure.advice().into(),
             since: self.epoch.1 + trouble.since.saturating_duration_since(self.epoch.0),
             sink: self.sink_name(trouble.sink).map(String::from),
             record: trouble.record.clone().map(|Position { topic, partition, offset }| {

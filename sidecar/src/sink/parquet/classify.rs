@@ -17,9 +17,15 @@ pub(super) fn failure(error: &object_store::Error, url: &str, is_folder: bool) -
         }
         Some((None, request)) if request.to_string().contains("redirect") => refusal(301, "", url),
         _ => {
-            let why = cause::<io::Error>(error)
-                .map_or_else(|| "no whole reply".into(), |error| error.kind().to_string());
+            let why = match cause::<io::Error>(error) {
+                Some(error) if error.to_string().starts_with("failed to lookup address") => {
+                    "its name does not resolve".into()
+                }
+                Some(error) => error.kind().to_string(),
+                None => "no whole reply".into(),
+            };
             Failure::outage("SinkUnreachable", format!("cannot reach the storage of {url}: {why}"))
+                .with_fix("if that lasts, check parquet.endpoint and parquet.region")
         }
     }
 }

@@ -26,12 +26,14 @@ pub fn request(sink: &str, error: &SdkError<SendMessageBatchError>) -> Failure {
         }
         SdkError::TimeoutError(_) => {
             Failure::outage("SinkTimedOut", format!("sink {sink} did not answer in time"))
+                .with_fix("if it needs longer, raise sqs.timeout")
         }
         SdkError::ConstructionFailure(_) => {
             let message = format!("no request can be made for sink {sink}");
             Failure::misconfiguration("InvalidSink", message, "check sqs.endpoint and sqs.region")
         }
-        _ => Failure::outage("SinkUnreachable", format!("cannot reach sink {sink}")),
+        _ => Failure::outage("SinkUnreachable", format!("cannot reach sink {sink}"))
+            .with_fix("if that lasts, check the host in sqs.queueUrl or sqs.endpoint"),
     }
 }
 
@@ -62,7 +64,11 @@ pub fn entry(sink: &str, place: usize, reply: Option<&SendMessageBatchOutput>) -
 fn refusal(sink: &str, code: &str, words: Option<&str>, is_senders_fault: bool) -> Failure {
     let wrong = |reason, fix| (Class::Misconfiguration, reason, fix);
     let (class, reason, fix) = match code.trim_start_matches("AWS.SimpleQueueService.") {
-        code if code.contains("Throttl") => (Class::Outage, "SinkThrottled", ""),
+        code if code.contains("Throttl") => (
+            Class::Outage,
+            "SinkThrottled",
+            "if that lasts, lower the sink's maxInFlight or maxRequestsPerSecond",
+        ),
         code if code.to_ascii_lowercase().starts_with("kms") => wrong(
             "SinkKeyUnusable",
             "check the queue's KMS key, and allow kms:GenerateDataKey and kms:Decrypt on it",
