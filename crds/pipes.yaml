@@ -1980,6 +1980,12 @@ spec:
                           required:
                           - subject
                           type: object
+                        timestamp:
+                          description: "The timestamp that is written: `Record` (the default) keeps the record's own, and `Send` is the time of writing."
+                          enum:
+                          - Record
+                          - Send
+                          type: string
                         topic:
                           description: The topic.
                           type: string

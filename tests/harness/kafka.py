@@ -19,7 +19,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic, OffsetSpec
 
 from harness.process import unique
 from harness.waiting import PATIENCE, eventually
@@ -81,6 +81,12 @@ class Kafka:
         self.admin.create_topics([NewTopic(name, partitions, config=config or {}, **placement)])[name].result(TIMEOUT)
         eventually(lambda: len(self.ends(name)) == partitions)
         return name
+
+    def configure(self, topic: str, config: dict[str, str]) -> None:
+        """Changes these settings of the topic, and leaves its others."""
+        changes = [ConfigEntry(*setting, incremental_operation=AlterConfigOpType.SET) for setting in config.items()]
+        resource = ConfigResource("topic", topic, incremental_configs=changes)
+        self.admin.incremental_alter_configs([resource])[resource].result(TIMEOUT)
 
     def delete(self, topic: str) -> None:
         self.admin.delete_topics([topic])[topic].result(TIMEOUT)

@@ -3,6 +3,8 @@
 use penstock_net::Failure;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode as Code};
 
+use super::acl::{SOME_GROUP, SOME_TOPIC, denied, denied_producer_id};
+
 /// An error that is not known to need a person, or to be a written record's fault, is an outage.
 pub fn classify(error: &KafkaError) -> Failure {
     let invalid = |message| {
@@ -30,13 +32,15 @@ pub fn classify(error: &KafkaError) -> Failure {
         _ => error.rdkafka_error_code(),
     };
     let Some(code) = code else { return Failure::outage("KafkaUnavailable", error.to_string()) };
-    let blame =
-        matches!(error, KafkaError::MessageProduction(_)).then(|| blames_record(code)).flatten();
-    blame.unwrap_or_else(|| classify_code(code))
+    let of_write =
+        matches!(error, KafkaError::MessageProduction(_)).then(|| classify_write(code)).flatten();
+    of_write.unwrap_or_else(|| classify_code(code))
 }
 
-fn blames_record(code: Code) -> Option<Failure> {
+/// The codes that mean something else, or something more, when they answer a write.
+fn classify_write(code: Code) -> Option<Failure> {
     let (reason, message, fix) = match code {
+        Code::TopicAuthorizationFailed => return Some(denied("Write", SOME_TOPIC)),
         Code::MessageSizeTooLarge | Code::MessageBatchTooLarge | Code::InvalidMessageSize => (
             "RecordTooLarge",
             "the record is larger than the topic takes",
@@ -45,12 +49,12 @@ fn blames_record(code: Code) -> Option<Failure> {
         Code::InvalidTimestamp => (
             "RecordRefused",
             "the topic refuses the record's timestamp",
-            "widen the topic's message.timestamp limits",
+            "set kafka.timestamp to Send, or widen the topic's message.timestamp limits",
         ),
         Code::InvalidRecord | Code::InvalidDifferentRecord => (
             "RecordRefused",
-            "the topic refuses the record",
-            "a compacted topic takes only records with a key",
+            "the topic refuses the record, as a compacted one does if it has no key",
+            "give it a key with the sink's keyExpression",
         ),
         _ => return None,
     };
@@ -72,21 +76,9 @@ fn classify_code(code: Code) -> Failure {
             "the TLS handshake with Kafka failed",
             "check kafka.tls and the port",
         ),
-        Code::TopicAuthorizationFailed => (
-            "KafkaForbidden",
-            "Kafka denies access to the topic",
-            "grant this identity an ACL on the topic",
-        ),
-        Code::GroupAuthorizationFailed => (
-            "KafkaForbidden",
-            "Kafka denies access to the consumer group",
-            "grant this identity Read on the group",
-        ),
-        Code::ClusterAuthorizationFailed => (
-            "KafkaForbidden",
-            "Kafka denies an operation on the cluster",
-            "grant this identity IdempotentWrite",
-        ),
+        Code::TopicAuthorizationFailed => return denied("Read", SOME_TOPIC),
+        Code::GroupAuthorizationFailed => return denied("Read", SOME_GROUP),
+        Code::ClusterAuthorizationFailed => return denied_producer_id(),
         Code::UnknownTopic | Code::UnknownTopicOrPartition => {
             ("TopicMissing", "the topic does not exist", "create it, or correct its name")
         }
@@ -114,7 +106,12 @@ fn classify_code(code: Code) -> Failure {
             );
         }
         Code::BrokerTransportFailure | Code::AllBrokersDown | Code::Resolve => {
-            return Failure::outage("KafkaUnreachable", "cannot reach Kafka");
+            let fix = "if that lasts, check the brokers and kafka.bootstrapServers";
+            return Failure::outage("KafkaUnreachable", "cannot reach Kafka").with_fix(fix);
+        }
+        Code::NotEnoughReplicas | Code::NotEnoughReplicasAfterAppend => {
+            let message = "a partition has fewer in-sync replicas than min.insync.replicas";
+            return Failure::outage("KafkaUnavailable", message);
         }
         Code::MessageTimedOut
         | Code::OperationTimedOut
@@ -189,7 +186,15 @@ pub(super) fn diagnose(words: &str, servers: &str) -> Option<Failure> {
         let fix = format!("if that lasts, check the port, or set kafka.{setting}");
         return Some(unreachable("it hung up at once").with_fix(fix));
     }
-    DOWN.iter().find(|(sign, _)| words.contains(sign)).map(|(_, why)| unreachable(*why))
+    let (_, why) = DOWN.iter().find(|(sign, _)| words.contains(sign))?;
+    let fix = match (servers.contains(broker), words.contains("Failed to resolve")) {
+        (false, _) => {
+            "if that lasts, check the broker's advertised.listeners, which gave this address"
+        }
+        (true, true) => "check the host name in kafka.bootstrapServers (or --kafka)",
+        (true, false) => "",
+    };
+    Some(unreachable(*why).with_fix(fix))
 }
 
 /// A listener that wants TLS hangs up on the first request, and one that wants SASL on the second. So does a broker

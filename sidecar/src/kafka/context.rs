@@ -1,7 +1,7 @@
 //! Answers librdkafka's calls: gives it tokens, and turns its many complaints into one current trouble.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeSet, HashMap},
     error::Error,
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
@@ -18,21 +18,27 @@ use rdkafka::{
     ClientContext,
     client::OAuthToken,
     config::RDKafkaLogLevel,
-    consumer::ConsumerContext,
+    consumer::{BaseConsumer, Consumer, ConsumerContext},
     error::{KafkaError, RDKafkaErrorCode as Code},
     util::millis_to_epoch,
 };
 use tokio::runtime::Handle;
 
-use super::classify::{classify, diagnose};
+use super::{
+    acl,
+    classify::{classify, diagnose},
+    native::describe_topics,
+};
 use crate::aws::Aws;
 
 /// A trouble that lasts is logged again this often.
 const REMIND_EVERY: Duration = Duration::from_secs(60);
+const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A client gets its first token while it is polled, so poll it before any call that blocks.
 pub struct Context {
     servers: String,
+    group: Option<String>,
     tokens: Option<Tokens>,
     runtime: Handle,
     is_silent: bool,
@@ -49,6 +55,10 @@ enum Tokens {
 #[derive(Default)]
 struct Troubles {
     current: Option<Failure>,
+    /// Kafka has denied a topic, and has not since said that all may be read.
+    suspects_denial: bool,
+    /// Kept apart, since records from other topics say nothing about it, and librdkafka reports it only once.
+    denial: Option<Failure>,
     logged_at: HashMap<&'static str, Instant>,
 }
 
@@ -72,6 +82,7 @@ impl Context {
         let servers = connection.bootstrap_servers.clone();
         Ok(Self {
             servers,
+            group: None,
             tokens,
             runtime,
             is_silent: false,
@@ -85,9 +96,62 @@ impl Context {
         Self { is_silent: true, ..self }
     }
 
+    /// For a consumer, so that a denial can name its group.
+    pub fn in_group(self, group: &str) -> Self {
+        Self { group: Some(group.into()), ..self }
+    }
+
+    /// For the failure of a call on this client: names a denied group, and has a denied topic looked into.
+    pub fn explain(&self, failure: Failure) -> Failure {
+        if acl::is_about_a_topic(&failure) {
+            self.troubles().suspects_denial = true;
+        }
+        match &self.group {
+            Some(group) => acl::name_group(failure, group),
+            None => failure,
+        }
+    }
+
+    /// After a denial, asks which of the `named` and the assigned topics may not be read, until none is left.
+    /// It blocks only then.
+    pub fn review_denial<'a, C: ConsumerContext>(
+        &self,
+        consumer: &BaseConsumer<C>,
+        named: impl Iterator<Item = &'a str>,
+    ) {
+        if !self.troubles().suspects_denial {
+            return;
+        }
+        let assignment = consumer.assignment().unwrap_or_default();
+        let assigned = assignment.elements();
+        let mut topics: BTreeSet<_> = assigned.iter().map(|partition| partition.topic()).collect();
+        for name in named {
+            topics.insert(name);
+        }
+        let topics = Vec::from_iter(topics);
+        let Ok(topics) = describe_topics(consumer.client(), None, &topics, true, REVIEW_TIMEOUT)
+        else {
+            return;
+        };
+        let is_mended = !topics.is_empty() && topics.iter().all(|it| it.may_read == Some(true));
+        let denied = topics.into_iter().filter(|topic| topic.may_read == Some(false));
+        let denial = acl::denied_reading(&Vec::from_iter(denied.map(|topic| topic.name)));
+        let mut troubles = self.troubles();
+        if is_mended {
+            troubles.current.take_if(|failure| acl::is_about_a_topic(failure));
+        }
+        if let Some(failure) = denial.as_ref().filter(|_| denial != troubles.denial) {
+            log(failure);
+        }
+        (troubles.suspects_denial, troubles.denial) = (denial.is_some(), denial);
+    }
+
     /// What last went wrong with the connection. librdkafka never says that a trouble is over: see `clear`.
     pub fn trouble(&self) -> Option<Failure> {
-        self.troubles().current.clone()
+        let troubles = self.troubles();
+        let is_vaguer = |failure: &&Failure| acl::is_about_a_topic(failure);
+        let other = troubles.current.as_ref().filter(|failure| !is_vaguer(failure));
+        other.or(troubles.denial.as_ref()).or(troubles.current.as_ref()).cloned()
     }
 
     /// For when a broker has answered. It is cheap enough to call for each record.
@@ -104,12 +168,13 @@ impl Context {
     }
 
     fn note(&self, failure: Failure) {
+        let failure = self.explain(failure);
         let mut troubles = self.troubles();
         if !self.is_silent
             && troubles.logged_at.get(failure.reason).is_none_or(|at| at.elapsed() >= REMIND_EVERY)
         {
             troubles.logged_at.insert(failure.reason, Instant::now());
-            tracing::warn!(class = failure.class.name(), reason = failure.reason, "{failure}");
+            log(&failure);
         }
         troubles.current = Some(failure);
         self.is_troubled.store(true, Ordering::Relaxed);
@@ -130,6 +195,18 @@ impl Context {
         receiver.recv().unwrap_or_else(|_| {
             Err(Failure::outage("Stopping", "no token is fetched while stopping"))
         })
+    }
+}
+
+fn log(failure: &Failure) {
+    tracing::warn!(class = failure.class.name(), reason = failure.reason, "{failure}");
+}
+
+/// The topic in librdkafka's "Subscribed topic not available: NAME: ..." or "NAME [0]: ...".
+fn topic_named_in(words: &str) -> Option<&str> {
+    match words.strip_prefix("Subscribed topic not available: ") {
+        Some(rest) => rest.split(':').next(),
+        None => words.split_once(" [").map(|(name, _)| name).filter(|name| !name.contains(' ')),
     }
 }
 
@@ -161,10 +238,13 @@ impl ClientContext for Context {
             Some(Code::AllBrokersDown) if self.trouble().is_some() => {}
             Some(Code::Authentication)
                 if words.starts_with("Failed to acquire") && self.trouble().is_some() => {}
-            // Here librdkafka's words are its own, and name the topic.
             Some(Code::UnknownTopicOrPartition | Code::TopicAuthorizationFailed) => {
-                self.note(Failure { message: format!("{} ({words})", failure.message), ..failure });
+                let topic = topic_named_in(words).unwrap_or("a source topic");
+                let message = format!("cannot read {topic}: {}", failure.message);
+                self.note(Failure { message, ..failure });
             }
+            // Only a producer hears this, and the write that it fails can name the topic.
+            Some(Code::ClusterAuthorizationFailed) => {}
             _ if failure.class == Class::Outage && !failure.message.contains(" at ") => {
                 self.note(Failure {
                     message: format!("{} at {}", failure.message, self.servers),

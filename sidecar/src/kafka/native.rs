@@ -15,7 +15,7 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode as Code},
 };
 
-use super::classify;
+use super::{TopicConfig, acl::denied, classify};
 
 /// The partition's first offset, as the last fetch reported it. It asks no broker.
 pub fn cached_low_watermark<C: ClientContext>(
@@ -38,17 +38,27 @@ pub fn cached_low_watermark<C: ClientContext>(
     (Code::from(code) == Code::NoError && low >= 0).then_some(low)
 }
 
+/// Sends all that a producer has queued, and blocks until another thread has polled the reports.
+///
+/// rdkafka's own `flush` polls, and overrides the linger only for an instant between polls.
+pub(super) fn flush<C: ClientContext>(client: &Client<C>) {
+    // SAFETY: the client outlives the call.
+    unsafe { rd_kafka_flush(client.native_ptr(), -1) };
+}
+
 /// Right for both group protocols. A group that does not exist has none. It blocks for up to `timeout`.
 pub fn group_has_members<C: ClientContext>(
     client: &Client<C>,
     group: &str,
     timeout: Duration,
 ) -> Result<bool, Failure> {
+    let denial = denied("Describe", &format!("consumer group {group}"));
     let group = CString::new(group).map_err(|error| classify(&error.into()))?;
     // SAFETY: the request copies the name. All that is read belongs to the event.
     let answer = unsafe {
         ask(
             client,
+            None,
             timeout,
             |native, options, queue| {
                 rd_kafka_DescribeConsumerGroups(native, &mut group.as_ptr(), 1, options, queue)
@@ -63,7 +73,10 @@ pub fn group_has_members<C: ClientContext>(
             },
         )
     };
-    false_if_absent(answer, Code::GroupIdNotFound)
+    match answer {
+        Err(Code::GroupAuthorizationFailed) => Err(denial),
+        answer => false_if_absent(answer, Code::GroupIdNotFound),
+    }
 }
 
 /// A topic that does not exist is not. It blocks for up to `timeout`.
@@ -72,18 +85,34 @@ pub fn is_compacted<C: ClientContext>(
     topic: &str,
     timeout: Duration,
 ) -> Result<bool, Failure> {
-    let topic = CString::new(topic).map_err(|error| classify(&error.into()))?;
+    match topic_config(client, None, topic, timeout) {
+        Err(Code::TopicAuthorizationFailed) => {
+            Err(denied("DescribeConfigs", &format!("topic {topic}")))
+        }
+        config => false_if_absent(config.map(|it| it.compacts()), Code::UnknownTopicOrPartition),
+    }
+}
+
+/// It needs DescribeConfigs on the topic, and blocks for up to `timeout`.
+pub(super) fn topic_config<C: ClientContext>(
+    client: &Client<C>,
+    broker: Option<i32>,
+    topic: &str,
+    timeout: Duration,
+) -> Result<TopicConfig, Code> {
+    let topic = CString::new(topic).map_err(|_| Code::InvalidTopic)?;
     // SAFETY: the request copies the resource, which is destroyed once. All that is read belongs to the event.
-    let answer = unsafe {
+    unsafe {
         let mut resource = rd_kafka_ConfigResource_new(
             rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC,
             topic.as_ptr(),
         );
         if resource.is_null() {
-            return Ok(false);
+            return Err(Code::InvalidTopic);
         }
         let answer = ask(
             client,
+            broker,
             timeout,
             |native, options, queue| {
                 rd_kafka_DescribeConfigs(native, &mut resource, 1, options, queue)
@@ -95,18 +124,18 @@ pub fn is_compacted<C: ClientContext>(
                 check(rd_kafka_ConfigResource_error(described))?;
                 let mut count = 0;
                 let entries = rd_kafka_ConfigResource_configs(described, &mut count);
-                Ok((0..count).map(|index| *entries.add(index)).any(|entry| {
+                let text = |text| CStr::from_ptr(text).to_string_lossy().into_owned();
+                let settings = (0..count).map(|index| *entries.add(index)).filter_map(|entry| {
                     let value = rd_kafka_ConfigEntry_value(entry);
-                    CStr::from_ptr(rd_kafka_ConfigEntry_name(entry)) == c"cleanup.policy"
-                        && !value.is_null()
-                        && CStr::from_ptr(value).to_string_lossy().contains("compact")
-                }))
+                    (!value.is_null())
+                        .then(|| (text(rd_kafka_ConfigEntry_name(entry)), text(value)))
+                });
+                Ok(TopicConfig::new(&settings.collect()))
             },
         );
         rd_kafka_ConfigResource_destroy(resource);
         answer
-    };
-    false_if_absent(answer, Code::UnknownTopicOrPartition)
+    }
 }
 
 /// A topic that is made anew has another id. Those that are missing, or too old to have one, are left out.
@@ -116,6 +145,25 @@ pub fn topic_ids<C: ClientContext>(
     topics: &[&str],
     timeout: Duration,
 ) -> Result<BTreeMap<String, u128>, Failure> {
+    let described = describe_topics(client, None, topics, false, timeout)?;
+    Ok(described.into_iter().filter_map(|topic| Some((topic.name, topic.id?))).collect())
+}
+
+pub(super) struct TopicDescription {
+    pub name: String,
+    pub id: Option<u128>,
+    /// `None` if the broker was not asked, or does not say.
+    pub may_read: Option<bool>,
+}
+
+/// It blocks for up to `timeout`.
+pub(super) fn describe_topics<C: ClientContext>(
+    client: &Client<C>,
+    broker: Option<i32>,
+    topics: &[&str],
+    with_permissions: bool,
+    timeout: Duration,
+) -> Result<Vec<TopicDescription>, Failure> {
     let names: Vec<_> = topics.iter().filter_map(|&topic| CString::new(topic).ok()).collect();
     let mut names: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
     // SAFETY: the collection copies the names, and is destroyed once. All that is read belongs to the event.
@@ -123,20 +171,19 @@ pub fn topic_ids<C: ClientContext>(
         let collection = rd_kafka_TopicCollection_of_topic_names(names.as_mut_ptr(), names.len());
         let answer = ask(
             client,
+            broker,
             timeout,
-            |native, options, queue| rd_kafka_DescribeTopics(native, collection, options, queue),
+            |native, options, queue| {
+                let wanted = with_permissions.into();
+                rd_kafka_error_destroy(rd_kafka_AdminOptions_set_include_authorized_operations(
+                    options, wanted,
+                ));
+                rd_kafka_DescribeTopics(native, collection, options, queue)
+            },
             |event| {
                 let (result, mut count) = (rd_kafka_event_DescribeTopics_result(event), 0);
                 let topics = rd_kafka_DescribeTopics_result_topics(result, &mut count);
-                let ids = (0..count).map(|index| *topics.add(index)).filter_map(|topic| {
-                    check(rd_kafka_error_code(rd_kafka_TopicDescription_error(topic))).ok()?;
-                    let id = rd_kafka_TopicDescription_topic_id(topic);
-                    let high = rd_kafka_Uuid_most_significant_bits(id).cast_unsigned();
-                    let low = rd_kafka_Uuid_least_significant_bits(id).cast_unsigned();
-                    let name = CStr::from_ptr(rd_kafka_TopicDescription_name(topic));
-                    Some((name.to_string_lossy().into(), u128::from(high) << 64 | u128::from(low)))
-                });
-                Ok(ids.filter(|&(_, id)| id != 0).collect())
+                Ok((0..count).map(|index| read_description(*topics.add(index))).collect())
             },
         );
         rd_kafka_TopicCollection_destroy(collection);
@@ -145,11 +192,39 @@ pub fn topic_ids<C: ClientContext>(
     answer.map_err(|code| classify(&KafkaError::AdminOp(code)))
 }
 
-/// Makes one admin request. `read` gets its result, a live event without an error, and must keep no pointer into it.
+/// # Safety
+/// `topic` belongs to a live event.
+unsafe fn read_description(topic: *const rd_kafka_TopicDescription_t) -> TopicDescription {
+    use rd_kafka_AclOperation_t::{RD_KAFKA_ACL_OPERATION_DESCRIBE, RD_KAFKA_ACL_OPERATION_READ};
+    unsafe {
+        let name = CStr::from_ptr(rd_kafka_TopicDescription_name(topic)).to_string_lossy().into();
+        if let Err(code) = check(rd_kafka_error_code(rd_kafka_TopicDescription_error(topic))) {
+            let may_read = Some(code != Code::TopicAuthorizationFailed);
+            return TopicDescription { name, id: None, may_read };
+        }
+        let id = rd_kafka_TopicDescription_topic_id(topic);
+        let high = rd_kafka_Uuid_most_significant_bits(id).cast_unsigned();
+        let low = rd_kafka_Uuid_least_significant_bits(id).cast_unsigned();
+        let mut count = 0;
+        let allowed = rd_kafka_TopicDescription_authorized_operations(topic, &mut count);
+        let allows = |operation| (0..count).any(|index| *allowed.add(index) == operation);
+        TopicDescription {
+            name,
+            id: Some(u128::from(high) << 64 | u128::from(low)).filter(|&id| id != 0),
+            // The topic has just been described, so a list without Describe is not a real one.
+            may_read: allows(RD_KAFKA_ACL_OPERATION_DESCRIBE)
+                .then(|| allows(RD_KAFKA_ACL_OPERATION_READ)),
+        }
+    }
+}
+
+/// Makes one admin request, of `broker` or else of the one that librdkafka chooses, which is mostly the controller.
+/// `read` gets its result, a live event without an error, and must keep no pointer into it.
 fn ask<C: ClientContext, T>(
     client: &Client<C>,
+    broker: Option<i32>,
     timeout: Duration,
-    send: impl FnOnce(*mut rd_kafka_t, *const rd_kafka_AdminOptions_t, *mut rd_kafka_queue_t),
+    send: impl FnOnce(*mut rd_kafka_t, *mut rd_kafka_AdminOptions_t, *mut rd_kafka_queue_t),
     read: impl FnOnce(*mut rd_kafka_event_t) -> Result<T, Code>,
 ) -> Result<T, Code> {
     let (native, milliseconds) =
@@ -166,6 +241,14 @@ fn ask<C: ClientContext, T>(
             complaint.as_mut_ptr(),
             complaint.len(),
         );
+        if let Some(broker) = broker {
+            rd_kafka_AdminOptions_set_broker(
+                options,
+                broker,
+                complaint.as_mut_ptr(),
+                complaint.len(),
+            );
+        }
         send(native, options, queue);
         rd_kafka_AdminOptions_destroy(options);
         let event = rd_kafka_queue_poll(queue, milliseconds);

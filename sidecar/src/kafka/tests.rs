@@ -40,6 +40,14 @@ fn message<'a>(key: &'a str, value: &'a str) -> Message<'a> {
     }
 }
 
+fn producer(connection: &KafkaConnection, memory: usize) -> Producer {
+    Producer::new(connection, &Secrets::default(), memory, AfterRefusal::WriteAll)
+}
+
+fn failure(delivery: &Delivery) -> Option<&penstock_net::Failure> {
+    if let Delivery::Failed(failure) = delivery { Some(failure) } else { None }
+}
+
 fn read_all(connection: &KafkaConnection) -> Vec<RawRecord> {
     let mut config = client_config(connection, &Secrets::default()).unwrap();
     config.set("group.id", "g").set("enable.partition.eof", "true").set("fetch.wait.max.ms", "10");
@@ -136,9 +144,8 @@ async fn a_batch_larger_than_the_allowance_is_written_whole_and_read_back_alike(
     let headers = vec![("twice", Some(&b"\xff"[..])), ("twice", None), ("", Some(&[][..]))];
     let tombstone =
         Message { value: None, timestamp: Some(7), headers: headers.clone(), ..message("k", "") };
-    let results =
-        Producer::new(&connection, &Secrets::default(), 1).send([message("", ""), tombstone]).await;
-    assert_eq!(results, [Ok(()), Ok(())]);
+    let results = producer(&connection, 1).send(&[message("", ""), tombstone]).await;
+    assert_eq!(results, [Delivery::Written, Delivery::Written]);
     let [empty, tombstone] = &read_all(&connection)[..] else { panic!("two records were written") };
     assert_eq!((&empty.key, &empty.value), (&Some(Vec::new()), &Some(Vec::new())));
     assert_eq!((&tombstone.value, tombstone.timestamp), (&None, Some(7)));
@@ -147,14 +154,11 @@ async fn a_batch_larger_than_the_allowance_is_written_whole_and_read_back_alike(
 
 #[tokio::test]
 async fn a_message_is_blamed_only_when_it_is_refused_alone() {
-    let (cluster, mut connection) = broker();
-    // Long enough that each send is one batch on a loaded machine.
-    connection.properties.insert("linger.ms".into(), "750".into());
+    let (cluster, connection) = broker();
     cluster.request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE; 3]);
-    let producer = Producer::new(&connection, &Secrets::default(), 1 << 20);
-    let results = producer.send([message("a", "1"), message("b", "2"), message("a", "3")]).await;
-    let reasons: Vec<_> =
-        results.iter().map(|result| result.as_ref().err().map(|it| it.reason)).collect();
+    let messages = [message("a", "1"), message("b", "2"), message("a", "3")];
+    let results = producer(&connection, 1 << 20).send(&messages).await;
+    let reasons: Vec<_> = results.iter().map(|it| failure(it).map(|it| it.reason)).collect();
     assert_eq!(reasons, [Some("RecordTooLarge"), None, None]);
     assert!(read_all(&connection).iter().map(|it| it.value.as_deref().unwrap()).eq([b"2", b"3"]));
 }
@@ -164,10 +168,7 @@ async fn a_fatal_error_blames_no_record_and_the_next_send_has_a_new_client() {
     let (cluster, connection) = broker();
     cluster
         .request_errors(RDKafkaApiKey::Produce, &[RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED]);
-    let producer = Producer::new(&connection, &Secrets::default(), 1 << 20);
-    assert_eq!(
-        producer.send([message("a", "1")]).await[0].as_ref().unwrap_err().class,
-        Class::Misconfiguration
-    );
-    assert_eq!(producer.send([message("a", "1")]).await, [Ok(())]);
+    let (producer, messages) = (producer(&connection, 1 << 20), [message("a", "1")]);
+    assert_eq!(failure(&producer.send(&messages).await[0]).unwrap().class, Class::Misconfiguration);
+    assert_eq!(producer.send(&messages).await, [Delivery::Written]);
 }

@@ -83,7 +83,7 @@ fn session_timeout_ms(config: &ClientConfig) -> u64 {
 /// A consumer that never joins its group and never commits.
 pub fn bystander(job: &Job, group: &str) -> Result<GroupConsumer, Failure> {
     let consumer: GroupConsumer =
-        classified(config(job, group)?.create_with_context(Callbacks::new(job, None)?))?;
+        classified(config(job, group)?.create_with_context(Callbacks::new(job, group, None)?))?;
     // The first poll fetches an OAuth token.
     consumer.poll(Duration::from_millis(10));
     Ok(consumer)
@@ -100,9 +100,14 @@ pub fn lock(session: &Mutex<Session>) -> MutexGuard<'_, Session> {
 }
 
 impl Callbacks {
-    pub fn new(job: &Job, session: Option<Arc<Mutex<Session>>>) -> Result<Self, Failure> {
+    pub fn new(
+        job: &Job,
+        group: &str,
+        session: Option<Arc<Mutex<Session>>>,
+    ) -> Result<Self, Failure> {
         Ok(Self {
-            connection: kafka::Context::new(&job.pipe.kafka, &job.secrets, job.runtime.clone())?,
+            connection: kafka::Context::new(&job.pipe.kafka, &job.secrets, job.runtime.clone())?
+                .in_group(group),
             session,
         })
     }

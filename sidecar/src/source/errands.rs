@@ -9,10 +9,13 @@ use std::{
     time::Duration,
 };
 
+use penstock_net::Failure;
+use rdkafka::consumer::Consumer;
+
 use super::{
     Job,
     cluster::{Cluster, Commits},
-    consumer::GroupConsumer,
+    consumer::{Callbacks, GroupConsumer},
     plan::{self, Reading},
     survey,
 };
@@ -64,13 +67,22 @@ impl Orders {
             for (commits, consumer) in
                 self.commits.iter().map_while(|commits| Some((commits, committer.upgrade()?)))
             {
-                answers.send(Event::Committed(Cluster(&consumer).commit(&commits)));
+                let result = explained(&consumer, |cluster| cluster.commit(&commits));
+                answers.send(Event::Committed(result));
             }
         });
         let (surveyor, job, reading, mailer) =
             (Arc::downgrade(consumer), job.clone(), reading.clone(), mailer.clone());
         thread::spawn(move || plan_and_survey(&surveyor, &job, &reading, &self.surveys, &mailer));
     }
+}
+
+/// Kafka's own errors do not say which group or topic they deny.
+fn explained<T>(
+    consumer: &GroupConsumer,
+    call: impl FnOnce(&Cluster<'_, Callbacks>) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    call(&Cluster(consumer)).map_err(|failure| consumer.context().connection.explain(failure))
 }
 
 fn plan_and_survey(
@@ -81,7 +93,7 @@ fn plan_and_survey(
     mailer: &Mailer,
 ) -> Option<()> {
     loop {
-        let plan = plan::make(&Cluster(&*consumer.upgrade()?), job, reading);
+        let plan = explained(&*consumer.upgrade()?, |cluster| plan::make(cluster, job, reading));
         let is_made = plan.is_ok();
         mailer.send(Event::Planned(plan.map(Box::new)));
         if is_made {
@@ -92,7 +104,9 @@ fn plan_and_survey(
     }
     loop {
         let with_group = orders.recv().ok()?;
-        let survey = survey::take(&Cluster(&*consumer.upgrade()?), reading, with_group);
+        let consumer = consumer.upgrade()?;
+        let survey = explained(&consumer, |cluster| survey::take(cluster, reading, with_group));
+        consumer.context().connection.review_denial(&consumer, reading.topics.names());
         mailer.send(Event::Surveyed(survey.map(Box::new)));
     }
 }

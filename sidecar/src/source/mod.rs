@@ -111,7 +111,7 @@ fn run_session(job: &Job, reading: &Reading) -> Result<Ending, Failure> {
     let session =
         Session::new(job, reading, consumer::lease(&config), mailer.clone(), inbox, errands)?;
     let session = Arc::new(Mutex::new(session));
-    let callbacks = Callbacks::new(job, Some(session.clone()))?;
+    let callbacks = Callbacks::new(job, &reading.group, Some(session.clone()))?;
     let mut consumer: GroupConsumer = cluster::classified(config.create_with_context(callbacks))?;
     let waker = mailer.clone();
     consumer.set_nonempty_callback(move || waker.wake());

@@ -11,8 +11,7 @@ use super::Job;
 use crate::{
     budget::Budget,
     inbox::{Event, Mailer},
-    kafka::Producer,
-    letters::{Envelope, LetterBox},
+    letters::LetterBox,
     prepare::Preparation,
     progress::{
         Action, DeadLetterSettings, Letter, Progress, Settings, SinkSettings, Ticket, members,
@@ -41,11 +40,10 @@ impl Outputs {
                 version_conflicts: job.metrics.version_conflicts.with_label_values(&[&spec.name]),
             })
         };
-        let letters = pipe.spec.dead_letter.as_ref().map(|letters| LetterBox {
-            topic: letters.topic.clone(),
-            envelope: Envelope::of(pipe),
-            producer: Producer::new(&pipe.kafka, &job.secrets, budget.producer()),
-        });
+        let letters =
+            pipe.spec.dead_letter.as_ref().map(|letters| {
+                LetterBox::new(pipe, &letters.topic, &job.secrets, budget.producer())
+            });
         let sinks = pipe.spec.sinks.iter().enumerate().map(build).collect::<Result<_, _>>()?;
         Ok(Self {
             sinks,

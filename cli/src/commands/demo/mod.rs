@@ -15,7 +15,7 @@ use penstock_manifest::{
 use penstock_net::Failure;
 use penstock_sidecar::{
     Mode, Options, Stop,
-    kafka::{Message, Producer},
+    kafka::{AfterRefusal, Delivery, Message, Producer},
     peek::{Next, Reader, Selection, Start},
     record::RawRecord,
 };
@@ -82,7 +82,12 @@ async fn write_orders(kafka: &KafkaConnection) -> Result<(), Failure> {
         value: Some(order.value),
         ..Message::default()
     });
-    Producer::new(kafka, &Secrets::default(), 1 << 20).send(messages).await.into_iter().collect()
+    let producer = Producer::new(kafka, &Secrets::default(), 1 << 20, AfterRefusal::WriteAll);
+    let messages: Vec<_> = messages.collect();
+    producer.send(&messages).await.into_iter().try_for_each(|delivery| match delivery {
+        Delivery::Failed(failure) => Err(failure),
+        Delivery::Written | Delivery::Unsent => Ok(()),
+    })
 }
 
 fn read_dead_letters(kafka: &KafkaConnection, runtime: &Handle) -> Result<Vec<RawRecord>, Failure> {

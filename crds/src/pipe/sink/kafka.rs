@@ -29,6 +29,16 @@ pub struct KafkaSink {
     /// Encodes each value with a registered schema, in Confluent's framing. Without it, values are plain JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<TargetSchema>,
+    /// The timestamp that is written: `Record` (the default) keeps the record's own, and `Send` is the time of writing.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub timestamp: KafkaTimestamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum KafkaTimestamp {
+    #[default]
+    Record,
+    Send,
 }
 
 /// An Avro, Protobuf or JSON schema in the sink's registry. A record that does not fit it is bad.

@@ -1,21 +1,27 @@
-//! Writes batches of messages, and says of each whether all in-sync replicas hold it.
+//! Writes messages in order, and says of each whether all in-sync replicas hold it.
+//!
+//! A broker refuses a whole record batch for one of its messages, and librdkafka then goes on with the partition's
+//! next batch. So that a message cannot overtake an earlier one in that way, messages are written in rounds, and a
+//! round gives each partition a single batch.
 
+mod backlog;
 mod client;
+mod inspector;
 mod partition;
+mod round;
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::sync::Arc;
 
-use client::Client;
+use backlog::Backlog;
+use client::LazyClient;
+pub use inspector::Inspector;
 use penstock_crds::KafkaConnection;
 use penstock_manifest::Secrets;
-use penstock_net::{Class, Failure, SecretWatch};
+use penstock_net::Failure;
 use tokio::sync::Semaphore;
 
 /// What librdkafka keeps for each message, besides its bytes.
-const MESSAGE_OVERHEAD: usize = 256;
+const MESSAGE_OVERHEAD: usize = 220;
 
 #[derive(Clone, Default)]
 pub struct Message<'a> {
@@ -29,122 +35,88 @@ pub struct Message<'a> {
     pub headers: Vec<(&'a str, Option<&'a [u8]>)>,
 }
 
-type Written = Result<(), Failure>;
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Written,
+    /// A message is blamed only if the broker refused it in a batch of its own.
+    Failed(Failure),
+    /// Not written, because another message failed.
+    Unsent,
+}
+
+/// What becomes of the messages behind one that the broker refuses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AfterRefusal {
+    WriteAll,
+    /// Those with its key are left unsent.
+    HoldKey,
+    /// All that are not yet written are left unsent.
+    HoldAll,
+}
 
 /// Connects on first use, and anew after a fatal error or a changed Secret.
 pub struct Producer {
-    connection: KafkaConnection,
-    secrets: Secrets,
-    client: Mutex<(SecretWatch, Option<Client>)>,
+    client: LazyClient,
+    after_refusal: AfterRefusal,
     /// A permit is a byte in librdkafka's queue. Whoever holds them all has the client to itself.
     room: Arc<Semaphore>,
     allowance: u32,
 }
 
 impl Producer {
-    /// Batches wait while `memory` bytes are queued. A larger one goes alone.
-    pub fn new(connection: &KafkaConnection, secrets: &Secrets, memory: usize) -> Self {
+    /// Callers wait while `memory` bytes are queued. One that brings more goes alone.
+    pub fn new(
+        connection: &KafkaConnection,
+        secrets: &Secrets,
+        memory: usize,
+        after_refusal: AfterRefusal,
+    ) -> Self {
         let allowance = memory.clamp(1, 1 << 28);
         Self {
-            connection: connection.clone(),
-            secrets: secrets.clone(),
-            client: Mutex::new((super::secret_watch(connection, secrets), None)),
+            client: LazyClient::new(connection.clone(), secrets),
+            after_refusal,
             room: Arc::new(Semaphore::new(allowance)),
             allowance: allowance as u32,
         }
     }
 
-    /// One result for each message, in order. A message is blamed only if the broker refuses it on its own.
-    pub fn send<'a, M: IntoIterator<Item = Message<'a>>>(
-        &'a self,
-        messages: M,
-    ) -> impl Future<Output = Vec<Written>> + Send + use<'a, M> {
-        self.send_all(messages.into_iter().collect())
-    }
-
-    async fn send_all(&self, messages: Vec<Message<'_>>) -> Vec<Written> {
-        let bytes =
-            messages.iter().map(Message::memory).sum::<usize>().min(self.allowance as usize);
-        let all: Vec<usize> = (0..messages.len()).collect();
-        let mut results = self.write(&messages, &all, bytes as u32).await;
-        // A broker refuses a whole batch for one message, and librdkafka's batches mix those of all callers.
-        // So the blamed go again with nobody else's, in ever smaller groups.
-        let mut groups = vec![suspects(&messages, &all, &results)];
-        while let Some(group) = groups.pop() {
-            if group.is_empty() {
-                continue;
-            }
-            let written = self.write(&messages, &group, self.allowance).await;
-            if group.len() > 1 {
-                let mut first = suspects(&messages, &group, &written);
-                groups.push(first.split_off(first.len() / 2));
-                groups.push(first);
-            }
-            group.into_iter().zip(written).for_each(|(index, result)| results[index] = result);
-        }
-        results
-    }
-
-    async fn write(
-        &self,
-        messages: &[Message<'_>],
-        chosen: &[usize],
-        permits: u32,
-    ) -> Vec<Written> {
-        if chosen.is_empty() {
+    /// One result for each message, in order. Calls that overlap are in no order among themselves.
+    pub async fn send(&self, messages: &[Message<'_>]) -> Vec<Delivery> {
+        if messages.is_empty() {
             return Vec::new();
         }
-        let room = self
-            .room
-            .clone()
-            .acquire_many_owned(permits)
-            .await
-            .expect("the semaphore is never closed");
-        match self.client() {
-            Ok(client) => client.write(messages, chosen, room).await,
-            Err(failure) => vec![Err(failure); chosen.len()],
-        }
-    }
-
-    fn client(&self) -> Result<Client, Failure> {
-        let (watch, current) = &mut *self.client.lock().unwrap_or_else(PoisonError::into_inner);
-        let changed = watch.changed();
-        let client = match current.take() {
-            Some(client) if !changed && !client.is_broken() => client,
-            _ => Client::new(&self.connection, &self.secrets)?,
+        let client = match self.client.get() {
+            Ok(client) => client,
+            Err(failure) => return vec![Delivery::Failed(failure); messages.len()],
         };
-        Ok(current.insert(client).clone())
-    }
-}
-
-impl Message<'_> {
-    fn memory(&self) -> usize {
-        let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
-        let headers: usize =
-            self.headers.iter().map(|&(name, value)| name.len() + length(value)).sum();
-        MESSAGE_OVERHEAD + length(self.key) + length(self.value) + headers
-    }
-}
-
-/// Those of `group` that were blamed, and those written behind one with the same key, since the later must still win.
-fn suspects(messages: &[Message<'_>], group: &[usize], results: &[Written]) -> Vec<usize> {
-    let mut blamed_keys = HashSet::new();
-    let mut goes_again = |index: usize, result: &Written| {
-        let Message { topic, key, partition_key, .. } = messages[index];
-        let key = partition_key.or(key).map(|key| (topic, key));
-        match result {
-            Err(failure) if failure.class == Class::BadRecord => {
-                blamed_keys.extend(key);
-                true
-            }
-            Err(_) => false,
-            Ok(()) => key.is_some_and(|key| blamed_keys.contains(&key)),
+        let bytes: usize = messages.iter().map(|it| MESSAGE_OVERHEAD + it.wire_size()).sum();
+        let share = bytes.min(self.allowance as usize) as u32;
+        let mut backlog = Backlog::new(messages, self.after_refusal);
+        let partitions = backlog.place(client.partitions(messages).await);
+        while !backlog.next().is_empty() {
+            // A batch mixes the messages of all callers, so the search for a refused one needs the client to itself.
+            let permits = if backlog.is_searching() { self.allowance } else { share };
+            let room = self.room.clone().acquire_many_owned(permits).await;
+            let room = room.expect("the semaphore is never closed");
+            let reports = client.write(messages, &partitions, backlog.next(), room).await;
+            backlog.take_reports(reports);
         }
-    };
-    group
-        .iter()
-        .zip(results)
-        .filter(|&(&index, result)| goes_again(index, result))
-        .map(|(&index, _)| index)
-        .collect()
+        backlog.into_deliveries()
+    }
+}
+
+impl<'a> Message<'a> {
+    fn order_key(&self) -> Option<&'a [u8]> {
+        self.partition_key.or(self.key)
+    }
+
+    /// The most that it adds to a record batch, before compression.
+    fn wire_size(&self) -> usize {
+        const RECORD_FRAMING: usize = 36;
+        const HEADER_FRAMING: usize = 10;
+        let length = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+        let headers =
+            self.headers.iter().map(|&(name, value)| HEADER_FRAMING + name.len() + length(value));
+        RECORD_FRAMING + length(self.key) + length(self.value) + headers.sum::<usize>()
+    }
 }

@@ -1,8 +1,10 @@
-//! Chooses the partition of a message whose key is not written, which librdkafka's partitioners therefore never see.
+//! Chooses each message's partition, as Java's producer does.
+//!
+//! This is not left to librdkafka, because a round must know the partitions, and a key may choose one and not be written.
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -13,8 +15,8 @@ use rdkafka::{
 
 use super::Message;
 
-/// How long it takes to notice that a topic has gained partitions.
-const COUNT_LIFETIME: Duration = Duration::from_secs(30);
+/// How long it takes to notice that a topic has gained partitions: the default of Kafka's own clients.
+const COUNT_LIFETIME: Duration = Duration::from_secs(300);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How many partitions each recently used topic has.
@@ -22,29 +24,37 @@ const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 pub(super) struct PartitionCounts(Mutex<HashMap<String, (u32, Instant)>>);
 
 impl PartitionCounts {
-    /// A partition for each message that has a `partition_key`. `None` leaves the choice to librdkafka.
+    /// `None` leaves a message without a key to librdkafka, which avoids partitions that have no leader.
     pub async fn choose<C: ProducerContext + 'static>(
         &self,
         producer: &Arc<BaseProducer<C>>,
         messages: &[Message<'_>],
-        chosen: &[usize],
     ) -> Vec<KafkaResult<Option<i32>>> {
-        // Failures are kept too, so that the batch waits only once for a topic.
-        let mut counts = HashMap::new();
-        let mut partitions = Vec::with_capacity(chosen.len());
-        for &index in chosen {
-            let Message { topic, partition_key: Some(key), .. } = messages[index] else {
-                partitions.push(Ok(None));
-                continue;
-            };
-            let count = match counts.remove(topic) {
+        // Failures are kept too, so that a topic's messages all fare alike, and a silent cluster is asked once.
+        let (mut counts, mut silence) = (HashMap::new(), None);
+        let mut partitions = Vec::with_capacity(messages.len());
+        for run in messages.chunk_by(|a, b| a.topic == b.topic) {
+            let topic = run[0].topic;
+            let count = match counts.remove(topic).or_else(|| silence.clone().map(Err)) {
                 Some(count) => count,
                 None => self.count(producer, topic).await,
             };
-            partitions.push(count.clone().map(|count| Some(partition_of(key, count))));
+            if let Err(error @ KafkaError::MetadataFetch(_)) = &count {
+                silence = Some(error.clone());
+            }
+            let partition = |message: &Message<'_>, count| match message.order_key() {
+                Some(key) => Some(partition_of(key, count)),
+                None => (count == 1).then_some(0),
+            };
+            partitions.extend(run.iter().map(|it| count.clone().map(|count| partition(it, count))));
             counts.insert(topic, count);
         }
         partitions
+    }
+
+    /// After a failed write. The new lookup also tells librdkafka of a recreated topic or a mended ACL.
+    pub fn forget(&self, topic: &str) {
+        self.known().remove(topic);
     }
 
     async fn count<C: ProducerContext + 'static>(
@@ -52,27 +62,42 @@ impl PartitionCounts {
         producer: &Arc<BaseProducer<C>>,
         topic: &str,
     ) -> KafkaResult<u32> {
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let is_fresh = |(_, since): &(u32, Instant)| since.elapsed() < COUNT_LIFETIME;
-        let remembered = known().get(topic).copied();
+        let remembered = self.known().get(topic).copied();
         if let Some((count, _)) = remembered.filter(is_fresh) {
             return Ok(count);
         }
         let (producer, name) = (producer.clone(), topic.to_owned());
         let lookup = tokio::task::spawn_blocking(move || look_up(&producer, &name));
-        let count = lookup.await.map_err(|_| KafkaError::Canceled)??;
-        let mut known = known();
+        let count = lookup.await.map_err(|_| KafkaError::Canceled)??.count;
+        let mut known = self.known();
         known.retain(|_, entry| is_fresh(entry));
         known.insert(topic.to_owned(), (count, Instant::now()));
         Ok(count)
     }
+
+    fn known(&self) -> MutexGuard<'_, HashMap<String, (u32, Instant)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub(super) struct Partitions {
+    pub count: u32,
+    /// A broker that leads one of them, and which a writer must therefore be able to reach.
+    pub leader: Option<i32>,
 }
 
 /// What the broker says against the topic is reported as a write to it would be.
-fn look_up<C: ProducerContext>(producer: &BaseProducer<C>, topic: &str) -> KafkaResult<u32> {
+pub(super) fn look_up<C: ProducerContext>(
+    producer: &BaseProducer<C>,
+    topic: &str,
+) -> KafkaResult<Partitions> {
     let metadata = producer.client().fetch_metadata(Some(topic), LOOKUP_TIMEOUT)?;
-    match metadata.topics().first().map(|topic| (topic.error(), topic.partitions().len())) {
-        Some((None, count @ 1..)) => Ok(count as u32),
+    match metadata.topics().first().map(|topic| (topic.error(), topic.partitions())) {
+        Some((None, partitions @ [_, ..])) => Ok(Partitions {
+            count: partitions.len() as u32,
+            leader: partitions.iter().map(|partition| partition.leader()).find(|&id| id >= 0),
+        }),
         Some((Some(error), _)) => Err(KafkaError::MessageProduction(error.into())),
         _ => Err(KafkaError::MessageProduction(Code::LeaderNotAvailable)),
     }

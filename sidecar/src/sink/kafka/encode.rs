@@ -34,6 +34,7 @@ pub(super) struct Passed {
 pub(super) struct Encoded<'a> {
     record: &'a Record,
     pub topic: &'a str,
+    timestamp: Option<i64>,
     key: Key<'a>,
     value: Value<'a>,
 }
@@ -44,12 +45,18 @@ enum Key<'a> {
 }
 
 impl<'a> Encoded<'a> {
-    pub fn new(record: &'a Record, sink: usize, topic: &'a str, value: Value<'a>) -> Self {
+    pub fn new(
+        record: &'a Record,
+        sink: usize,
+        topic: &'a str,
+        timestamp: Option<i64>,
+        value: Value<'a>,
+    ) -> Self {
         let key = match record.placement(sink).key {
             Some(_) => Key::FromExpression(key::text(record, sink)),
             None => Key::Raw,
         };
-        Self { record, topic, key, value }
+        Self { record, topic, timestamp, key, value }
     }
 
     pub fn message(&self, passed: &Passed) -> Message<'_> {
@@ -69,7 +76,7 @@ impl<'a> Encoded<'a> {
             key: key.filter(|_| passed.key),
             partition_key: key.filter(|_| !passed.key),
             value: self.value.as_deref(),
-            timestamp: raw.timestamp,
+            timestamp: self.timestamp,
             headers: headers
                 .map(|header| (header.name.as_str(), header.value.as_deref()))
                 .collect(),

@@ -1,7 +1,8 @@
-//! The Kafka sink: JSON, or a registered schema's encoding, with the record's own key, timestamp and headers.
+//! The Kafka sink: JSON, or a registered schema's encoding, with the record's own key and headers.
 //!
 //! The producer classes the broker's answers. What is classed here is a record that must not be sent at all.
 
+mod checks;
 mod encode;
 mod schema;
 mod topic;
@@ -9,16 +10,20 @@ mod topic;
 use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
-use penstock_crds::KafkaSink;
-use penstock_net::Failure;
+use penstock_crds::{KafkaSink, KafkaTimestamp, Ordering};
+use penstock_net::{Class, Failure};
 
 use self::{
+    checks::Checks,
     encode::{Encoded, Passed, Value},
     schema::{Target, TargetSource},
     topic::Topics,
 };
 use super::{Batch, Limits, Reply, Sink, SinkContext, Verdict};
-use crate::{kafka::Producer, record::Record};
+use crate::{
+    kafka::{AfterRefusal, Delivery, Inspector, Producer},
+    record::Record,
+};
 
 /// Small, since the producer gathers them into batches of its own.
 const DEFAULT_LIMITS: Limits = Limits {
@@ -35,7 +40,9 @@ pub struct Kafka {
     index: usize,
     passed: Passed,
     producer: Producer,
+    inspector: Arc<Inspector>,
     topics: Topics,
+    keeps_timestamp: bool,
     schema: Option<TargetSource>,
     has_dead_letters: bool,
 }
@@ -44,6 +51,13 @@ impl Kafka {
     pub fn new(context: &SinkContext, settings: &KafkaSink) -> Result<Self, Failure> {
         let cluster = settings.kafka.as_ref().unwrap_or(&context.pipe.kafka);
         let schema = settings.schema.as_ref();
+        let has_dead_letters = context.pipe.spec.dead_letter.is_some();
+        let after_refusal = match context.pipe.spec.ordering {
+            _ if has_dead_letters => AfterRefusal::WriteAll,
+            Ordering::Key => AfterRefusal::HoldKey,
+            Ordering::Partition => AfterRefusal::HoldAll,
+        };
+        let inspector = Arc::new(Inspector::new(cluster, &context.secrets));
         Ok(Self {
             limits: DEFAULT_LIMITS.with_settings(context.spec()),
             index: context.index,
@@ -51,42 +65,50 @@ impl Kafka {
                 key: context.spec().sends_key(),
                 headers: settings.keep_headers.clone(),
             },
-            producer: Producer::new(cluster, &context.secrets, context.memory),
-            topics: Topics::new(settings.topic.clone(), cluster, &context.pipe),
+            producer: Producer::new(cluster, &context.secrets, context.memory, after_refusal),
+            topics: Topics::new(settings.topic.clone(), cluster, inspector.clone(), context),
+            inspector,
+            keeps_timestamp: settings.timestamp == KafkaTimestamp::Record,
             schema: schema
                 .map(|it| TargetSource::new(it, settings.registry.as_ref(), &context.secrets))
                 .transpose()?,
-            has_dead_letters: context.pipe.spec.dead_letter.is_some(),
+            has_dead_letters,
         })
     }
 
     async fn write(&self, records: &[Arc<Record>]) -> Result<Reply, Failure> {
-        // Without dead letters a bad record makes its partition wait, so nothing may overtake it.
+        let mut checks = Checks::new(&self.topics, &self.inspector);
+        // Nothing may overtake a record that makes its partition wait.
         let (mut verdicts, mut sendable, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
         for (place, (record, value)) in records.iter().zip(self.values(records).await?).enumerate()
         {
-            if waiting.contains(&record.assignment.id) {
-                verdicts.push(Verdict::Unsent);
-                continue;
-            }
             let topic = self.topics.of(&record.placement(self.index).target);
-            match topic.and_then(|topic| Ok(Encoded::new(record, self.index, topic, value?))) {
-                Ok(encoded) => {
-                    sendable.push((place, encoded));
-                    verdicts.push(Verdict::Accepted);
+            let timestamp = record.raw.timestamp.filter(|_| self.keeps_timestamp);
+            let is_behind = waiting.contains(&record.assignment.id);
+            verdicts.push(match checks.allow(topic, timestamp).await.and(value) {
+                Ok(_) if is_behind => Verdict::Unsent,
+                Ok(value) => {
+                    sendable
+                        .push((place, Encoded::new(record, self.index, topic, timestamp, value)));
+                    Verdict::Accepted
                 }
+                Err(failure) if failure.class == Class::Outage => return Err(failure),
                 Err(failure) => {
-                    waiting.extend((!self.has_dead_letters).then_some(record.assignment.id));
-                    verdicts.push(Verdict::Failed(failure));
+                    let is_letter = self.has_dead_letters && failure.class == Class::BadRecord;
+                    waiting.extend((!is_letter && !is_behind).then_some(record.assignment.id));
+                    Verdict::Failed(failure)
                 }
-            }
+            });
         }
         let messages: Vec<_> =
             sendable.iter().map(|(_, encoded)| encoded.message(&self.passed)).collect();
-        for ((place, encoded), written) in sendable.iter().zip(self.producer.send(messages).await) {
-            if let Err(failure) = written {
-                verdicts[*place] = Verdict::Failed(self.topics.explain(encoded.topic, failure));
-            }
+        let deliveries = self.producer.send(&messages).await;
+        for ((place, encoded), delivery) in sendable.iter().zip(deliveries) {
+            verdicts[*place] = match delivery {
+                Delivery::Written => Verdict::Accepted,
+                Delivery::Failed(it) => Verdict::Failed(self.topics.explain(encoded.topic, it)),
+                Delivery::Unsent => Verdict::Unsent,
+            };
         }
         Ok(Reply::Each(verdicts))
     }

@@ -1,10 +1,19 @@
 //! Dead letters: the original record, and headers that say where it was and why it failed.
 
-use penstock_manifest::ValidatedPipe;
-use penstock_net::Failure;
+mod log_limit;
 
+use std::{
+    slice,
+    sync::{Mutex, PoisonError},
+    time::Instant,
+};
+
+use penstock_manifest::{Secrets, ValidatedPipe};
+use penstock_net::{Class, Failure};
+
+use self::log_limit::LogLimit;
 use crate::{
-    kafka::{Message, Producer},
+    kafka::{AfterRefusal, Delivery, Inspector, Message, Producer},
     progress::{Letter, Sinks, members},
     record::{Position, RawRecord},
     sink::{Reply, Verdict},
@@ -22,6 +31,12 @@ const HEADERS: [&str; 8] = [PIPE, TOPIC, PARTITION, OFFSET, TIMESTAMP, SINKS, ST
 
 /// Keeps a letter close to its record's size, whatever a service answered.
 const MAX_ERROR_BYTES: usize = 1000;
+
+/// Above the level that producers use by default, which leaves some room for the added headers.
+const ZSTD: [(&str, &str); 2] = [("compression.codec", "zstd"), ("compression.level", "6")];
+
+const FAILED: &str = "DeadLetterFailed";
+const UNCOMPACT: &str = "set the topic's cleanup.policy to delete, or name another topic";
 
 /// Writes and reads the headers of one Pipe's letters.
 #[derive(Clone)]
@@ -41,7 +56,6 @@ impl Envelope {
     /// The values of `HEADERS`.
     fn address(&self, Letter { record, cause }: &Letter) -> [String; HEADERS.len()] {
         let position = record.position();
-        let missed: Vec<_> = members(cause.missed).map(|sink| self.sinks[sink].as_str()).collect();
         let mut error = cause.failure.message.clone();
         error.extend(cause.failure.detail.iter().flat_map(|detail| [": ", detail]));
         error.truncate(error.floor_char_boundary(MAX_ERROR_BYTES));
@@ -51,10 +65,14 @@ impl Envelope {
             position.partition.to_string(),
             position.offset.to_string(),
             record.raw.timestamp.map(|timestamp| timestamp.to_string()).unwrap_or_default(),
-            missed.join(","),
+            self.missed_by(cause.missed),
             cause.stage.into(),
             error,
         ]
+    }
+
+    fn missed_by(&self, sinks: Sinks) -> String {
+        members(sinks).map(|sink| self.sinks[sink].as_str()).collect::<Vec<_>>().join(",")
     }
 
     /// A sink that a letter of this Pipe is for, and that the Pipe no longer has.
@@ -94,13 +112,35 @@ fn text<'a>(letter: &'a RawRecord, header: &str) -> Option<&'a str> {
 }
 
 pub struct LetterBox {
-    pub topic: String,
-    pub envelope: Envelope,
-    pub producer: Producer,
+    topic: String,
+    envelope: Envelope,
+    producer: Producer,
+    /// For a letter that is otherwise too large, as its record may have fitted the source only under zstd.
+    zstd_producer: Producer,
+    inspector: Inspector,
+    log: Mutex<LogLimit>,
 }
 
 impl LetterBox {
+    pub fn new(pipe: &ValidatedPipe, topic: &str, secrets: &Secrets, memory: usize) -> Self {
+        let mut with_zstd = pipe.kafka.clone();
+        with_zstd.properties.retain(|name, _| !name.contains("compression."));
+        with_zstd.properties.extend(ZSTD.map(|(name, value)| (name.into(), value.into())));
+        let producer = |kafka| Producer::new(kafka, secrets, memory, AfterRefusal::HoldKey);
+        Self {
+            topic: topic.into(),
+            envelope: Envelope::of(pipe),
+            producer: producer(&pipe.kafka),
+            zstd_producer: producer(&with_zstd),
+            inspector: Inspector::new(&pipe.kafka, secrets),
+            log: Mutex::default(),
+        }
+    }
+
     pub async fn post(&self, letters: &[Letter]) -> Reply {
+        if let Err(failure) = self.check_topic().await {
+            return Reply::Failed(self.unwritten(failure));
+        }
         let addresses: Vec<_> =
             letters.iter().map(|letter| self.envelope.address(letter)).collect();
         let messages = letters.iter().zip(&addresses).map(|(letter, address)| {
@@ -116,20 +156,67 @@ impl LetterBox {
                 headers: raw.header_pairs().chain(added).collect(),
             }
         });
-        let results = self.producer.send(messages.collect::<Vec<_>>()).await;
-        Reply::Each(
-            results
-                .into_iter()
-                .map(|it| it.map_or_else(|it| self.unwritten(it), |()| Verdict::Accepted))
-                .collect(),
-        )
+        let messages: Vec<_> = messages.collect();
+        let deliveries = self.write(&messages).await;
+        let verdict = |(letter, delivery): (&Letter, Delivery)| match delivery {
+            Delivery::Written => {
+                self.log(letter);
+                Verdict::Accepted
+            }
+            Delivery::Failed(failure) => Verdict::Failed(self.unwritten(failure)),
+            Delivery::Unsent => Verdict::Unsent,
+        };
+        Reply::Each(letters.iter().zip(deliveries).map(verdict).collect())
     }
 
-    fn unwritten(&self, failure: Failure) -> Verdict {
+    async fn check_topic(&self) -> Result<(), Failure> {
+        if !self.inspector.config(&self.topic).await?.compacts() {
+            return Ok(());
+        }
+        self.inspector.doubt(&self.topic).await;
+        Err(Failure::misconfiguration(
+            FAILED,
+            "the topic is compacted, and would keep only the last letter of each key",
+            UNCOMPACT,
+        ))
+    }
+
+    async fn write(&self, messages: &[Message<'_>]) -> Vec<Delivery> {
+        let mut deliveries = self.producer.send(messages).await;
+        for (message, delivery) in messages.iter().zip(&mut deliveries) {
+            if matches!(delivery, Delivery::Failed(failure) if failure.reason == "RecordTooLarge") {
+                match self.zstd_producer.send(slice::from_ref(message)).await.remove(0) {
+                    // The broker may not take zstd, and the first refusal says what to change.
+                    Delivery::Failed(failure) if failure.class != Class::Outage => {}
+                    retried => *delivery = retried,
+                }
+            }
+        }
+        deliveries
+    }
+
+    fn unwritten(&self, failure: Failure) -> Failure {
         let message = format!(
             "a dead letter cannot be written to {} (spec.deadLetter.topic): {}",
             self.topic, failure.message
         );
-        Verdict::Failed(Failure { reason: "DeadLetterFailed", message, ..failure })
+        // The usual fix is a setting of the Kafka sink's.
+        let fix = if failure.reason == "RecordRefused" { UNCOMPACT.into() } else { failure.fix };
+        Failure { reason: FAILED, message, fix, ..failure }
+    }
+
+    /// Gives the record's position and the failure's message, never its detail, which may quote the record.
+    fn log(&self, Letter { record, cause }: &Letter) {
+        let Failure { reason, message, .. } = &cause.failure;
+        let mut limit = self.log.lock().unwrap_or_else(PoisonError::into_inner);
+        let Some(remark) = limit.admit(reason, Instant::now()) else { return };
+        tracing::warn!(
+            reason,
+            stage = cause.stage,
+            sinks = self.envelope.missed_by(cause.missed),
+            "{} is a dead letter in {}: {message}{remark}",
+            record.position(),
+            self.topic
+        );
     }
 }
