@@ -7,6 +7,17 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::History;
+
+/// What the operator knows of a Pipe's past, and gives each sidecar at its start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Past {
+    pub history: Option<History>,
+    /// The ids of the requests that the Pipe was created with.
+    pub inherited: Vec<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Report {
@@ -16,8 +27,8 @@ pub struct Report {
     pub started_at: Timestamp,
     /// Whether the sidecar has joined its group. It may still have been given no partition.
     pub joined: bool,
-    /// Offsets not yet settled, over this sidecar's partitions.
-    pub lag: u64,
+    /// Offsets not yet settled, over this sidecar's partitions. `None` until it has joined, and while Kafka does not answer.
+    pub lag: Option<u64>,
     /// Records settled per second, lately.
     pub rate: f64,
     pub partitions: Vec<PartitionReport>,
@@ -34,6 +45,8 @@ pub struct Report {
     pub quality: BTreeMap<String, QualityCount>,
     /// The requests in the sidecar's Pipe that have ended for the whole group.
     pub requests: Vec<RequestOutcome>,
+    /// Its `topics` are only those that this sidecar reads now.
+    pub history: Option<History>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,7 +55,7 @@ pub struct PartitionReport {
     pub partition: i32,
     /// Every record below this offset is settled.
     pub settled: i64,
-    pub lag: u64,
+    pub lag: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -25,7 +25,7 @@ pub struct PipeStatus {
     /// The label selector of the Pipe's own pods, for autoscalers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub selector: Option<String>,
-    /// Offsets not yet settled. Absent while no pod reports.
+    /// Offsets not yet settled. Absent while it is not known, as when no pod runs or Kafka does not answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub lag: Option<u64>,
     /// Records settled per second, lately.
@@ -55,6 +55,25 @@ pub struct PipeStatus {
     /// The requests that have ended, the oldest first, then those that have not.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub requests: Vec<RequestStatus>,
+    /// What the Pipe has read, kept for when Kafka no longer has its offsets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct History {
+    /// The consumer group that read it.
+    pub group: String,
+    /// The cluster's bootstrap servers.
+    pub servers: String,
+    /// A digest of the cluster's id.
+    pub cluster: String,
+    /// The entries of `source.topics` whose start is fixed. A topic that they select later is read from its first record.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub started: Vec<String>,
+    /// Topics in which the group has had offsets, each with a digest of its id. Status keeps up to 20.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub topics: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -102,6 +121,9 @@ pub struct RequestStatus {
     /// What was done, or why not.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub message: String,
+    /// It is pending, and the Pipe was created with it. It may be left from an earlier Pipe, so it is not begun.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub inherited: bool,
     /// When the operator learned that it had ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ended_at: Option<Time>,

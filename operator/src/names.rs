@@ -18,9 +18,13 @@ pub const ENVIRONMENT: &str = "penstock.dev/environment";
 pub const PORT: &str = "penstock.dev/port";
 /// Marks a Deployment that stays at no pods, and serves only as the template of injected sidecars.
 pub const TEMPLATE_ONLY: &str = "penstock.dev/template-only";
+/// Marks a Deployment that stays at no pods while an older Pipe has its group.
+pub const DISPLACED: &str = "penstock.dev/displaced";
 
 /// The key of a ConfigMap that holds the Pipe.
 pub const PIPE_FILE: &str = "pipe.json";
+/// The key that holds what the operator knows of the Pipe's past.
+pub const PAST_FILE: &str = "past.json";
 pub const CONTAINER: &str = "penstock";
 pub const VOLUME_PREFIX: &str = "penstock-";
 pub const DEFAULT_PORT: u16 = 9774;

@@ -107,6 +107,22 @@ impl StoredPipe {
                 .is_some_and(|value| value.eq_ignore_ascii_case("true"))
     }
 
+    /// Whether the operator has yet to write its status. Until then the CRD's default says generation -1.
+    pub fn is_new(&self) -> bool {
+        self.status.observed_generation < Some(0)
+    }
+
+    /// Those of a malformed spec too, as far as they can be read.
+    pub fn request_ids(&self) -> Vec<&str> {
+        match &self.spec {
+            Spec::Parsed(spec) => spec.requests.iter().map(|request| &*request.id).collect(),
+            Spec::Malformed { written, .. } => {
+                let requests = written["requests"].as_array().into_iter().flatten();
+                requests.filter_map(|request| request["id"].as_str()).collect()
+            }
+        }
+    }
+
     /// How many pods of its own it asks for now.
     pub fn replicas(&self) -> i32 {
         let written = match &self.spec {
@@ -171,8 +187,11 @@ pub struct DeploymentSpec {
 }
 
 impl Deployment {
-    pub fn is_template_only(&self) -> bool {
-        self.annotations().contains_key(names::TEMPLATE_ONLY)
+    /// Whether it stays at no pods, whatever the Pipe's `replicas`.
+    pub fn is_kept_empty(&self) -> bool {
+        [names::TEMPLATE_ONLY, names::DISPLACED]
+            .iter()
+            .any(|it| self.annotations().contains_key(*it))
     }
 
     /// Whether every pod that it wants is of the newest template and ready, and there is no other.

@@ -238,9 +238,10 @@ impl Metrics {
     pub fn render(&self, report: &Report, buffered_bytes: usize) -> String {
         self.lag.reset();
         for partition in &report.partitions {
+            let Some(lag) = partition.lag else { continue };
             self.lag
                 .with_label_values(&[&partition.topic, &partition.partition.to_string()])
-                .set(partition.lag as i64);
+                .set(lag as i64);
         }
         for class in Class::ALL.map(Class::name) {
             self.stuck

@@ -2,7 +2,10 @@
 
 use std::{net::TcpListener, sync::Arc, thread, time::Duration};
 
-use penstock_crds::{Unverifiable, report::Report};
+use penstock_crds::{
+    Unverifiable,
+    report::{Past, Report},
+};
 use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;
 use tokio::signal::unix::{SignalKind, signal};
@@ -10,12 +13,13 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     Stop,
     redrive::{RedriveState, Tally},
-    source::{self, Goal, Job},
+    source::{self, Goal, Job, history::SharedHistory},
     status::Status,
 };
 
 pub struct Options {
     pub mode: Mode,
+    pub past: Past,
     /// Where to serve status, metrics and health.
     pub listener: Option<TcpListener>,
     /// The sink is an application in the same pod, which has gone by the time of a stop: no drain waits for it.
@@ -63,7 +67,8 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
         let (mut signals, stop) = (signal(kind)?, stop.clone());
         runtime.spawn(async move { signals.recv().await.inspect(|()| stop.request()) });
     }
-    let status = Arc::new(Status::new(&pipe, stop.clone()));
+    let Past { history, inherited } = options.past;
+    let status = Arc::new(Status::new(&pipe, history.unwrap_or_default(), stop.clone()));
     if let Some(listener) = options.listener {
         tracing::info!("serving status and metrics at http://{}", listener.local_addr()?);
         listener.set_nonblocking(true)?;
@@ -73,6 +78,12 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
         );
     }
     let job = |goal, view, redrive| Job {
+        // Dead letters are read as another group.
+        history: match goal {
+            Goal::Redrive(_) => SharedHistory::default(),
+            _ => status.history.clone(),
+        },
+        inherited: inherited.clone(),
         pipe: pipe.clone(),
         secrets: secrets.clone(),
         goal,

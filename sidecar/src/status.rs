@@ -1,18 +1,23 @@
 //! Serves `/status`, `/metrics`, `/healthz` and `/readyz`.
 
 use std::{
+    collections::BTreeSet,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
 use axum::{Json, Router, extract::State, http::StatusCode, response::IntoResponse, routing::get};
 use jiff::Timestamp;
-use penstock_crds::report::{PartitionReport, Report, RequestOutcome, Stuck};
+use penstock_crds::{
+    History,
+    report::{PartitionReport, Report, RequestOutcome, Stuck},
+};
 use penstock_manifest::ValidatedPipe;
 
 use crate::{
     Stop,
     metrics::{Metrics, Outcome},
+    source::history::SharedHistory,
 };
 
 /// Longer than any wait of the consumer's thread. No sink can cause it, since that thread never waits for one.
@@ -23,6 +28,7 @@ const WEDGED_AFTER: Duration = Duration::from_secs(120);
 pub struct View {
     pub taken_at: Option<Instant>,
     pub joined: bool,
+    pub lag: Option<u64>,
     pub rate: f64,
     pub buffered_bytes: usize,
     pub partitions: Vec<PartitionReport>,
@@ -45,19 +51,21 @@ pub struct Status {
     started_at: Timestamp,
     stop: Stop,
     pub metrics: Arc<Metrics>,
+    pub history: SharedHistory,
     pub source: SharedView,
     /// The consumer of dead letters, while a request has one running.
     pub redrive: SharedView,
 }
 
 impl Status {
-    pub fn new(pipe: &ValidatedPipe, stop: Stop) -> Self {
+    pub fn new(pipe: &ValidatedPipe, history: History, stop: Stop) -> Self {
         Self {
             pipe: pipe.id(),
             group: pipe.group.clone(),
             started_at: Timestamp::now(),
             stop,
             metrics: Arc::new(Metrics::new(&pipe.spec)),
+            history: SharedHistory::new(history),
             source: SharedView::default(),
             redrive: SharedView::default(),
         }
@@ -68,12 +76,17 @@ impl Status {
         let mut stuck = [source.stuck, redrive.stuck].concat();
         stuck.sort_by_key(|stuck| stuck.since);
         let count = |outcome| self.metrics.count(outcome);
+        // Only a topic's reader notices when it is made anew.
+        let mut history = self.history.get();
+        let read: BTreeSet<_> = source.partitions.iter().map(|it| &it.topic).collect();
+        history.topics.retain(|topic, _| read.contains(topic));
         Report {
+            history: (history.group == self.group).then_some(history),
             pipe: self.pipe.clone(),
             group: self.group.clone(),
             started_at: self.started_at,
             joined: source.joined,
-            lag: source.partitions.iter().map(|partition| partition.lag).sum(),
+            lag: source.lag,
             rate: source.rate,
             partitions: source.partitions,
             stuck,

@@ -34,6 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (pipe, secrets) =
         args.connections.load_pipe(&args.paths, Purpose::Deliver { group: args.group })?;
     let options = Options {
+        past: Default::default(),
         mode: Mode::Redrive(args.unverifiable.map(|choice| match choice {
             Choice::Send => Unverifiable::Send,
             Choice::Skip => Unverifiable::Skip,

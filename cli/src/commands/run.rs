@@ -1,8 +1,13 @@
 //! `penstock run`: the sidecar.
 
-use std::{net::TcpListener, path::PathBuf, process::ExitCode};
+use std::{
+    net::TcpListener,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
 use anyhow::Context;
+use penstock_crds::report::Past;
 use penstock_sidecar::{Mode, Options, Stop};
 
 use crate::inputs::{ConnectionArgs, Purpose};
@@ -24,6 +29,9 @@ pub struct Args {
     /// At a stop, does not wait for a sink that refuses connections. For a sidecar that outlives its application.
     #[arg(long)]
     sink_stops_first: bool,
+    /// What the operator knows of the Pipe's past, as JSON.
+    #[arg(long, value_name = "FILE", hide = true)]
+    past: Option<PathBuf>,
     #[command(flatten)]
     connections: ConnectionArgs,
 }
@@ -36,6 +44,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             .with_context(|| format!("cannot listen on {address} (--listen takes HOST:PORT)"))
     };
     let options = Options {
+        past: args.past.as_deref().map(read_past).transpose()?.unwrap_or_default(),
         mode: if args.until_end { Mode::UntilEnd } else { Mode::Forever },
         listener: args.listen.map(listen).transpose()?,
         sink_stops_first: args.sink_stops_first,
@@ -54,4 +63,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "stopped before the end; run it again to go on"
     );
     Ok(ExitCode::SUCCESS)
+}
+
+fn read_past(file: &Path) -> anyhow::Result<Past> {
+    let read = || anyhow::Ok(serde_json::from_slice(&std::fs::read(file)?)?);
+    read().with_context(|| format!("cannot read {}", file.display()))
 }

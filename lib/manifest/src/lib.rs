@@ -18,7 +18,7 @@ pub use document::{Document, Kind};
 pub use load::{load, load_text, read_text};
 pub use pipe::{
     Environment, Subscription, ValidatedPipe, check_pipe, namespace_of, secret_refs, subscribes_to,
-    validate_pipe,
+    topic_pattern, validate_pipe,
 };
 pub use policy::{check_policy, check_subjects};
 pub use problem::{Place, Problem, Problems};

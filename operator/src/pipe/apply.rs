@@ -65,7 +65,7 @@ impl Children<'_> {
         let replicas = self.pipe.replicas();
         let deployment = self.cached(&self.operator.cache.deployments);
         if let Some(deployment) =
-            deployment.filter(|found| !found.is_template_only() && found.spec.replicas != replicas)
+            deployment.filter(|found| !found.is_kept_empty() && found.spec.replicas != replicas)
         {
             let patch = Patch::Merge(
                 json!({"metadata": {"uid": deployment.uid()}, "spec": {"replicas": replicas}}),

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeMap;
 
-use penstock_crds::{API_VERSION, Amounts, RequestState, RequestStatus, SecretKey};
+use penstock_crds::{API_VERSION, Amounts, RequestState, SecretKey};
 use serde_json::{Value, json};
 
-use super::validate::{CLAIMS_FOLDER, Plan};
+use super::{
+    past,
+    validate::{CLAIMS_FOLDER, Plan},
+};
 use crate::{
     PodDefaults,
     names::{self, VOLUME_PREFIX},
+    resources::StoredPipe,
 };
 
 /// The user of the image.
@@ -21,7 +25,8 @@ const BASE_MEBIBYTES: usize = 64;
 const GRACE_SECONDS: u32 = 35;
 
 /// Each revision has its own ConfigMap, so that a pod never reads a Pipe that its mounts were not made for.
-pub fn config_map(plan: &Plan, requests: &[RequestStatus]) -> Value {
+pub fn config_map(plan: &Plan, stored: &StoredPipe) -> Value {
+    let requests = &stored.status.requests;
     let mut spec = plan.spec.clone();
     spec.requests.retain(|request| {
         !requests.iter().any(|seen| seen.id == request.id && seen.state != RequestState::Pending)
@@ -36,7 +41,11 @@ pub fn config_map(plan: &Plan, requests: &[RequestStatus]) -> Value {
         "apiVersion": "v1",
         "kind": "ConfigMap",
         "metadata": metadata(plan, &names::config_map(&plan.name, &plan.revision)),
-        "data": {names::PIPE_FILE: format!("{pipe:#}\n"), "connections.json": format!("{:#}\n", plan.connections)},
+        "data": {
+            names::PIPE_FILE: format!("{pipe:#}\n"),
+            names::PAST_FILE: format!("{:#}\n", json!(past::of(stored))),
+            "connections.json": format!("{:#}\n", plan.connections),
+        },
     })
 }
 
@@ -82,6 +91,11 @@ pub fn deployment(
             "template": {"metadata": {"labels": pod_labels, "annotations": annotations}, "spec": pod(plan, defaults)},
         },
     })
+}
+
+pub fn displace(deployment: &mut Value) {
+    deployment["spec"]["replicas"] = 0.into();
+    deployment["metadata"]["annotations"][names::DISPLACED] = "true".into();
 }
 
 pub fn budget(plan: &Plan) -> Option<Value> {
@@ -173,6 +187,7 @@ fn container(plan: &Plan, defaults: &PodDefaults, mounts: Vec<Value>) -> Value {
             "run",
             format!("{CONFIG_FOLDER}/{}", names::PIPE_FILE),
             format!("--connections={CONFIG_FOLDER}/connections.json"),
+            format!("--past={CONFIG_FOLDER}/{}", names::PAST_FILE),
             format!("--group={}", literal(&plan.group)),
             format!("--secrets-dir={SECRETS_FOLDER}"),
             listen_argument(names::DEFAULT_PORT),

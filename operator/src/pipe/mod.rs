@@ -1,12 +1,14 @@
 //! Reconciles a Pipe: fetch what the cluster and the sidecars say, validate, build, apply, report.
 //!
-//! `validate`, `build`, `verdict` and `report` are plain functions. Only `apply` and `poll` use the network.
+//! `validate`, `sharing`, `past`, `build`, `verdict` and `report` are plain functions. Only `apply` and `poll` use the network.
 //! A spec that cannot be applied leaves the last one that could running, and still obeys `replicas` and `suspend`.
 
 mod apply;
 mod build;
+mod past;
 mod poll;
 mod report;
+mod sharing;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -29,6 +31,7 @@ use kube::{
         reflector::ObjectRef,
     },
 };
+pub use sharing::waits_for_group;
 use tokio::task::JoinSet;
 pub use validate::plan;
 
@@ -89,6 +92,8 @@ pub fn start(
             forgetful.memos.lock().unwrap().remove(pipe);
         }
     });
+    let pipes = operator.cache.pipes.clone();
+    let due = due.flat_map(move |pipe| stream::iter(sharing::with_fellows(&pipes, pipe)));
     let controller = Controller::for_stream(stream::pending(), operator.cache.pipes.clone())
         .with_config(controller::Config::default().concurrency(CONCURRENCY).debounce(DEBOUNCE))
         .reconcile_on(due)
@@ -124,6 +129,8 @@ async fn reconcile(pipe: Arc<StoredPipe>, context: Arc<Context>) -> Result<Actio
 struct Deployed {
     plan: Arc<Plan>,
     deployment: Arc<Deployment>,
+    /// Why it is kept from running, if an older Pipe reads the same topics as the same group.
+    displaced: Option<Verdict>,
 }
 
 /// One reconcile.
@@ -165,10 +172,19 @@ impl Pass<'_> {
     async fn deploy(&mut self, plan: Arc<Plan>) -> Result<Deployed, Verdict> {
         let environment = self.check_secrets(&plan).await?;
         let (operator, pipe, sidecars) = (self.operator, self.pipe, self.sidecars);
+        let others = operator.cache.pipes.state();
+        let displaced = sharing::displaced(pipe, &plan, &others, &operator.settings.connections);
+        if displaced.is_some() {
+            // Nothing wakes it when the other Pipe is deleted.
+            self.again_in(RETRY);
+        }
         let mut children = self.children();
-        children.config_map(build::config_map(&plan, &pipe.status.requests)).await?;
-        let deployment =
+        children.config_map(build::config_map(&plan, pipe)).await?;
+        let mut deployment =
             build::deployment(&plan, &operator.settings.pods, pipe.replicas(), &environment);
+        if displaced.is_some() {
+            build::displace(&mut deployment);
+        }
         let deployment = children.deployment(deployment).await?;
         children.budget(build::budget(&plan)).await?;
         // Until then the old ReplicaSet may have to replace a pod.
@@ -181,7 +197,7 @@ impl Pass<'_> {
                 in_use.map(|revision| names::config_map(&plan.name, revision)).collect();
             children.delete_config_maps_but(kept).await?;
         }
-        Ok(Deployed { plan, deployment })
+        Ok(Deployed { plan, deployment, displaced })
     }
 
     /// Holds a rollout back until its Secrets exist. Mounted ones then rotate without the operator.

@@ -9,10 +9,14 @@ use penstock_crds::{
     report::{QualityCount, Report, Stuck},
 };
 
-use super::{Deployed, poll::Sidecar, verdict};
+use super::{
+    Deployed, past,
+    poll::{Heard, Sidecar},
+    verdict,
+};
 use crate::{
     names,
-    resources::{Spec, StoredPipe},
+    resources::StoredPipe,
     status::{Standing, Verdict, clipped, time},
 };
 
@@ -32,6 +36,10 @@ pub fn status(
         reports.iter().map(|report| count(report)).reduce(u64::saturating_add)
     };
     let stuck = stuck(&reports);
+    let history = match &outcome {
+        Ok(deployed) => past::history(pipe, &deployed.plan, &reports),
+        Err(_) => pipe.status.history.clone(),
+    };
     let (verdict, group) = match outcome {
         Ok(deployed) => {
             (verdict::judge(pipe, &deployed, sidecars, &stuck), Some(deployed.plan.group.clone()))
@@ -45,7 +53,11 @@ pub fn status(
         group,
         replicas: staying().filter(|sidecar| sidecar.pod.revision().is_some()).count() as i32,
         selector: Some(names::selector(&pipe.name_any())),
-        lag: sum(|report| report.lag),
+        // A part of the lag would pass for all of it.
+        lag: sum(|report| report.lag.unwrap_or(0)).filter(|_| {
+            reports.iter().all(|report| report.lag.is_some())
+                && staying().all(|sidecar| sidecar.heard != Heard::Silent)
+        }),
         rate: reports
             .iter()
             .map(|report| report.rate)
@@ -59,6 +71,7 @@ pub fn status(
         missed_offsets: sum(|report| report.missed_offsets).filter(|missed| *missed > 0),
         quality: quality(&reports),
         requests,
+        history,
     };
     if let Some(missed) =
         status.missed_offsets.filter(|_| status.missed_offsets > pipe.status.missed_offsets)
@@ -74,9 +87,17 @@ pub fn status(
 
 pub fn differ_only_in_numbers(one: &PipeStatus, other: &PipeStatus) -> bool {
     let words = |status: &PipeStatus| {
-        let PipeStatus { observed_generation, conditions, replicas, stuck, requests, lag, .. } =
-            status.clone();
-        (observed_generation, conditions, replicas, stuck, requests, lag.is_some())
+        let PipeStatus {
+            observed_generation,
+            conditions,
+            replicas,
+            stuck,
+            requests,
+            lag,
+            history,
+            ..
+        } = status.clone();
+        (observed_generation, conditions, replicas, stuck, requests, lag.is_some(), history)
     };
     words(one) == words(other)
 }
@@ -151,12 +172,8 @@ fn requests(
     sidecars: &[Sidecar],
     now: Timestamp,
 ) -> (Vec<RequestStatus>, Vec<Verdict>) {
-    let (mut ended, pending): (Vec<_>, Vec<_>) = pipe
-        .status
-        .requests
-        .iter()
-        .cloned()
-        .partition(|request| request.state != RequestState::Pending);
+    let mut ended = pipe.status.requests.clone();
+    ended.retain(|request| request.state != RequestState::Pending);
     let mut events = Vec::new();
     let outcomes = sidecars
         .iter()
@@ -175,23 +192,27 @@ fn requests(
                 format!("request {}: {}", outcome.id, outcome.message),
             ));
             let (id, message) = (outcome.id.clone(), clipped(&outcome.message));
-            ended.push(RequestStatus { id, state, message, ended_at: Some(time(now)) });
+            ended.push(RequestStatus {
+                id,
+                state,
+                message,
+                inherited: false,
+                ended_at: Some(time(now)),
+            });
         }
     }
-    let asked: Vec<&String> = match &pipe.spec {
-        Spec::Parsed(spec) => spec.requests.iter().map(|request| &request.id).collect(),
-        Spec::Malformed { .. } => pending.iter().map(|request| &request.id).collect(),
-    };
-    let is_withdrawn = |request: &RequestStatus| !asked.contains(&&request.id);
+    let (asked, inherited) = (pipe.request_ids(), past::inherited(pipe));
+    let is_withdrawn = |request: &RequestStatus| !asked.contains(&&*request.id);
     let excess =
         ended.iter().filter(|request| is_withdrawn(request)).count().saturating_sub(MAX_REMEMBERED);
     ended.extract_if(.., |request| is_withdrawn(request)).take(excess).for_each(drop);
     let waiting: Vec<_> =
-        asked.iter().filter(|id| ended.iter().all(|request| request.id != ***id)).collect();
+        asked.iter().filter(|id| ended.iter().all(|request| request.id != **id)).collect();
     ended.extend(waiting.into_iter().map(|id| RequestStatus {
         id: id.to_string(),
         state: RequestState::Pending,
         message: String::new(),
+        inherited: inherited.contains(id),
         ended_at: None,
     }));
     (ended, events)

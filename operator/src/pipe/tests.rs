@@ -6,9 +6,9 @@ use penstock_manifest::Connections;
 use serde_json::{Value, from_value, json};
 
 use super::{
-    Deployed, build,
+    Deployed, build, past,
     poll::{Heard, Sidecar},
-    report,
+    report, sharing,
     validate::Plan,
 };
 use crate::{PodDefaults, names, resources::StoredPipe, status::Verdict};
@@ -31,7 +31,8 @@ fn merged(mut base: Value, changes: Value) -> Value {
 fn pipe(spec: Value) -> StoredPipe {
     let base = json!({"source": {"topics": ["orders"]}, "sinks": [{"name": "out", "http": {"url": "http://shop/in"}}]});
     let metadata = json!({"name": "orders", "namespace": "shop", "uid": "1", "generation": 1});
-    from_value(json!({"metadata": metadata, "spec": merged(base, spec)})).unwrap()
+    let status = json!({"observedGeneration": -1});
+    from_value(json!({"metadata": metadata, "spec": merged(base, spec), "status": status})).unwrap()
 }
 
 fn try_plan(pipe: &StoredPipe) -> Result<Plan, String> {
@@ -67,7 +68,12 @@ fn status(pipe: &StoredPipe, sidecars: &[Sidecar]) -> (PipeStatus, Vec<Verdict>)
     let status = json!({"replicas": count, "updatedReplicas": count, "readyReplicas": count});
     let deployment =
         from_value(json!({"metadata": {}, "spec": {"replicas": count}, "status": status})).unwrap();
-    report::status(pipe, Ok(Deployed { plan, deployment }), sidecars, Timestamp::now())
+    report::status(
+        pipe,
+        Ok(Deployed { plan, deployment, displaced: None }),
+        sidecars,
+        Timestamp::now(),
+    )
 }
 
 fn reason(pipe: &StoredPipe, sidecars: &[Sidecar]) -> String {
@@ -244,7 +250,97 @@ fn an_ended_request_is_never_passed_on_again() {
         listed.iter().map(|request| request.state).collect::<Vec<_>>(),
         [RequestState::Succeeded, RequestState::Pending]
     );
-    let file = build::config_map(&plan(requests), &listed);
+    let file = build::config_map(&plan(requests), &asked_again);
     let file: Value = serde_json::from_str(file["data"]["pipe.json"].as_str().unwrap()).unwrap();
     assert_eq!(file["spec"]["requests"], json!([{"id": "b", "replay": {"from": "Latest"}}]));
+}
+
+#[test]
+fn the_lag_is_absent_unless_every_pod_knows_its_part() {
+    let pipe = pipe(json!({"replicas": 2}));
+    let with = |lag| sidecar(&pipe, json!({}), json!({"lag": lag}));
+    let lag = |other| status(&pipe, &[with(json!(5)), other]).0.lag;
+    assert_eq!(lag(with(json!(0))), Some(5));
+    assert_eq!(lag(with(Value::Null)), None);
+    assert_eq!(lag(Sidecar { heard: Heard::Silent, ..with(json!(0)) }), None);
+}
+
+#[test]
+fn only_the_requests_that_a_pipe_was_created_with_are_inherited() {
+    let replay = |id| json!({"id": id, "replay": {"from": "Latest"}});
+    let created = pipe(json!({"requests": [replay("old")]}));
+    assert_eq!(past::of(&created).inherited, ["old"]);
+    let edited = pipe(json!({"requests": [replay("old"), replay("new")]}));
+    let mut edited = StoredPipe { status: status(&created, &[]).0, ..edited };
+    edited.status = status(&edited, &[]).0;
+    assert_eq!(past::of(&edited).inherited, ["old"]);
+    // As the first release left it.
+    let pending = json!({"observedGeneration": 1, "requests": [{"id": "old", "state": "Pending"}]});
+    let upgraded = StoredPipe { status: from_value(pending).unwrap(), ..created };
+    assert!(past::of(&upgraded).inherited.is_empty());
+}
+
+fn history(changes: Value) -> Value {
+    merged(
+        json!({"group": "penstock.shop.orders", "servers": "kafka:9092", "cluster": "c"}),
+        changes,
+    )
+}
+
+#[test]
+fn the_history_outlasts_the_pods_and_begins_anew_on_another_cluster() {
+    let mut pipe = pipe(json!({"source": {"topics": ["orders", "^eu-.*"]}}));
+    let mut hears = |changes: Option<Value>| {
+        let report = changes.map(|it| sidecar(&pipe, json!({}), json!({"history": history(it)})));
+        pipe.status = status(&pipe, report.as_slice()).0;
+        json!(past::of(&pipe).history)
+    };
+    hears(Some(json!({"started": ["orders", "gone"], "topics": {"orders": "1", "gone": "1"}})));
+    hears(Some(json!({"started": ["^eu-.*"], "topics": {"eu-1": "2"}})));
+    hears(Some(json!({"topics": {"eu-1": "3"}})));
+    let all = json!({"started": ["orders", "^eu-.*"], "topics": {"eu-1": "3", "orders": "1"}});
+    assert_eq!(hears(None), history(all));
+    assert_eq!(hears(Some(json!({"cluster": "d"}))), history(json!({"cluster": "d"})));
+}
+
+#[test]
+fn only_an_older_running_pipe_with_the_same_group_cluster_and_topic_displaces_one() {
+    let is_displaced = |younger: Value, older: Value| {
+        let stored = |name, created, changes| {
+            let metadata = json!({"name": name, "namespace": "shop", "creationTimestamp": created});
+            let spec = json!(pipe(json!({"source": {"group": "g"}})).spec.get().unwrap());
+            let status = json!({"observedGeneration": 1, "group": "g"});
+            let pipe =
+                merged(json!({"metadata": metadata, "spec": spec, "status": status}), changes);
+            Arc::new(from_value::<StoredPipe>(pipe).unwrap())
+        };
+        let all = [
+            stored("a", "2030-01-02T00:00:00Z", younger),
+            stored("b", "2030-01-01T00:00:00Z", older),
+        ];
+        let connections = Connections::from_text("values", CONNECTIONS).unwrap();
+        let verdict = |it| sharing::displaced(it, &try_plan(it).unwrap(), &all, &connections);
+        assert_eq!(verdict(&all[1]), None);
+        verdict(&all[0]).inspect(|it| assert!(it.message.contains("/b reads"))).is_some()
+    };
+    let topics = |topics| json!({"spec": {"source": {"topics": [topics]}}});
+    let read = |changes| json!({"status": {"history": history(changes)}});
+    let elsewhere = json!({"spec": {"source": {"connection": "other"}}});
+    let (plain, other_namespace) = (json!({}), json!({"metadata": {"namespace": "bank"}}));
+    for (younger, older, expected) in [
+        (plain.clone(), plain.clone(), true),
+        (plain.clone(), json!({"status": {"observedGeneration": -1, "group": null}}), true),
+        (plain.clone(), topics("^ord.*"), true),
+        (topics("^o.*"), merged(topics("^ord.*"), read(json!({"topics": {"orders": ""}}))), true),
+        (topics("^x.*"), merged(topics("^ord.*"), read(json!({"topics": {"orders": ""}}))), false),
+        (plain.clone(), topics("refunds"), false),
+        (plain.clone(), json!({"spec": {"suspend": true}}), false),
+        (plain.clone(), json!({"status": {"group": null}}), false),
+        (plain.clone(), elsewhere.clone(), false),
+        (read(json!({})), merged(elsewhere, read(json!({"servers": "other:9092"}))), true),
+        (plain, other_namespace.clone(), false),
+        (read(json!({})), merged(other_namespace, read(json!({}))), true),
+    ] {
+        assert_eq!(is_displaced(younger.clone(), older.clone()), expected, "{younger} {older}");
+    }
 }

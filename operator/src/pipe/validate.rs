@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use penstock_crds::{Pipe, PipeSpec, PodSettings, SecretKey};
+use penstock_crds::{KafkaConnection, Pipe, PipeSpec, PodSettings, SecretKey};
 use penstock_manifest::{
     Connections, DEFAULT_CONNECTION, Environment, Problems, secret_refs, validate_pipe,
 };
@@ -23,6 +23,8 @@ pub struct Plan {
     pub namespace: String,
     pub uid: String,
     pub group: String,
+    /// The source's cluster.
+    pub kafka: KafkaConnection,
     /// What the sidecar reads: no `replicas`, `suspend` or `pod`.
     pub spec: PipeSpec,
     pub pod: PodSettings,
@@ -75,6 +77,7 @@ impl Plan {
             uid: pipe.metadata.uid.clone().unwrap_or_default(),
             revision: names::digest(json!([resolved, pod_template, validated.group]).to_string()),
             group: validated.group,
+            kafka: validated.kafka,
             mounted: secret_refs(&resolved).into_iter().map(|(_, key)| key).collect(),
             in_environment: from_secret.map(|reference| reference.secret_key_ref.clone()).collect(),
             injected_only: spec

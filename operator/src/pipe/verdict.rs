@@ -22,9 +22,16 @@ pub fn judge(
     sidecars: &[Sidecar],
     stuck: &[StuckStatus],
 ) -> Verdict {
-    let Deployed { plan, deployment } = deployed;
+    let Deployed { plan, deployment, displaced } = deployed;
     let staying: Vec<_> = sidecars.iter().filter(|sidecar| !sidecar.pod.is_leaving()).collect();
     let pods = || staying.iter().map(|sidecar| &*sidecar.pod);
+    if let Some(displaced) = displaced {
+        let Some(pod) = pods().find(|pod| pod.is_injected() && pod.revision().is_some()) else {
+            return displaced.clone();
+        };
+        let restart = format!("pod {} still takes a share until it is restarted", pod.name_any());
+        return Verdict::failing(&displaced.reason, format!("{}; {restart}", displaced.message));
+    }
     // An application's pod that starts while the Pipe is suspended gets no sidecar, and so no revision.
     let wanted = (!pipe.is_suspended()).then_some(plan.revision.as_str());
     let is_outdated = |pod: &Pod| pod.revision() != wanted;

@@ -15,7 +15,7 @@ use super::{Admitted, Decision};
 use crate::{
     Operator,
     names::{self, CONTAINER, VOLUME_PREFIX},
-    pipe::{USER, listen_argument},
+    pipe::{USER, listen_argument, waits_for_group},
     resources::{StoredPipe, is_owned_by},
 };
 
@@ -33,12 +33,13 @@ pub async fn admit(operator: Arc<Operator>, pod: Value) -> Decision {
     }
     let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
     let pipe = observed_pipe(Api::namespaced(operator.client.clone(), namespace), name).await?;
-    if pipe.is_suspended() {
+    if pipe.is_suspended() || waits_for_group(&pipe) {
+        let state = if pipe.is_suspended() { "is suspended" } else { "waits for its group" };
         let mut marked = pod.clone();
         // Status can then ask for its restart once the Pipe is resumed.
         mark(&mut marked, name);
         return Ok(Admitted {
-            warnings: vec![format!("Pipe {name} is suspended, so this pod gets no sidecar")],
+            warnings: vec![format!("Pipe {name} {state}, so this pod gets no sidecar")],
             changed: Some(marked),
         });
     }

@@ -6,9 +6,13 @@ use penstock_net::Failure;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::topics::Topics;
+
 const VERSION: u32 = 1;
 /// More than a Pipe can list. With the notes they stay under a broker's default limit of 4 KiB.
 const REMEMBERED_REQUESTS: usize = 80;
+/// The room that is left for `fates` beside a full `applied`. They also get the room that it does not use.
+const LEAST_FATES: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,6 +32,39 @@ pub struct Bookmark {
     /// The topic that the offset counts in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<LogId>,
+    /// Of skips and of refused requests, by digest, the oldest first. Kept apart, so that none pushes a replay out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    fates: Vec<(String, Fate)>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    moved: Option<Move>,
+    /// A digest of `source.topics`, once `startAt: Latest` has had its effect on all of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    started: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fate {
+    /// The skip's record is dropped when it comes, so it has been once the commit is past it.
+    #[serde(rename = "w")]
+    Skipping,
+    #[serde(rename = "s")]
+    Skipped,
+    /// The partition was past the skip's record when it first heard of the skip.
+    #[serde(rename = "p")]
+    Past,
+    #[serde(rename = "r")]
+    Refused,
+}
+
+/// What the last replay did to the partition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Move {
+    request: String,
+    /// In offsets, and negative if it went back.
+    pub by: i64,
+    /// The partition had no offset, so `by` counts from its first record.
+    #[serde(rename = "first")]
+    pub from_first: bool,
 }
 
 /// Digests of a cluster's id and of a topic's.
@@ -37,6 +74,14 @@ pub struct LogId(String, String);
 impl LogId {
     pub fn new(cluster: &str, topic: u128) -> Self {
         Self(digest(cluster), digest(&topic.to_string()))
+    }
+
+    pub fn cluster(&self) -> &str {
+        &self.0
+    }
+
+    pub fn topic(&self) -> &str {
+        &self.1
     }
 
     pub fn replaces(&self, earlier: &Self) -> bool {
@@ -84,16 +129,74 @@ impl Bookmark {
     pub fn mark_applied(&mut self, request: &str) {
         self.applied.push(digest(request));
         self.applied.drain(..self.applied.len().saturating_sub(REMEMBERED_REQUESTS));
+        self.trim_fates();
+    }
+
+    pub fn fate(&self, request: &str) -> Option<Fate> {
+        let request = digest(request);
+        self.fates.iter().find(|(it, _)| *it == request).map(|&(_, fate)| fate)
+    }
+
+    pub fn set_fate(&mut self, request: &str, fate: Fate) {
+        let request = digest(request);
+        match self.fates.iter_mut().find(|(it, _)| *it == request) {
+            Some((_, earlier)) => *earlier = fate,
+            None => self.fates.push((request, fate)),
+        }
+        self.trim_fates();
+    }
+
+    fn trim_fates(&mut self) {
+        // A fate takes half as many bytes again as an applied request.
+        let room = LEAST_FATES + REMEMBERED_REQUESTS.saturating_sub(self.applied.len()) * 2 / 3;
+        while self.fates.len() > room {
+            let ended = self.fates.iter().position(|&(_, fate)| fate != Fate::Skipping);
+            self.fates.remove(ended.unwrap_or(0));
+        }
+    }
+
+    pub fn move_by(&self, request: &str) -> Option<&Move> {
+        self.moved.as_ref().filter(|moved| moved.request == digest(request))
+    }
+
+    pub fn mark_moved(&mut self, request: &str, by: i64, from_first: bool) {
+        self.moved = Some(Move { request: digest(request), by, from_first });
+    }
+
+    pub fn has_started(&self, topics: &Topics) -> bool {
+        self.started.as_ref().is_some_and(|started| *started == digest_of_all(topics))
+    }
+
+    pub fn mark_started(&mut self, topics: &Topics) {
+        self.started = Some(digest_of_all(topics));
+    }
+
+    /// What a group that copies the offset must know, so that it carries out none of these requests a second time.
+    pub fn for_successor<'a>(&self, requests: impl Iterator<Item = &'a str>) -> Self {
+        let listed: Vec<_> = requests.map(digest).collect();
+        Self {
+            applied: self.applied.iter().filter(|it| listed.contains(it)).cloned().collect(),
+            fates: self.fates.iter().filter(|(it, _)| listed.contains(it)).cloned().collect(),
+            log: self.log.clone(),
+            ..Self::default()
+        }
     }
 
     /// The partition's offsets now stand for other records, so ids must differ. As after any replay, the notes no
-    /// longer vouch for offsets, but what they began is still finished.
+    /// longer vouch for offsets, but what they began is still finished. A skip must not drop one of the new records.
     pub fn start_anew(&mut self, at: jiff::Timestamp) {
         self.replay = Some(format!("reset-{}", at.as_millisecond()));
+        for (_, fate) in self.fates.iter_mut().filter(|(_, fate)| *fate == Fate::Skipping) {
+            *fate = Fate::Refused;
+        }
     }
 }
 
-fn digest(text: &str) -> String {
+fn digest_of_all(topics: &Topics) -> String {
+    digest(&Vec::from_iter(topics.entries()).join("\n"))
+}
+
+pub fn digest(text: &str) -> String {
     Sha256::digest(text)[..6].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
@@ -133,5 +236,21 @@ mod tests {
         (0..1000).for_each(|request| bookmark.mark_applied(&request.to_string()));
         assert!(bookmark.has_applied("920") && !bookmark.has_applied("919"));
         assert!(bookmark.to_metadata().len() < 1300);
+    }
+
+    #[test]
+    fn skips_push_out_no_replay_and_leave_the_notes_their_room() {
+        for replays in [1, 40, 80] {
+            let mut bookmark = Bookmark { log: Some(LogId::new("c", 1)), ..Bookmark::default() };
+            bookmark.set_fate("waiting", Fate::Skipping);
+            (0..256).for_each(|skip| bookmark.set_fate(&format!("skip-{skip}"), Fate::Skipped));
+            (0..replays).for_each(|replay| bookmark.mark_applied(&replay.to_string()));
+            bookmark.replay = Some("r".repeat(63));
+            bookmark.mark_moved("0", i64::MIN, false);
+            bookmark.mark_started(&Topics::new(&[]).unwrap());
+            assert!(bookmark.has_applied("0") && bookmark.fate("waiting") == Some(Fate::Skipping));
+            assert!(bookmark.to_metadata().len() < 1800);
+            assert_eq!(Bookmark::parse(&bookmark.to_metadata()), Ok(bookmark));
+        }
     }
 }

@@ -14,7 +14,7 @@ use rdkafka::{
 };
 
 use super::{
-    bookmark::{Bookmark, LogId},
+    bookmark::{Bookmark, LogId, digest},
     topics::Topics,
 };
 use crate::kafka::{self, classify};
@@ -33,6 +33,28 @@ pub type Commits = BTreeMap<TopicPartition, Commit>;
 pub struct Commit {
     pub offset: i64,
     pub bookmark: Bookmark,
+}
+
+/// What exists of some topics.
+#[derive(Default)]
+pub struct Listing {
+    pub partitions: Vec<TopicPartition>,
+    /// The topics that are named outright and cannot be read, and why.
+    pub unreadable: Vec<(String, Failure)>,
+}
+
+impl Listing {
+    /// The topics that exist, and those of which Kafka does not say.
+    pub fn may_exist(&self) -> impl Iterator<Item = &str> {
+        let listed = self.partitions.chunk_by(|one, other| one.0 == other.0).map(|it| &it[0].0);
+        let hidden = self.unreadable.iter().filter(|(_, why)| why.reason != "TopicMissing");
+        listed.chain(hidden.map(|(topic, _)| topic)).map(String::as_str)
+    }
+
+    pub fn require(&self, is_needed: impl Fn(&str) -> bool) -> Result<(), Failure> {
+        let lacking = self.unreadable.iter().find(|(topic, _)| is_needed(topic));
+        lacking.map_or(Ok(()), |(_, failure)| Err(failure.clone()))
+    }
 }
 
 pub struct Cluster<'a, C: ConsumerContext>(pub &'a BaseConsumer<C>);
@@ -73,17 +95,21 @@ pub fn offsets_in(list: &TopicPartitionList) -> Result<Offsets, Failure> {
 impl<C: ConsumerContext> Cluster<'_, C> {
     /// Fails if a topic that is named outright is missing.
     pub fn partitions(&self, topics: &Topics) -> Result<Vec<TopicPartition>, Failure> {
+        let listing = self.list(topics)?;
+        listing.require(|_| true).map(|()| listing.partitions)
+    }
+
+    pub fn list(&self, topics: &Topics) -> Result<Listing, Failure> {
         let all = topics.has_pattern().then_some(None);
-        let mut partitions = Vec::new();
+        let (mut partitions, mut unreadable) = (Vec::new(), Vec::new());
         for name in topics.names().map(Some).chain(all) {
             let metadata = classified(self.0.fetch_metadata(name, TIMEOUT))?;
             for topic in metadata.topics().iter().filter(|topic| topics.matches(topic.name())) {
                 if let Some(error) = topic.error().filter(|_| name.is_some()) {
                     let failure = classify(&KafkaError::MetadataFetch(error.into()));
-                    return Err(Failure {
-                        message: format!("cannot read {}: {}", topic.name(), failure.message),
-                        ..failure
-                    });
+                    let message = format!("cannot read {}: {}", topic.name(), failure.message);
+                    unreadable.push((topic.name().to_owned(), Failure { message, ..failure }));
+                    continue;
                 }
                 partitions.extend(
                     topic
@@ -95,7 +121,13 @@ impl<C: ConsumerContext> Cluster<'_, C> {
         }
         partitions.sort();
         partitions.dedup();
-        Ok(partitions)
+        Ok(Listing { partitions, unreadable })
+    }
+
+    /// A digest of the cluster's id, or nothing if it has none. It is known once any broker has listed a topic.
+    pub fn id(&self) -> String {
+        let id = self.0.client().fetch_cluster_id(TIMEOUT).filter(|id| !id.is_empty());
+        id.as_deref().map(digest).unwrap_or_default()
     }
 
     /// Not every broker can say, and reading goes on without them.
@@ -174,14 +206,5 @@ impl<C: ConsumerContext> Cluster<'_, C> {
             message: format!("cannot commit offsets: {}", failure.message),
             ..failure
         })
-    }
-
-    /// Gives a group its first offsets.
-    pub fn seed(&self, offsets: Offsets) -> Result<Commits, Failure> {
-        let commits = offsets
-            .into_iter()
-            .map(|(partition, offset)| (partition, Commit { offset, ..Commit::default() }));
-        let commits = commits.collect();
-        self.commit(&commits).map(|()| commits)
     }
 }

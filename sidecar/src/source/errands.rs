@@ -63,11 +63,13 @@ impl Orders {
     ) {
         // Weak, since the consumer owns the session, and that owns `Errands`.
         let (committer, answers) = (Arc::downgrade(consumer), mailer.clone());
+        let (history, topics) = (reading.history.clone(), reading.topics.clone());
         thread::spawn(move || {
             for (commits, consumer) in
                 self.commits.iter().map_while(|commits| Some((commits, committer.upgrade()?)))
             {
                 let result = explained(&consumer, |cluster| cluster.commit(&commits));
+                result.iter().for_each(|()| history.note_commits(&topics, &commits));
                 answers.send(Event::Committed(result));
             }
         });
@@ -92,20 +94,20 @@ fn plan_and_survey(
     orders: &Receiver<bool>,
     mailer: &Mailer,
 ) -> Option<()> {
-    loop {
+    let reading = loop {
         let plan = explained(&*consumer.upgrade()?, |cluster| plan::make(cluster, job, reading));
-        let is_made = plan.is_ok();
+        let requests = plan.as_ref().ok().map(|plan| plan.requests.clone());
         mailer.send(Event::Planned(plan.map(Box::new)));
-        if is_made {
-            break;
+        if let Some(requests) = requests {
+            break Reading { requests, ..reading.clone() };
         }
         (orders.recv_timeout(PLAN_AGAIN_AFTER) != Err(RecvTimeoutError::Disconnected))
             .then_some(())?;
-    }
+    };
     loop {
         let with_group = orders.recv().ok()?;
         let consumer = consumer.upgrade()?;
-        let survey = explained(&consumer, |cluster| survey::take(cluster, reading, with_group));
+        let survey = explained(&consumer, |cluster| survey::take(cluster, &reading, with_group));
         consumer.context().connection.review_denial(&consumer, reading.topics.names());
         mailer.send(Event::Surveyed(survey.map(Box::new)));
     }

@@ -46,11 +46,7 @@ impl Session {
         let mut record = Record::fetched(assignment.clone(), kafka::raw_record(message));
         let mut sinks =
             plan.redrive.as_ref().map_or(self.all_sinks, |redrive| redrive.restore(&mut record));
-        if plan.skips.iter().any(|it| {
-            it.offset == offset
-                && it.partition == assignment.partition
-                && it.topic == assignment.topic
-        }) {
+        if plan.skips_record(assignment, offset, || self.ledger.bookmark(assignment.id)) {
             tracing::info!("skipping {}, as requested", record.position());
             sinks = 0;
         }

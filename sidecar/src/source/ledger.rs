@@ -101,6 +101,10 @@ impl Ledger {
         Some(self.pages.get_mut(&id)?.bookmark.log.get_or_insert_with(|| current.clone()))
     }
 
+    pub fn bookmark(&self, id: AssignmentId) -> Option<&Bookmark> {
+        self.pages.get(&id).map(|page| &page.bookmark)
+    }
+
     pub fn holds_lease(&self, wall: SystemTime) -> bool {
         self.lease_age(wall).is_some_and(|age| age < self.lease)
     }

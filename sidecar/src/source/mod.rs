@@ -6,11 +6,14 @@ pub mod cluster;
 pub mod consumer;
 mod errands;
 mod fetching;
+pub mod history;
 mod ledger;
 mod outputs;
+mod pattern;
 pub mod plan;
 mod rebalance;
 mod reporter;
+mod requests;
 mod session;
 mod start;
 pub mod survey;
@@ -24,6 +27,7 @@ use std::{
 
 use consumer::{Callbacks, GroupConsumer, lock};
 use errands::Errands;
+use history::SharedHistory;
 use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;
 use plan::Reading;
@@ -59,6 +63,9 @@ pub struct Job {
     pub pipe: ValidatedPipe,
     pub secrets: Secrets,
     pub goal: Goal,
+    pub history: SharedHistory,
+    /// The ids of the requests that the Pipe was created with.
+    pub inherited: Vec<String>,
     pub sink_stops_first: bool,
     pub stop: Stop,
     pub runtime: Handle,
@@ -71,11 +78,11 @@ pub struct Job {
 pub fn run(job: Job) -> Result<bool, Failure> {
     let _within_runtime = job.runtime.enter();
     job.stop.wake_this_thread();
-    let reading = Reading::of(&job.pipe, job.goal.clone())?;
+    let reading = Reading::of(&job)?;
     tracing::info!(
         "{} reads {} as group {}",
         job.pipe.id(),
-        reading.topics.subscription().join(", "),
+        Vec::from_iter(reading.topics.entries()).join(", "),
         reading.group
     );
     let mut failures = 0;

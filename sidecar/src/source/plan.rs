@@ -1,25 +1,31 @@
 //! What is found out once, before the consumer joins its group.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
-use penstock_crds::{Request, Skip, StartAt, report::RequestOutcome};
-use penstock_manifest::ValidatedPipe;
+use jiff::Timestamp;
+use penstock_crds::{Request, Skip, StartAt};
 use penstock_net::Failure;
 use rdkafka::consumer::{Consumer, ConsumerContext};
 
 use super::{
     Goal, Job,
-    cluster::{Cluster, Offsets, TIMEOUT},
+    bookmark::{Bookmark, Fate},
+    cluster::{Cluster, Commit, Commits, Listing, Offsets, TIMEOUT},
     consumer,
+    history::SharedHistory,
+    reporter::Reporter,
+    requests::{self, Situation, partition_of},
     topics::Topics,
 };
-use crate::{kafka::group_has_members, redrive::Redrive};
+use crate::{assignment::Assignment, kafka::group_has_members, redrive::Redrive};
 
 /// What one consumer reads: the Pipe's source, or its dead letters.
 #[derive(Clone)]
 pub struct Reading {
     pub topics: Topics,
+    pub subscription: BTreeSet<String>,
     pub group: String,
+    pub history: SharedHistory,
     pub start_at: StartAt,
     pub start_from_group: Option<String>,
     /// Replays and skips.
@@ -32,7 +38,8 @@ impl Reading {
         self.requests.iter().filter(|request| request.replay.is_some())
     }
 
-    pub fn of(pipe: &ValidatedPipe, goal: Goal) -> Result<Self, Failure> {
+    pub fn of(job: &Job) -> Result<Self, Failure> {
+        let (pipe, goal, history) = (&job.pipe, job.goal.clone(), job.history.clone());
         let source = &pipe.spec.source;
         let letters = pipe.spec.dead_letter.as_ref();
         let skips_a_letter = |request: &Request| {
@@ -41,8 +48,12 @@ impl Reading {
         let requests = pipe.spec.requests.iter().filter(|request| request.redrive.is_none());
         let (for_letters, requests) = requests.cloned().partition(skips_a_letter);
         let Goal::Redrive(_) = goal else {
+            let topics = Topics::new(&source.topics)?;
+            let protocol = pipe.kafka.properties.get("group.protocol");
             return Ok(Self {
-                topics: Topics::new(&source.topics)?,
+                subscription: topics.subscription(protocol.is_some_and(|it| it == "consumer"))?,
+                topics,
+                history,
                 group: pipe.group.clone(),
                 start_at: source.start_at.unwrap_or_default(),
                 start_from_group: source.start_from_group.clone(),
@@ -59,6 +70,8 @@ impl Reading {
         })?;
         Ok(Self {
             topics: Topics::new(std::slice::from_ref(&letters.topic))?,
+            subscription: [letters.topic.clone()].into(),
+            history,
             group: format!("{}.redrive", pipe.group),
             start_at: StartAt::Earliest,
             start_from_group: None,
@@ -66,16 +79,58 @@ impl Reading {
             goal,
         })
     }
+
+    /// All of its partitions and their commits, of which the history takes note.
+    pub fn look_at_group<C: ConsumerContext>(
+        &self,
+        cluster: &Cluster<'_, C>,
+    ) -> Result<(Listing, Commits), Failure> {
+        let listing = cluster.list(&self.topics)?;
+        let commits = cluster.committed(&listing.partitions)?;
+        self.history.note_group(&self.topics, &listing, &commits);
+        Ok((listing, commits))
+    }
+
+    /// For a group that has no offsets: why it must not simply start afresh, if it had some.
+    pub fn expiry<C: ConsumerContext>(
+        &self,
+        cluster: &Cluster<'_, C>,
+        listing: &Listing,
+    ) -> Result<Option<Failure>, Failure> {
+        let mut read = listing.partitions.clone();
+        read.retain(|(topic, _)| self.history.has_read(topic));
+        Ok(self.history.expiry(listing, &cluster.log_ids(&read, TIMEOUT)?))
+    }
 }
 
 #[derive(Default)]
 pub struct Plan {
     /// Where reading stops, if it does. A partition that is left out has nothing to read.
     pub ends: Option<Offsets>,
-    pub skips: Vec<Skip>,
-    /// Requests that cannot be carried out.
-    pub refused: Vec<RequestOutcome>,
+    /// The replays and skips that are not refused.
+    pub requests: Vec<Request>,
+    /// The ids of the others.
+    pub refused: Vec<String>,
+    /// By id, the skips whose record is in the log.
+    pub skips: Vec<(String, Skip)>,
     pub redrive: Option<Arc<Redrive>>,
+    /// The redrive is refused, so there is nothing to read.
+    pub is_void: bool,
+}
+
+impl Plan {
+    /// `bookmark` is the partition's, which knows whether a skip is over.
+    pub fn skips_record<'a>(
+        &self,
+        at: &Assignment,
+        offset: i64,
+        bookmark: impl Fn() -> Option<&'a Bookmark>,
+    ) -> bool {
+        self.skips.iter().any(|(id, skip)| {
+            (skip.offset, skip.partition, &skip.topic) == (offset, at.partition, &at.topic)
+                && bookmark().and_then(|it| it.fate(id)).is_none_or(|it| it == Fate::Skipping)
+        })
+    }
 }
 
 pub fn make<C: ConsumerContext>(
@@ -83,29 +138,55 @@ pub fn make<C: ConsumerContext>(
     job: &Job,
     reading: &Reading,
 ) -> Result<Plan, Failure> {
-    if let Some(other) = &reading.start_from_group {
-        take_over(cluster, job, reading, other)?;
-    }
-    let mut plan = Plan::default();
-    if reading.goal == Goal::Forever
-        && reading.requests.iter().all(|request| request.skip.is_none())
+    let (reporter, now) = (Reporter::new(job), Timestamp::now());
+    let listing = cluster.list(&reading.topics)?;
+    let skips = || reading.requests.iter().filter_map(|request| request.skip.as_ref());
+    let has_end = reading.goal != Goal::Forever;
+    listing.require(|topic| has_end || skips().any(|skip| skip.topic == topic))?;
+    let mut commits = cluster.committed(&listing.partitions)?;
+    reading.history.locate(&reading.group, &job.pipe.kafka.bootstrap_servers, cluster.id());
+    let expiry = if commits.is_empty() { reading.expiry(cluster, &listing)? } else { None };
+    if let Some(other) = &reading.start_from_group
+        && commits.is_empty()
+        && expiry.is_none()
     {
-        return Ok(plan);
+        commits = take_over(cluster, job, reading, &listing, other)?;
     }
-    let partitions = cluster.partitions(&reading.topics)?;
-    let firsts = cluster.offsets_at(&partitions, StartAt::Earliest)?;
-    let mut ends = cluster.offsets_at(&partitions, StartAt::Latest)?;
+    reading.history.note_group(&reading.topics, &listing, &commits);
+    if let Goal::Redrive(id) = &reading.goal
+        && job.inherited.contains(id)
+        && !commits.values().any(|it| it.bookmark.has_applied(id))
+    {
+        reporter.ended(requests::refused_as_inherited(id));
+        return Ok(Plan { is_void: true, ..Plan::default() });
+    }
+    let measured = if has_end || skips().next().is_some() { &listing.partitions[..] } else { &[] };
+    let firsts = cluster.offsets_at(measured, StartAt::Earliest)?;
+    let mut ends = cluster.offsets_at(measured, StartAt::Latest)?;
+    let situation = Situation {
+        listing: &listing,
+        commits: &commits,
+        ends: &ends,
+        inherited: &job.inherited,
+        now,
+    };
+    let mut plan = Plan::default();
     for request in &reading.requests {
-        let Some(skip) = &request.skip else { continue };
-        // A mistyped offset must not lie in wait for a good record.
-        if ends.get(&(skip.topic.clone(), skip.partition)).is_some_and(|&end| skip.offset < end) {
-            plan.skips.push(skip.clone());
-        } else {
-            let message = "the Pipe's topics have no record at that position".into();
-            plan.refused.push(RequestOutcome { id: request.id.clone(), succeeded: false, message });
+        situation.rules_out(request).into_iter().for_each(|outcome| reporter.ended(outcome));
+        if reporter.has_failed(&request.id) {
+            plan.refused.push(request.id.clone());
+            continue;
         }
+        let is_in_log = |skip: &Skip| firsts.get(&partition_of(skip)) <= Some(&skip.offset);
+        plan.skips
+            .extend(request.skip.clone().filter(is_in_log).map(|it| (request.id.clone(), it)));
+        plan.requests.push(request.clone());
     }
-    let commits = cluster.committed(&partitions)?;
+    let has_replay =
+        plan.requests.iter().any(|it| it.replay.is_some() && !reporter.has_ended(&it.id));
+    if commits.is_empty() && !has_replay {
+        expiry.or_else(|| too_early(reading.start_at, now)).map_or(Ok(()), Err)?;
+    }
     // An empty log is still to be visited if its commit is behind, so that the gap is reported.
     ends.retain(|partition, end| {
         firsts.get(partition) < Some(end)
@@ -120,23 +201,37 @@ pub fn make<C: ConsumerContext>(
             }
             starts.entry(partition).and_modify(|start| *start = commit.offset.max(*start));
         }
-        plan.redrive = Some(Redrive::prepare(job, &starts, &ends)?);
+        let redrive = Redrive::prepare(job, &starts, &ends)?;
+        if let Some(refusal) = redrive.refusal() {
+            reporter.redrive_refused(id, refusal);
+            plan.is_void = true;
+        }
+        plan.redrive = Some(redrive);
     }
     plan.ends = Some(ends).filter(|_| reading.goal != Goal::Forever);
     Ok(plan)
 }
 
-/// Copies another group's offsets, unless this group has any of its own.
+/// Kafka takes a time after the last record for the end, so a mistyped year would pass over the backlog.
+fn too_early(start_at: StartAt, now: Timestamp) -> Option<Failure> {
+    requests::is_future(start_at, now).then(|| {
+        Failure::misconfiguration(
+            "StartInFuture",
+            format!("source.startAt is {start_at}, which is in the future, so the Pipe waits"),
+            "correct it, or write Latest to start at the end now",
+        )
+    })
+}
+
+/// Copies another group's offsets to this one, which has none.
 fn take_over<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
     job: &Job,
     reading: &Reading,
+    listing: &Listing,
     other: &str,
-) -> Result<(), Failure> {
-    let partitions = cluster.partitions(&reading.topics)?;
-    if !cluster.committed(&partitions)?.is_empty() {
-        return Ok(());
-    }
+) -> Result<Commits, Failure> {
+    listing.require(|_| true)?;
     let waiting = |why: &str, fix: &str| {
         Failure::misconfiguration("WaitingForGroup", format!("group {other} {why}"), fix)
     };
@@ -144,12 +239,32 @@ fn take_over<C: ConsumerContext>(
     if group_has_members(cluster.0.client(), other, TIMEOUT)? {
         return Err(waiting("still has members", "stop its consumers, and the Pipe takes over"));
     }
-    let theirs = Cluster(&consumer::bystander(job, other)?).committed(&partitions)?;
+    let theirs = Cluster(&consumer::bystander(job, other)?).committed(&listing.partitions)?;
     if theirs.is_empty() {
         return Err(waiting("has no offsets for the Pipe's topics", "check source.startFromGroup"));
     }
-    let copied = cluster
-        .seed(theirs.into_iter().map(|(partition, commit)| (partition, commit.offset)).collect())?;
+    let copy = |(partition, Commit { offset, bookmark })| {
+        let bookmark = bookmark.for_successor(reading.requests.iter().map(|it| it.id.as_str()));
+        (partition, Commit { offset, bookmark })
+    };
+    let copied: Commits = theirs.into_iter().map(copy).collect();
+    cluster.commit(&copied)?;
     tracing::info!("took over the offsets of {} partitions from group {other}", copied.len());
-    Ok(())
+    Ok(copied)
+}
+
+#[cfg(test)]
+impl Reading {
+    pub fn with(goal: Goal, requests: Vec<Request>) -> Self {
+        Self {
+            topics: Topics::new(&[]).unwrap(),
+            subscription: BTreeSet::new(),
+            group: "g".into(),
+            history: SharedHistory::default(),
+            start_at: StartAt::Earliest,
+            start_from_group: None,
+            requests,
+            goal,
+        }
+    }
 }

@@ -123,8 +123,8 @@ impl Session {
         let Some(plan) = self.plan.as_ref().filter(|_| self.ending().is_none()) else {
             return Ok(Vec::new());
         };
-        start::find(&Cluster(consumer), &self.reading, plan, partitions, |topic| {
-            self.read_before.iter().any(|(read, _)| read == topic)
+        start::find(&Cluster(consumer), &self.reading, plan, partitions, |request| {
+            self.reporter.has_ended(request)
         })
     }
 

@@ -13,6 +13,7 @@ use penstock_net::{Class, Failure};
 use super::{
     Job,
     cluster::{Offsets, TopicPartition},
+    requests::counted,
 };
 use crate::{
     assignment::Assignment,
@@ -23,6 +24,8 @@ use crate::{
 /// An outage that is over sooner is an everyday retry.
 const OUTAGE_GRACE: Duration = Duration::from_secs(2);
 const REMIND_EVERY: Duration = Duration::from_secs(300);
+/// The logs' ends are looked up every few seconds. Older ones no longer give the lag.
+const ENDS_LAST: Duration = Duration::from_secs(15);
 const RATE_OVER: Duration = Duration::from_secs(10);
 
 /// What tells one trouble from another in the log: its reason, its sink, and for a bad record, that record.
@@ -35,6 +38,7 @@ pub struct Reporter {
     pub lacks_ends: bool,
     firsts: Offsets,
     ends: Offsets,
+    ends_found_at: Option<Instant>,
     /// From planning or a survey.
     source: Option<(Failure, Instant)>,
     connection_troubled_since: Option<Instant>,
@@ -45,10 +49,6 @@ pub struct Reporter {
     epoch: (Instant, Timestamp),
 }
 
-pub(super) fn count_partitions(count: usize) -> String {
-    format!("{count} partition{}", if count == 1 { "" } else { "s" })
-}
-
 impl Reporter {
     pub fn new(job: &Job) -> Self {
         Self {
@@ -57,6 +57,7 @@ impl Reporter {
             lacks_ends: false,
             firsts: Offsets::new(),
             ends: Offsets::new(),
+            ends_found_at: None,
             source: None,
             connection_troubled_since: None,
             logged: BTreeMap::new(),
@@ -68,13 +69,13 @@ impl Reporter {
     pub fn assigned(&mut self, partitions: &[TopicPartition]) {
         (self.joined, self.lacks_ends) = (true, true);
         if !partitions.is_empty() {
-            tracing::info!("assigned {}", count_partitions(partitions.len()));
+            tracing::info!("assigned {}", counted(partitions.len(), "partition"));
         }
     }
 
     pub fn gave_up(&self, partitions: usize, unfinished: u64, lost: bool) {
         self.job.metrics.unfinished_drains.inc_by(unfinished);
-        let partitions = count_partitions(partitions);
+        let partitions = counted(partitions, "partition");
         match (lost, unfinished) {
             (true, _) => {
                 tracing::warn!("lost {partitions}: the group has moved on without this sidecar")
@@ -111,16 +112,21 @@ impl Reporter {
         self.source = failure.map(|failure| (failure, since));
     }
 
-    pub fn log_bounds(&mut self, firsts: Offsets, ends: Offsets) {
-        (self.firsts, self.ends) = (firsts, ends);
+    pub fn log_bounds(&mut self, firsts: Offsets, ends: Offsets, now: Instant) {
+        (self.firsts, self.ends, self.ends_found_at) = (firsts, ends, Some(now));
     }
 
     pub fn is_caught_up(&self, progress: &Progress) -> bool {
-        self.joined && progress.partitions().all(|partition| self.standing(partition).lag == 0)
+        self.joined
+            && progress.partitions().all(|partition| self.standing(partition, true).lag == Some(0))
     }
 
     pub fn has_ended(&self, request: &str) -> bool {
         self.job.view.lock().requests.iter().any(|outcome| outcome.id == request)
+    }
+
+    pub fn has_failed(&self, request: &str) -> bool {
+        self.job.view.lock().requests.iter().any(|it| it.id == request && !it.succeeded)
     }
 
     pub fn ended(&self, outcome: RequestOutcome) {
@@ -154,6 +160,7 @@ impl Reporter {
         let stuck = self.stuck(&Trouble { failure, since: self.epoch.0, sink: None, record: None });
         let mut view = self.job.view.lock();
         (view.taken_at, view.joined, view.stuck) = (Some(self.epoch.0), false, vec![stuck]);
+        view.lag = None;
     }
 
     pub fn publish(
@@ -177,19 +184,29 @@ impl Reporter {
         self.log_changes(&troubles, now);
         troubles.extend(connection.map(of_source).filter(lasts));
         let rate = self.rate(now);
-        let partitions = progress.partitions().map(|partition| self.standing(partition)).collect();
+        // A lag of 0 says that all is well, so none is given from ends that Kafka has not lately confirmed.
+        let troubled_since = [self.connection_troubled_since, self.source.as_ref().map(|it| it.1)];
+        let knows_ends = self.ends_found_at.is_some_and(|at| {
+            let outdates = |since: Instant| since > at && now - since >= OUTAGE_GRACE;
+            now - at < ENDS_LAST && !troubled_since.into_iter().flatten().any(outdates)
+        });
+        let partitions: Vec<_> =
+            progress.partitions().map(|partition| self.standing(partition, knows_ends)).collect();
+        let lag = partitions.iter().map(|partition| partition.lag).sum::<Option<u64>>();
         let stuck = troubles.iter().map(|trouble| self.stuck(trouble)).collect();
         let mut view = self.job.view.lock();
         (view.taken_at, view.joined, view.rate) = (Some(now), self.joined, rate);
+        view.lag = lag.filter(|_| self.joined && knows_ends);
         (view.partitions, view.stuck, view.buffered_bytes) =
             (partitions, stuck, progress.buffered_bytes());
     }
 
-    fn standing(&self, partition: &Partition) -> PartitionReport {
+    fn standing(&self, partition: &Partition, knows_ends: bool) -> PartitionReport {
         let key = (partition.assignment.topic.clone(), partition.assignment.partition);
         let settled = partition.settled().max(self.firsts.get(&key).copied());
         let end = partition.intake.next_offset().max(self.ends.get(&key).copied());
-        let lag = (end.unwrap_or(0) - settled.unwrap_or(0)).max(0) as u64;
+        let lag = (knows_ends && self.ends.contains_key(&key))
+            .then(|| (end.unwrap_or(0) - settled.unwrap_or(0)).max(0) as u64);
         PartitionReport {
             topic: key.0,
             partition: key.1,

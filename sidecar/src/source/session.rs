@@ -226,20 +226,16 @@ impl Session {
 
     fn subscribe(&mut self, consumer: &GroupConsumer, plan: Plan, now: Instant) {
         self.reporter.source_fails(None, now);
-        plan.refused.iter().for_each(|outcome| self.reporter.ended(outcome.clone()));
-        if let (Goal::Redrive(id), Some(redrive)) = (&self.reading.goal, &plan.redrive)
-            && let Some(refusal) = redrive.refusal()
-        {
-            self.reporter.redrive_refused(id, refusal);
-            self.ending.get_or_insert(Ending::GoalReached);
-            return;
-        }
+        self.reading.requests.clone_from(&plan.requests);
         self.outputs.redrive = plan.redrive.clone();
-        self.plan = Some(plan);
         (self.surveyed_at, self.reporter.lacks_ends) = (Some(now), true);
-        if let Err(failure) = classified(consumer.subscribe(&self.reading.topics.subscription())) {
+        let topics: Vec<_> = self.reading.subscription.iter().map(String::as_str).collect();
+        if plan.is_void {
+            self.ending.get_or_insert(Ending::GoalReached);
+        } else if let Err(failure) = classified(consumer.subscribe(&topics)) {
             self.fail(failure);
         }
+        self.plan = Some(plan);
     }
 
     fn surveyed(&mut self, consumer: &GroupConsumer, survey: Survey, now: Instant) {
@@ -247,7 +243,7 @@ impl Session {
         self.notice_recreated_topics(&survey);
         self.notice_emptied_logs(&survey);
         self.reporter.source_fails(survey.unreadable, now);
-        self.reporter.log_bounds(survey.firsts, survey.ends);
+        self.reporter.log_bounds(survey.firsts, survey.ends, now);
         // An answer ends an outage. It says nothing of a missing permission to join or to read.
         let connection = &consumer.context().connection;
         if connection.trouble().is_some_and(|it| {

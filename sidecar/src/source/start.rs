@@ -7,9 +7,10 @@ use rdkafka::consumer::ConsumerContext;
 
 use super::{
     Goal,
-    bookmark::Bookmark,
+    bookmark::{Bookmark, Fate},
     cluster::{Cluster, Commit, Commits, TIMEOUT, TopicPartition},
     plan::{Plan, Reading},
+    requests::{is_future, partition_of},
 };
 
 #[derive(Debug, Default, PartialEq)]
@@ -20,109 +21,152 @@ pub struct Start {
     pub bookmark: Bookmark,
     /// What the group has committed.
     pub committed: Option<Commit>,
-    /// The commit was made for an earlier topic of this name.
+    /// The group has read an earlier topic of this name.
     pub log_was_replaced: bool,
 }
 
-/// `read_before` tells the topics that this process has read, whose commits can only be missing if the topic is new.
+/// Where to look up a start's offset, and the id of the replay that asks for it, if one does.
+type Lookup<'a> = (StartAt, Option<&'a str>);
+
+/// `has_ended` tells the requests that this process has seen end. They have no further effect, whatever the commits say.
 pub fn find<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
     reading: &Reading,
     plan: &Plan,
     partitions: &[TopicPartition],
-    read_before: impl Fn(&str) -> bool,
+    has_ended: impl Fn(&str) -> bool,
 ) -> Result<Vec<Start>, Failure> {
+    let (history, now) = (&reading.history, Timestamp::now());
     let mut commits = cluster.committed(partitions)?;
+    let uncommitted = || partitions.iter().filter(|it| !commits.contains_key(it));
     // A commit that names its log is never believed just because the broker is slow to name the present one.
-    let logs = match commits.values().any(|commit| commit.bookmark.log.is_some()) {
+    let needs_logs = commits.values().any(|commit| commit.bookmark.log.is_some())
+        || uncommitted().any(|(topic, _)| history.has_read(topic));
+    let logs = match needs_logs {
         true => cluster.log_ids(partitions, TIMEOUT)?,
         false => cluster.log_ids_if_known(partitions),
     };
-    if reading.start_at == StartAt::Latest {
-        let unread: Vec<_> =
-            partitions.iter().filter(|(topic, _)| !read_before(topic)).cloned().collect();
-        seed_at_the_end(cluster, reading, &unread, &mut commits)?;
+    let recreated: Vec<_> = uncommitted()
+        .filter(|(topic, _)| logs.get(topic).is_some_and(|log| history.was_recreated(topic, log)))
+        .collect();
+    let mut past = Bookmark::default();
+    if commits.len() < partitions.len() {
+        (commits, past) = give_first_offsets(cluster, reading, &has_ended)?;
     }
-    let is_uncommitted = |partition| !commits.contains_key(partition);
-    let past = match partitions.iter().any(is_uncommitted) {
-        true => past_replays(cluster, reading)?,
-        false => Bookmark::default(),
-    };
-    let mut starts = Vec::new();
-    let mut lookups: Vec<(StartAt, Vec<usize>)> = Vec::new();
-    for (index, partition) in partitions.iter().enumerate() {
+    let (mut starts, mut lookups) = (Vec::new(), Vec::new());
+    for partition in partitions {
         let end = plan.ends.as_ref().map(|ends| ends.get(partition).copied().unwrap_or(0));
-        let (mut start, mut lookup) = choose(reading, commits.remove(partition), &past, end);
-        if let Some(log) = logs.get(&partition.0) {
-            let earlier = start.bookmark.log.replace(log.clone());
-            start.log_was_replaced = earlier.as_ref().is_some_and(|earlier| log.replaces(earlier));
-            if earlier.is_some_and(|earlier| log.mirrors(&earlier)) {
-                start.bookmark.start_anew(Timestamp::now());
-            }
-            lookup = lookup.or(start.log_was_replaced.then_some(StartAt::Earliest));
-        }
+        let commit = commits.remove(partition);
+        let (mut start, lookup) = choose(reading, commit, &past, end, &has_ended, now);
+        let logs = logs.get(&partition.0).zip(start.bookmark.log.as_ref());
+        start.log_was_replaced =
+            recreated.contains(&partition) || logs.is_some_and(|(log, old)| log.replaces(old));
+        lookups.push(lookup.or(start.log_was_replaced.then_some((StartAt::Earliest, None))));
         starts.push(start);
-        match lookups.iter_mut().find(|(place, _)| Some(*place) == lookup) {
-            Some((_, indexes)) => indexes.push(index),
-            None => lookups.extend(lookup.map(|place| (place, vec![index]))),
-        }
     }
-    for (place, indexes) in lookups {
-        let asked: Vec<_> = indexes.iter().map(|&index| partitions[index].clone()).collect();
-        let offsets = cluster.offsets_at(&asked, place)?;
-        indexes
-            .into_iter()
-            .for_each(|index| starts[index].offset = offsets.get(&partitions[index]).copied());
+    look_up(cluster, partitions, &lookups, &mut starts)?;
+    let has_started =
+        reading.start_at == StartAt::Latest && history.has_started_all(&reading.topics);
+    for (partition, start) in partitions.iter().zip(&mut starts) {
+        note_fates(plan, partition, start, &has_ended);
+        if let Some(log) = logs.get(&partition.0)
+            && start.bookmark.log.replace(log.clone()).is_some_and(|earlier| log.mirrors(&earlier))
+        {
+            start.bookmark.start_anew(now);
+        }
+        if has_started {
+            start.bookmark.mark_started(&reading.topics);
+        }
     }
     Ok(starts)
 }
 
-/// `Latest` is fixed for all partitions at once, when the group first meets a topic or pattern. Any that still have
-/// no commit later were added since, and start at their beginning so that their first records are not passed over.
-fn seed_at_the_end<C: ConsumerContext>(
+/// A new replay, and `Latest` for a topic or pattern that the group first meets, fix the start of all partitions at
+/// once. One that has no commit after that was added since, and none of its records must be passed over.
+///
+/// Returns all of the group's commits, and the bookmark for a partition that has none.
+fn give_first_offsets<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
     reading: &Reading,
+    has_ended: &impl Fn(&str) -> bool,
+) -> Result<(Commits, Bookmark), Failure> {
+    let (listing, mut commits) = reading.look_at_group(cluster)?;
+    let mut past = Bookmark::default();
+    reading
+        .replays()
+        .filter(|it| has_ended(&it.id) || commits.values().any(|c| c.bookmark.has_applied(&it.id)))
+        .for_each(|replay| past.mark_applied(&replay.id));
+    let mut bookmark = past.clone();
+    let replay = apply_replays(&reading.requests, &mut bookmark, has_ended);
+    if commits.is_empty() && replay.is_none() {
+        reading.expiry(cluster, &listing)?.map_or(Ok(()), Err)?;
+    }
+    let starts_at_end = |topic| {
+        reading.start_at == StartAt::Latest && !reading.history.has_started(&reading.topics, topic)
+    };
+    let unset: Vec<_> = (listing.partitions.iter())
+        .filter(|it| !commits.contains_key(it) && (replay.is_some() || starts_at_end(&it.0)))
+        .cloned()
+        .collect();
+    if unset.is_empty() {
+        return Ok((commits, past));
+    }
+    let start = |_| Start { bookmark: bookmark.clone(), ..Start::default() };
+    let mut starts: Vec<_> = unset.iter().map(start).collect();
+    let lookups = vec![replay.or(Some((StartAt::Latest, None))); unset.len()];
+    look_up(cluster, &unset, &lookups, &mut starts)?;
+    let commit = |Start { offset, bookmark, .. }| Some(Commit { offset: offset?, bookmark });
+    let first: Commits = unset
+        .into_iter()
+        .zip(starts)
+        .filter_map(|(at, start)| Some((at, commit(start)?)))
+        .collect();
+    cluster.commit(&first)?;
+    reading.history.note_commits(&reading.topics, &first);
+    commits.extend(first);
+    Ok((commits, past))
+}
+
+/// Sets the offset of each start that has a lookup, with one question to Kafka for each place.
+fn look_up<C: ConsumerContext>(
+    cluster: &Cluster<'_, C>,
     partitions: &[TopicPartition],
-    commits: &mut Commits,
+    lookups: &[Option<Lookup<'_>>],
+    starts: &mut [Start],
 ) -> Result<(), Failure> {
-    for partition in partitions {
-        if !commits.contains_key(partition) {
-            let siblings = cluster.partitions(&reading.topics.selecting(&partition.0))?;
-            let known = cluster.committed(&siblings)?;
-            commits.extend(if known.is_empty() {
-                cluster.seed(cluster.offsets_at(&siblings, StartAt::Latest)?)?
-            } else {
-                known
-            });
+    let mut distinct: Vec<Lookup<'_>> = Vec::new();
+    for lookup in lookups.iter().flatten() {
+        if !distinct.contains(lookup) {
+            distinct.push(*lookup);
+        }
+    }
+    for lookup @ (place, replay) in distinct {
+        let indexes = || (0..partitions.len()).filter(|&index| lookups[index] == Some(lookup));
+        let asked: Vec<_> = indexes().map(|index| partitions[index].clone()).collect();
+        let counted = if replay.is_some() { &asked[..] } else { &[] };
+        let firsts = cluster.offsets_at(counted, StartAt::Earliest)?;
+        let offsets = cluster.offsets_at(&asked, place)?;
+        for index in indexes() {
+            let (partition, start) = (&partitions[index], &mut starts[index]);
+            let offset = offsets[partition];
+            let earlier = start.offset.replace(offset).filter(|_| !start.log_was_replaced);
+            if let Some(id) = replay {
+                let by = offset - earlier.unwrap_or(firsts[partition]);
+                start.bookmark.mark_moved(id, by, earlier.is_none());
+            }
         }
     }
     Ok(())
 }
 
-/// The replays that the group has begun. A partition that was added since is not theirs to move: one to the end
-/// would pass over its first records.
-fn past_replays<C: ConsumerContext>(
-    cluster: &Cluster<'_, C>,
-    reading: &Reading,
-) -> Result<Bookmark, Failure> {
-    let mut past = Bookmark::default();
-    if reading.replays().next().is_some() {
-        let commits = cluster.committed(&cluster.partitions(&reading.topics)?)?;
-        reading
-            .replays()
-            .filter(|replay| commits.values().any(|it| it.bookmark.has_applied(&replay.id)))
-            .for_each(|replay| past.mark_applied(&replay.id));
-    }
-    Ok(past)
-}
-
-/// Also returns the place to look up, if the start's offset is to come from one.
-fn choose(
-    reading: &Reading,
+fn choose<'a>(
+    reading: &'a Reading,
     committed: Option<Commit>,
     if_uncommitted: &Bookmark,
     end: Option<i64>,
-) -> (Start, Option<StartAt>) {
+    has_ended: &impl Fn(&str) -> bool,
+    now: Timestamp,
+) -> (Start, Option<Lookup<'a>>) {
     let offset = committed.as_ref().map(|commit| commit.offset);
     let mut bookmark = committed.as_ref().map_or(if_uncommitted, |it| &it.bookmark).clone();
     let (end, lookup) = match &reading.goal {
@@ -134,36 +178,69 @@ fn choose(
             }
             bookmark.end = bookmark.end.min(end);
             // A known offset gives even an empty partition a commit, which says that it is done.
-            (bookmark.end, offset.is_none().then_some(StartAt::Earliest))
+            (bookmark.end, offset.is_none().then_some((StartAt::Earliest, None)))
         }
         Goal::Forever | Goal::UntilEnd => {
-            let first_time = Some(reading.start_at)
-                .filter(|at| offset.is_none() && matches!(at, StartAt::Time(_)));
-            (end, apply_replays(&reading.requests, &mut bookmark).or(first_time))
+            let is_past_time = |&at: &_| matches!(at, StartAt::Time(_)) && !is_future(at, now);
+            let first_time =
+                Some(reading.start_at).filter(|at| offset.is_none() && is_past_time(at));
+            let replay = apply_replays(&reading.requests, &mut bookmark, has_ended);
+            (end, replay.or(first_time.map(|time| (time, None))))
         }
     };
     (Start { offset, end, bookmark, committed, log_was_replaced: false }, lookup)
 }
 
 /// Of several new replays, the last one decides the place.
-fn apply_replays(requests: &[Request], bookmark: &mut Bookmark) -> Option<StartAt> {
-    let mut place = None;
-    for request in requests {
-        if let Some(replay) = request.replay.as_ref().filter(|_| !bookmark.has_applied(&request.id))
-        {
-            bookmark.mark_applied(&request.id);
-            bookmark.replay = Some(request.id.clone());
-            place = Some(replay.from);
+fn apply_replays<'a>(
+    requests: &'a [Request],
+    bookmark: &mut Bookmark,
+    has_ended: &impl Fn(&str) -> bool,
+) -> Option<Lookup<'a>> {
+    let mut lookup = None;
+    for Request { id, replay, .. } in requests {
+        if let Some(replay) = replay.as_ref().filter(|_| !bookmark.has_applied(id)) {
+            bookmark.mark_applied(id);
+            if !has_ended(id) {
+                bookmark.replay = Some(id.clone());
+                lookup = Some((replay.from, Some(id.as_str())));
+            }
         }
     }
-    place
+    lookup
+}
+
+/// Puts on record what becomes of the partition's skips, and which requests are refused.
+fn note_fates(
+    plan: &Plan,
+    partition: &TopicPartition,
+    start: &mut Start,
+    has_ended: &impl Fn(&str) -> bool,
+) {
+    plan.refused.iter().for_each(|id| start.bookmark.set_fate(id, Fate::Refused));
+    let committed = start.committed.as_ref().map(|commit| commit.offset);
+    for Request { id, skip, .. } in &plan.requests {
+        let Some(skip) = skip.as_ref().filter(|it| partition_of(it) == *partition) else {
+            continue;
+        };
+        let is_to_come = start.offset <= Some(skip.offset)
+            && !has_ended(id)
+            && plan.skips.iter().any(|(in_log, _)| in_log == id);
+        let fate = match start.bookmark.fate(id) {
+            Some(Fate::Skipping) if committed > Some(skip.offset) => Fate::Skipped,
+            Some(fate) => fate,
+            None if is_to_come => Fate::Skipping,
+            None => Fate::Past,
+        };
+        start.bookmark.set_fate(id, fate);
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use penstock_crds::Replay;
 
-    use super::{super::topics::Topics, *};
+    use super::*;
 
     fn reading(goal: Goal, replays: &[(&str, StartAt)]) -> Reading {
         let replay = |&(id, from): &(&str, _)| Request {
@@ -171,14 +248,7 @@ mod tests {
             replay: Some(Replay { from }),
             ..Request::default()
         };
-        Reading {
-            topics: Topics::new(&[]).unwrap(),
-            group: "g".into(),
-            start_at: StartAt::Earliest,
-            start_from_group: None,
-            requests: replays.iter().map(replay).collect(),
-            goal,
-        }
+        Reading::with(goal, replays.iter().map(replay).collect())
     }
 
     fn choose(
@@ -186,7 +256,9 @@ mod tests {
         commit: Option<Commit>,
         end: Option<i64>,
     ) -> (Start, Option<StartAt>) {
-        super::choose(reading, commit, &Bookmark::default(), end)
+        let (none, now) = (Bookmark::default(), Timestamp::UNIX_EPOCH);
+        let (start, lookup) = super::choose(reading, commit, &none, end, &|_| false, now);
+        (start, lookup.map(|(place, _)| place))
     }
 
     fn after(start: Start, offset: i64) -> Option<Commit> {

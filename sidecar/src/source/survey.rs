@@ -10,7 +10,7 @@ use super::{
         Cluster, Commit, Commits, LogIds, Offsets, TopicPartition, classified, partitions_in,
     },
     plan::Reading,
-    reporter::count_partitions,
+    requests::{partition_of, replay_outcome, skip_outcome},
 };
 
 #[derive(Default)]
@@ -35,6 +35,10 @@ pub fn take<C: ConsumerContext>(
     reading: &Reading,
     with_group: bool,
 ) -> Result<Survey, Failure> {
+    // Even a replica that is given no partition must know what was there when the Pipe started.
+    if reading.start_at == StartAt::Latest && !reading.history.has_started_all(&reading.topics) {
+        reading.look_at_group(cluster)?;
+    }
     let topics =
         if with_group { reading.topics.clone() } else { reading.topics.without_patterns() };
     let mut survey = Survey::default();
@@ -56,18 +60,15 @@ pub fn take<C: ConsumerContext>(
 impl Group {
     /// `None` while the request is still to be carried out somewhere.
     pub fn outcome(&self, reading: &Reading, request: &Request) -> Option<RequestOutcome> {
-        let message = if let Some(skip) = &request.skip {
-            let commit = self.commits.get(&(skip.topic.clone(), skip.partition))?;
+        if let Some(skip) = &request.skip {
+            let commit = self.commits.get(&partition_of(skip))?;
             // A replay that is yet to be applied may bring the record back.
             let is_final = reading.replays().all(|replay| commit.bookmark.has_applied(&replay.id));
-            (is_final && commit.offset > skip.offset).then_some(())?;
-            format!("{} partition {} is past offset {}", skip.topic, skip.partition, skip.offset)
-        } else {
-            let from = request.replay.as_ref()?.from;
-            self.all(|commit| commit.bookmark.has_applied(&request.id)).then_some(())?;
-            format!("moved {} to {from}", count_partitions(self.partitions.len()))
-        };
-        Some(RequestOutcome { id: request.id.clone(), succeeded: true, message })
+            return skip_outcome(&request.id, skip, commit, is_final);
+        }
+        let from = request.replay.as_ref()?.from;
+        self.all(|commit| commit.bookmark.has_applied(&request.id))
+            .then(|| replay_outcome(&request.id, from, &self.commits))
     }
 
     pub fn has_reached(&self, reading: &Reading, ends: &Offsets) -> bool {
@@ -95,23 +96,17 @@ impl Group {
 mod tests {
     use penstock_crds::{Replay, Skip};
 
-    use super::{super::topics::Topics, *};
+    use super::*;
 
     #[test]
     fn a_skip_is_not_over_while_a_replay_may_bring_its_record_back() {
         let replay = Some(Replay { from: StartAt::Earliest });
         let skip = Some(Skip { topic: "t".into(), partition: 0, offset: 2 });
-        let reading = Reading {
-            topics: Topics::new(&[]).unwrap(),
-            group: "g".into(),
-            start_at: StartAt::Earliest,
-            start_from_group: None,
-            requests: vec![
-                Request { id: "replay".into(), replay, ..Request::default() },
-                Request { id: "skip".into(), skip, ..Request::default() },
-            ],
-            goal: Goal::Forever,
-        };
+        let requests = vec![
+            Request { id: "replay".into(), replay, ..Request::default() },
+            Request { id: "skip".into(), skip, ..Request::default() },
+        ];
+        let reading = Reading::with(Goal::Forever, requests);
         let is_over = |offset, applied| {
             let mut commit = Commit { offset, ..Commit::default() };
             commit.bookmark.mark_applied(applied);

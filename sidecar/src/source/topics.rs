@@ -1,40 +1,50 @@
 //! The topics that a source names, outright or by pattern.
 
+use std::collections::BTreeSet;
+
+use penstock_manifest::topic_pattern;
 use penstock_net::Failure;
 use regex::Regex;
+
+use super::pattern;
 
 #[derive(Clone)]
 pub struct Topics(Vec<Entry>);
 
 #[derive(Clone)]
-enum Entry {
-    Name(String),
-    Pattern(Regex),
+struct Entry {
+    written: String,
+    pattern: Option<Regex>,
 }
 
 impl Topics {
     pub fn new(entries: &[String]) -> Result<Self, Failure> {
-        // Anchored at both ends, since one group protocol matches whole names and the other any part.
-        let entry = |entry: &String| match entry.strip_prefix('^') {
-            Some(pattern) => Regex::new(&format!("^({pattern})$")).map(Entry::Pattern),
-            None => Ok(Entry::Name(entry.clone())),
+        let entry = |written: &String| {
+            let pattern = written.starts_with('^').then(|| topic_pattern(written)).transpose();
+            let pattern = pattern.map_err(|_| invalid(written, "is invalid", "correct it"))?;
+            Ok(Entry { written: written.clone(), pattern })
         };
-        let invalid = |_| {
-            Failure::misconfiguration(
-                "TopicInvalid",
-                "a topic pattern is invalid",
-                "correct source.topics",
-            )
-        };
-        entries.iter().map(entry).collect::<Result<_, _>>().map(Self).map_err(invalid)
+        entries.iter().map(entry).collect::<Result<_, _>>().map(Self)
     }
 
-    pub fn subscription(&self) -> Vec<&str> {
-        self.0.iter().map(Entry::as_str).collect()
+    /// As the manifest has them.
+    pub fn entries(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|entry| entry.written.as_str())
+    }
+
+    /// As librdkafka must be given them. Under the consumer group protocol, patterns are `for_broker` to match.
+    pub fn subscription(&self, for_broker: bool) -> Result<BTreeSet<String>, Failure> {
+        let subscribed = |Entry { written, pattern }: &Entry| match pattern {
+            Some(regex) => pattern::portable(regex.as_str(), for_broker).ok_or_else(|| {
+                invalid(written, "has a one-sided word boundary, which Kafka lacks", r"write \b")
+            }),
+            None => Ok(written.clone()),
+        };
+        self.0.iter().map(subscribed).collect()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(|entry| matches!(entry, Entry::Name(_))).map(Entry::as_str)
+        self.entries().filter(|entry| !entry.starts_with('^'))
     }
 
     pub fn has_pattern(&self) -> bool {
@@ -42,31 +52,23 @@ impl Topics {
     }
 
     pub fn matches(&self, topic: &str) -> bool {
-        self.0.iter().any(|entry| entry.matches(topic))
+        self.selecting(topic).next().is_some()
     }
 
     pub fn without_patterns(&self) -> Self {
-        Self(self.names().map(|name| Entry::Name(name.into())).collect())
+        Self(self.0.iter().filter(|entry| entry.pattern.is_none()).cloned().collect())
     }
 
     /// The entries that select this topic.
-    pub fn selecting(&self, topic: &str) -> Self {
-        Self(self.0.iter().filter(|entry| entry.matches(topic)).cloned().collect())
+    pub fn selecting(&self, topic: &str) -> impl Iterator<Item = &str> {
+        let selects = move |entry: &&Entry| match &entry.pattern {
+            Some(pattern) => pattern.is_match(topic),
+            None => entry.written == topic,
+        };
+        self.0.iter().filter(selects).map(|entry| entry.written.as_str())
     }
 }
 
-impl Entry {
-    fn as_str(&self) -> &str {
-        match self {
-            Self::Name(name) => name,
-            Self::Pattern(pattern) => pattern.as_str(),
-        }
-    }
-
-    fn matches(&self, topic: &str) -> bool {
-        match self {
-            Self::Name(name) => name == topic,
-            Self::Pattern(pattern) => pattern.is_match(topic),
-        }
-    }
+fn invalid(pattern: &str, why: &str, fix: &str) -> Failure {
+    Failure::misconfiguration("TopicInvalid", format!("the topic pattern {pattern} {why}"), fix)
 }

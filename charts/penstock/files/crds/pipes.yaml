@@ -2826,8 +2826,41 @@ spec:
               group:
                 description: The consumer group.
                 type: string
+              history:
+                description: What the Pipe has read, kept for when Kafka no longer has its offsets.
+                properties:
+                  cluster:
+                    description: A digest of the cluster's id.
+                    type: string
+                  group:
+                    description: The consumer group that read it.
+                    type: string
+                  servers:
+                    description: The cluster's bootstrap servers.
+                    type: string
+                  started:
+                    description: >-
+                      The entries of `source.topics` whose start is fixed. A topic that they select
+                      later is read from its first record.
+                    items:
+                      type: string
+                    type: array
+                  topics:
+                    additionalProperties:
+                      type: string
+                    description: >-
+                      Topics in which the group has had offsets, each with a digest of its id. Status
+                      keeps up to 20.
+                    type: object
+                required:
+                - cluster
+                - group
+                - servers
+                type: object
               lag:
-                description: Offsets not yet settled. Absent while no pod reports.
+                description: >-
+                  Offsets not yet settled. Absent while it is not known, as when no pod runs or
+                  Kafka does not answer.
                 minimum: 0.0
                 type: integer
               missedOffsets:
@@ -2884,6 +2917,11 @@ spec:
                     id:
                       description: The request's id.
                       type: string
+                    inherited:
+                      description: >-
+                        It is pending, and the Pipe was created with it. It may be left from an earlier
+                        Pipe, so it is not begun.
+                      type: boolean
                     message:
                       description: What was done, or why not.
                       type: string

@@ -47,6 +47,7 @@ pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     runtime.block_on(write_orders(&pipe.kafka))?;
     story.opening(&ORDERS, &manifest);
     let options = Options {
+        past: Default::default(),
         mode: Mode::UntilEnd,
         listener: None,
         sink_stops_first: false,

@@ -14,7 +14,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use penstock_crds::{KafkaConnection, Pipe, PipeSpec, RegistryConnection, SecretKey};
 use penstock_rules::Rules;
 use serde_json::Value;
-pub use source::{Subscription, subscribes_to};
+pub use source::{Subscription, subscribes_to, topic_pattern};
 
 use crate::{Addresses, Connections, Problems, checks};
 

@@ -21,7 +21,10 @@ impl Subscription {
     pub fn new(topics: &[String]) -> Self {
         let (patterns, names): (Vec<_>, _) =
             topics.iter().cloned().partition(|entry| entry.starts_with('^'));
-        Self { names, patterns: patterns.iter().filter_map(|entry| pattern(entry).ok()).collect() }
+        Self {
+            names,
+            patterns: patterns.iter().filter_map(|entry| topic_pattern(entry).ok()).collect(),
+        }
     }
 
     pub fn includes(&self, topic: &str) -> bool {
@@ -30,14 +33,15 @@ impl Subscription {
     }
 }
 
-fn pattern(entry: &str) -> Result<Regex, regex::Error> {
+/// What an entry that starts with `^` means, wherever topics are matched: the whole name, in Rust's syntax.
+pub fn topic_pattern(entry: &str) -> Result<Regex, regex::Error> {
     Regex::new(entry)?;
     Regex::new(&format!("^(?:{entry})$"))
 }
 
 fn topic_or_pattern(entry: &str) -> Result<(), String> {
     if entry.starts_with('^') {
-        return pattern(entry).map(drop).map_err(|error| error.to_string());
+        return topic_pattern(entry).map(drop).map_err(|error| error.to_string());
     }
     let hint =
         if entry.contains(['*', '[', '(', '|']) { "; a pattern starts with `^`" } else { "" };
