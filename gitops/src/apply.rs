@@ -6,7 +6,7 @@ use penstock_net::Failure;
 use penstock_registry::{Refusal, Registry, Version};
 use penstock_schema::compat::Level;
 
-use crate::history::{each, patiently};
+use crate::history::{each, with_retries};
 use crate::plan::{Action, Code, Finding, Plan, SubjectPlan};
 use crate::resolve::{PENDING, pins_others};
 
@@ -53,14 +53,14 @@ impl Plan {
             step(
                 None,
                 "set the global level",
-                patiently(|| registry.set_level(None, &level)).await,
+                with_retries(|| registry.set_level(None, &level)).await,
             )?;
         }
         if let Some(normalize) = self.normalize {
             step(
                 None,
                 "set `normalize`",
-                patiently(|| registry.set_normalize(normalize.to)).await,
+                with_retries(|| registry.set_normalize(normalize.to)).await,
             )?;
         }
         let mut registered = HashMap::new();
@@ -81,7 +81,7 @@ impl Plan {
             step(
                 Some(name),
                 "delete the subject",
-                patiently(|| registry.delete_subject(name)).await,
+                with_retries(|| registry.delete_subject(name)).await,
             )?;
         }
         Ok(())
@@ -90,7 +90,7 @@ impl Plan {
 
 async fn verdict(subject: &SubjectPlan, registry: &Registry) -> Result<Option<Finding>, Failure> {
     let test = |against| {
-        patiently(move || registry.test_compatibility(&subject.name, &subject.body, against))
+        with_retries(move || registry.test_compatibility(&subject.name, &subject.body, against))
     };
     let verdict = match test(None).await? {
         None => test(Some(Version::Latest)).await?,
@@ -141,7 +141,7 @@ async fn set_level(subject: &SubjectPlan, registry: &Registry) -> Result<(), Sto
         return Ok(());
     }
     let (name, level) = (Some(subject.name.as_str()), subject.level.to.to_string());
-    step(name, "set the level", patiently(|| registry.set_level(name, &level)).await)
+    step(name, "set the level", with_retries(|| registry.set_level(name, &level)).await)
 }
 
 async fn register(
@@ -156,15 +156,18 @@ async fn register(
             registered.get(&reference.subject).map_or(PENDING, |&version| version as i32);
     }
     let (name, body) = (&subject.name, &subject.body);
-    let id =
-        step(Some(name), "register the schema", patiently(|| registry.register(name, body)).await)?;
+    let id = step(
+        Some(name),
+        "register the schema",
+        with_retries(|| registry.register(name, body)).await,
+    )?;
     // The answer is only an id. Somebody else may have registered since, so the latest version need not be this one.
-    let found = match patiently(|| registry.version(name, Version::Latest, false))
+    let found = match with_retries(|| registry.version(name, Version::Latest, false))
         .await
         .map_err(Stop::Failed)?
     {
         Some(latest) if latest.id == id => Some(latest),
-        _ => patiently(|| registry.lookup(name, body)).await.map_err(Stop::Failed)?,
+        _ => with_retries(|| registry.lookup(name, body)).await.map_err(Stop::Failed)?,
     };
     let lagging = || {
         Failure::outage(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use penstock_manifest::Problems;
-use penstock_net::{Class, Failure, Service};
+use penstock_net::{Class, Failure, Rng, Service, backoff};
 use penstock_registry::{
     Config, FORBIDDEN, Registered, Registry, Version as Wanted, in_context_of,
 };
@@ -17,7 +17,9 @@ use crate::project::{Linked, Project, link};
 use crate::resolve::{Standing, as_registered, pins_others, same_body, standings};
 
 const CALLS_AT_ONCE: usize = 16;
-const PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
+/// A call that meets an outage is given up once it has had both this many attempts and this long.
+const MIN_ATTEMPTS: u32 = 3;
+const RETRY_FOR: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Need {
@@ -40,7 +42,7 @@ impl History {
         let changing = changing.map(|(name, _)| name.to_owned()).collect();
         history.fetch_versions(changing, registry).await?;
         if options.deletes.is_some() {
-            let mut going = patiently(|| registry.subjects()).await?;
+            let mut going = with_retries(|| registry.subjects()).await?;
             let scope = DeleteScope::new(project, registry.context(), options);
             going.retain(|name| scope.covers(name));
             history.fetch_with_users(going, registry).await?;
@@ -62,7 +64,7 @@ impl History {
         prefixes: &[String],
         every_version: bool,
     ) -> Result<Self, Failure> {
-        let mut names = patiently(|| registry.subjects()).await?;
+        let mut names = with_retries(|| registry.subjects()).await?;
         names.retain(|name| {
             prefixes.is_empty()
                 || prefixes.iter().any(|prefix| registry.context().has_prefix(name, prefix))
@@ -109,7 +111,7 @@ impl History {
         sets_globals: bool,
         registry: &Registry,
     ) -> Result<Self, Failure> {
-        let global = match patiently(|| registry.config_in_force(None)).await {
+        let global = match with_retries(|| registry.config_in_force(None)).await {
             Err(failure) if failure.reason == FORBIDDEN && !sets_globals => Config::default(),
             global => global?,
         };
@@ -122,12 +124,12 @@ impl History {
         };
         let global = history.compatibility;
         let calls = names.iter().map(|name| async move {
-            let latest = patiently(|| registry.version(name, Wanted::Latest, false)).await?;
-            let own = level(patiently(|| registry.config(Some(name))).await?.level)?;
+            let latest = with_retries(|| registry.version(name, Wanted::Latest, false)).await?;
+            let own = level(with_retries(|| registry.config(Some(name))).await?.level)?;
             let inherited = if own.is_some() || (global.is_some() && context.holds(name)) {
                 None
             } else {
-                level(patiently(|| registry.config_in_force(Some(name))).await?.level)?
+                level(with_retries(|| registry.config_in_force(Some(name))).await?.level)?
             };
             let versions = Vec::from_iter(latest.map(Version::from));
             Ok(SubjectHistory { compatibility: own, inherited, versions, ..Default::default() })
@@ -161,7 +163,7 @@ impl History {
             };
             if !same_body(name, &body, &latest.body, &self.context) {
                 calls.push(async move {
-                    let found = patiently(|| registry.lookup(name, &body)).await?;
+                    let found = with_retries(|| registry.lookup(name, &body)).await?;
                     let is_it = |found: &Registered| {
                         !pins_others(name, &found.body, &body, registry.context())
                             && body.contract.is_kept_in(&found.body.contract)
@@ -187,7 +189,7 @@ impl History {
         let mut calls = Vec::new();
         for name in &names {
             for number in self.versions(name).iter().map(|known| known.version) {
-                calls.push(patiently(move || registry.users_of(name, number)));
+                calls.push(with_retries(move || registry.users_of(name, number)));
             }
         }
         let users = BTreeSet::from_iter(each(calls).await?.into_iter().flatten());
@@ -201,7 +203,7 @@ impl History {
     ) -> Result<(), Failure> {
         let names: BTreeSet<_> =
             names.iter().map(|name| registry.context().shorten(name)).collect();
-        let lists = names.iter().map(|&name| patiently(move || registry.versions(name)));
+        let lists = names.iter().map(|&name| with_retries(move || registry.versions(name)));
         let lists = each(lists.collect()).await?;
         let mut missing: Vec<_> = names.into_iter().zip(lists).collect();
         for (name, numbers) in &mut missing {
@@ -217,7 +219,7 @@ impl History {
                 let listed = listed.remove(&(name.to_owned(), number));
                 let call = move || registry.version(name, Wanted::Number(number), false);
                 calls.push(async move {
-                    Ok((name, if listed.is_some() { listed } else { patiently(call).await? }))
+                    Ok((name, if listed.is_some() { listed } else { with_retries(call).await? }))
                 });
             }
         }
@@ -291,7 +293,8 @@ impl History {
             }
             let calls = wanted.drain(..).map(|(name, number)| async move {
                 let version = number.map_or(Wanted::Latest, Wanted::Number);
-                let found = patiently(|| registry.version(&name, version, number.is_some())).await;
+                let found =
+                    with_retries(|| registry.version(&name, version, number.is_some())).await;
                 match found {
                     Err(failure) if failure.reason == FORBIDDEN && need == Need::IfAllowed => {
                         Ok((name, number, None))
@@ -332,17 +335,21 @@ pub(crate) async fn each<T>(
 }
 
 /// Among thousands of calls, one brief outage should not fail a build.
-pub(crate) async fn patiently<T, F>(call: impl Fn() -> F) -> Result<T, Failure>
+pub(crate) async fn with_retries<T, F>(call: impl Fn() -> F) -> Result<T, Failure>
 where
     F: Future<Output = Result<T, Failure>>,
 {
-    for pause in PAUSES {
-        match call().await {
-            Err(failure) if failure.class == Class::Outage => {
-                tokio::time::sleep(failure.retry_after.unwrap_or(pause)).await
-            }
+    let (started, mut failures) = (tokio::time::Instant::now(), 0);
+    loop {
+        let failure = match call().await {
+            Err(failure) if failure.class == Class::Outage => failure,
             result => return result,
+        };
+        failures += 1;
+        if failures >= MIN_ATTEMPTS && started.elapsed() >= RETRY_FOR {
+            return Err(failure);
         }
+        let wait = backoff(&failure, failures, &mut Rng::new());
+        tokio::time::sleep(wait).await;
     }
-    call().await
 }

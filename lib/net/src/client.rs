@@ -10,7 +10,7 @@ use reqwest::{
 };
 
 use crate::{
-    Failure, Response, Rotating, Service, Token, TokenSource, auth,
+    Failure, Response, Rotating, Service, Symptom, Token, TokenSource, auth,
     transport::{SystemRoots, Transport},
 };
 
@@ -106,13 +106,15 @@ impl HttpClient {
             request.headers_mut().insert(name, HeaderValue::clone(&*value.get()?));
         }
         let Some(tokens) = &self.tokens else { return send(request).await };
-        let (token, again) = (tokens.token().await?, request.try_clone());
+        // What became of the request for a token says nothing about this request, which is not sent without one.
+        let unsent = |failure: Failure| failure.with_symptom(Symptom::NoConnection);
+        let (token, again) = (tokens.token().await.map_err(unsent)?, request.try_clone());
         let response = send(bearing(request, &token)).await?;
         match again {
             Some(request)
                 if response.status == StatusCode::UNAUTHORIZED && tokens.refused(&token) =>
             {
-                let token = tokens.token().await?;
+                let token = tokens.token().await.map_err(unsent)?;
                 send(bearing(request, &token)).await
             }
             _ => Ok(response),

@@ -24,6 +24,30 @@ impl Class {
     }
 }
 
+/// What became of a request that failed. It tells a record that always fails from a service that is down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Symptom {
+    /// None of the others, such as 408, 425 or 429.
+    #[default]
+    Other,
+    /// The request was certainly not sent: no connection could be made, or no token could be had for it.
+    NoConnection,
+    /// The request may have been carried out: a timeout, a connection that ended before a whole reply, 502 or 504.
+    NoAnswer,
+    /// The service answered with any other 5xx.
+    Error,
+}
+
+impl Symptom {
+    pub fn of_status(status: u16) -> Self {
+        match status {
+            502 | 504 => Self::NoAnswer,
+            500..=599 => Self::Error,
+            _ => Self::Other,
+        }
+    }
+}
+
 /// Everything but `detail` reaches logs and status, so it never quotes a credential, key, value or response body.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Failure {
@@ -37,6 +61,7 @@ pub struct Failure {
     /// The service's or the decoder's own words. Only a dead letter carries them.
     pub detail: Option<String>,
     pub retry_after: Option<Duration>,
+    pub symptom: Symptom,
 }
 
 impl Failure {
@@ -64,6 +89,7 @@ impl Failure {
             fix: String::new(),
             detail: None,
             retry_after: None,
+            symptom: Symptom::Other,
         }
     }
 
@@ -81,6 +107,10 @@ impl Failure {
 
     pub fn with_detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
+    }
+
+    pub fn with_symptom(self, symptom: Symptom) -> Self {
+        Self { symptom, ..self }
     }
 }
 

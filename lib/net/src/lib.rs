@@ -1,6 +1,7 @@
 //! HTTP client, TLS, OAuth and the failure classes.
 
 mod auth;
+mod backoff;
 mod client;
 mod failure;
 mod oauth;
@@ -9,8 +10,10 @@ mod rotation;
 mod service;
 mod transport;
 
+pub use backoff::backoff;
 pub use client::HttpClient;
-pub use failure::{Class, Failure};
+pub use failure::{Class, Failure, Symptom};
+pub use fastrand::Rng;
 pub use oauth::{Token, TokenSource};
 pub use reqwest::{Method, Request, StatusCode, Url, header};
 pub use response::Response;

@@ -6,7 +6,7 @@ use std::{error::Error, io, time::Duration};
 use reqwest::{StatusCode, Url};
 use rustls::CertificateError;
 
-use crate::{Class, Failure};
+use crate::{Class, Failure, Symptom};
 
 /// What a client talks to, as messages name it.
 #[derive(Clone, Debug)]
@@ -122,7 +122,9 @@ impl Service {
             (404 | 410, _) => wrong(reason!(self, "NotFound"), format!("check {url}")),
             _ => wrong(reason!(self, "UnexpectedReply"), format!("check {url}")),
         };
-        Failure::new(class, reason, message.trim_end()).with_fix(fix)
+        Failure::new(class, reason, message.trim_end())
+            .with_fix(fix)
+            .with_symptom(Symptom::of_status(status.as_u16()))
     }
 
     /// For a reply that is not what the service's API gives: `what` follows "answered with".

@@ -93,6 +93,22 @@ fn statuses_are_classed_and_only_a_sink_blames_a_record() {
     }
 }
 
+#[test]
+fn a_gateway_that_heard_nothing_is_told_from_an_error_of_the_service() {
+    let sink = Service::sink("out", "http");
+    let symptom = |status| sink.refusal(StatusCode::from_u16(status).unwrap()).symptom;
+    assert_eq!([502, 504].map(symptom), [Symptom::NoAnswer; 2]);
+    assert_eq!([500, 503, 599].map(symptom), [Symptom::Error; 3]);
+    assert_eq!([400, 401, 408, 425, 429].map(symptom), [Symptom::Other; 5]);
+}
+
+#[tokio::test]
+async fn a_request_that_got_no_token_counts_as_not_sent() {
+    let (auth, _) = issuer(json!(3600), 0).await;
+    let failure = get(&client(&echo().await, auth)).await.err().unwrap();
+    assert_eq!(failure.symptom, Symptom::NoConnection);
+}
+
 #[tokio::test]
 async fn each_way_to_authenticate_sends_its_header() {
     let url = echo().await;
@@ -152,12 +168,13 @@ async fn silence_and_a_closed_port_are_outages() {
         .err()
         .unwrap();
     assert_eq!((failure.class, failure.reason), (Class::Outage, "SinkTimedOut"));
+    assert_eq!(failure.symptom, Symptom::NoAnswer);
 
     let unheard = tokio::net::TcpSocket::new_v4().unwrap();
     unheard.bind(([127, 0, 0, 1], 0).into()).unwrap();
     let closed = format!("http://{}", unheard.local_addr().unwrap());
     let failure = get(&client(&closed, Value::Null)).await.err().unwrap();
-    assert_eq!(failure.class, Class::Outage);
+    assert_eq!((failure.class, failure.symptom), (Class::Outage, Symptom::NoConnection));
     assert_eq!(failure.message, format!("cannot reach sink out at {closed}: connection refused"));
 }
 

@@ -7,7 +7,7 @@ use penstock_manifest::Secrets;
 use reqwest::{Certificate, Client, ClientBuilder, Identity, Request, Url};
 use url::Host;
 
-use crate::{Failure, Response, Rotating, Service, read_secret};
+use crate::{Failure, Response, Rotating, Service, Symptom, read_secret};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -64,7 +64,11 @@ impl Transport {
         body_limit: usize,
     ) -> Result<Response, Failure> {
         *request.timeout_mut() = Some(self.timeout);
-        let unreachable = |error| self.service.unreachable(&error, self.timeout);
+        let unreachable = |error: reqwest::Error| {
+            let symptom =
+                if error.is_connect() { Symptom::NoConnection } else { Symptom::NoAnswer };
+            self.service.unreachable(&error, self.timeout).with_symptom(symptom)
+        };
         let mut reply = self.pool.get()?.execute(request).await.map_err(unreachable)?;
         let mut body = Vec::new();
         let incomplete = loop {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use penstock_net::{Class, Failure};
+use penstock_net::{Class, Failure, backoff};
 
 use super::Patience;
 
@@ -11,16 +11,15 @@ const REPLICA_LAG: Duration = Duration::from_secs(5);
 /// How long "not there" is believed.
 const BELIEVED_FOR: Duration = Duration::from_secs(10);
 const ASK_WHILE_YOUNG_EVERY: Duration = Duration::from_secs(1);
-const FIRST_BACKOFF: Duration = Duration::from_millis(200);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
 
 pub(super) struct Miss {
     failure: Failure,
     asked_at: SystemTime,
     /// Of the unbroken run of such answers that this one ends.
     first_asked_at: SystemTime,
+    /// The length of that run.
+    failures: u32,
     pub answered_at: Instant,
-    backoff: Duration,
     retry_at: Instant,
 }
 
@@ -34,17 +33,10 @@ impl Miss {
         let earlier = earlier.filter(|it| {
             it.failure.class == failure.class && now < it.answered_at + 2 * BELIEVED_FOR
         });
-        let backoff = match failure.class {
-            Class::Outage => {
-                earlier.as_ref().map_or(FIRST_BACKOFF, |it| (it.backoff * 2).min(LONGEST_BACKOFF))
-            }
-            _ => LONGEST_BACKOFF,
-        };
-        let wait = backoff
-            .mul_f32(0.5 + fastrand::f32() / 2.0)
-            .max(failure.retry_after.unwrap_or_default());
+        let failures = earlier.as_ref().map_or(1, |it| it.failures.saturating_add(1));
+        let wait = backoff(&failure, failures, &mut fastrand::Rng::new());
         let first_asked_at = earlier.map_or(asked_at, |it| it.first_asked_at);
-        Self { failure, asked_at, first_asked_at, answered_at: now, backoff, retry_at: now + wait }
+        Self { failure, asked_at, first_asked_at, answered_at: now, failures, retry_at: now + wait }
     }
 
     /// The failure to report, unless the record should just wait, and whether to fetch again.
