@@ -9,6 +9,11 @@ use crate::error::Result;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
+/// Appended whole, filled in and cut to length, which is quicker than appending each part.
+const TEMPLATE: [u8; 32] = *b"\"0000-00-00T00:00:00.000000000Z\"";
+/// Where the template's date ends, and its seconds.
+const DATE: usize = 11;
+const CLOCK: usize = 20;
 
 /// Turns a count of days or time units into a date, time or timestamp, which may be of another unit.
 #[derive(Debug, Clone, Copy)]
@@ -45,9 +50,9 @@ impl Temporal {
             Logical::Timestamp { unit, utc } => timestamp(out, seconds, nanos, digits(unit), utc),
             Logical::Time(unit) => time(out, seconds, nanos, digits(unit)),
             _ => {
-                out.push(b'"');
-                date(out, seconds.div_euclid(SECONDS_PER_DAY));
-                out.push(b'"');
+                let end = start_with_date(out, seconds.div_euclid(SECONDS_PER_DAY)) + DATE;
+                out[end] = b'"';
+                out.truncate(end + 1);
             }
         }
     }
@@ -90,27 +95,37 @@ pub(crate) fn shortest_digits(nanos: u32) -> u32 {
 }
 
 pub(crate) fn timestamp(out: &mut Vec<u8>, seconds: i64, nanos: u32, digits: u32, utc: bool) {
-    out.push(b'"');
-    date(out, seconds.div_euclid(SECONDS_PER_DAY));
-    out.push(b'T');
-    clock(out, seconds.rem_euclid(SECONDS_PER_DAY).unsigned_abs());
-    fraction(out, nanos, digits);
-    if utc {
-        out.push(b'Z');
-    }
-    out.push(b'"');
+    let start = start_with_date(out, seconds.div_euclid(SECONDS_PER_DAY));
+    let text = &mut out[start..][..TEMPLATE.len()];
+    let in_day = seconds.rem_euclid(SECONDS_PER_DAY) as u32;
+    put_clock(&mut text[DATE + 1..], in_day / 3600, in_day % 3600);
+    let mut end = CLOCK + put_fraction(&mut text[CLOCK..], nanos, digits);
+    text[end] = b'Z';
+    end += usize::from(utc);
+    text[end] = b'"';
+    out.truncate(start + end + 1);
 }
 
 /// A decimal point and the first `digits` of nine; nothing for none.
 pub(crate) fn fraction(out: &mut Vec<u8>, nanos: u32, digits: u32) {
-    if digits > 0 {
-        let nanos = u64::from(nanos);
-        let ([a, b], [c, d], [e, f], [g, h]) =
-            (pair(nanos / 10_000_000), pair(nanos / 100_000), pair(nanos / 1000), pair(nanos / 10));
-        let end = out.len() + 1 + digits as usize;
-        out.extend_from_slice(&[b'.', a, b, c, d, e, f, g, h, pair(nanos)[1]]);
-        out.truncate(end);
+    let mut text = [b'.'; 10];
+    let length = put_fraction(&mut text, nanos, digits);
+    out.extend_from_slice(&text[..length]);
+}
+
+/// `text` starts with the point. Returns how much of it counts.
+#[inline(always)]
+fn put_fraction(text: &mut [u8], nanos: u32, digits: u32) -> usize {
+    let mut put_three = |at: usize, value: u32| {
+        text[at] = b'0' + (value / 100) as u8;
+        put_pair(text, at + 1, value % 100);
+    };
+    put_three(1, nanos / 1_000_000);
+    if digits > 3 {
+        put_three(4, nanos / 1000 % 1000);
+        put_three(7, nanos % 1000);
     }
+    if digits == 0 { 0 } else { 1 + digits.min(9) as usize }
 }
 
 /// A database's time is an interval: MySQL's runs from -838:59:59 to 838:59:59.
@@ -120,46 +135,84 @@ fn time(out: &mut Vec<u8>, seconds: i64, nanos: u32, digits: u32) {
         true => (seconds + 1, NANOS_PER_SECOND as u32 - nanos),
         false => (seconds, nanos),
     };
-    clock(out, seconds.unsigned_abs());
+    let (hours, in_hour) = (seconds.unsigned_abs() / 3600, seconds.unsigned_abs() % 3600);
+    if hours > 99 {
+        integer(out, hours / 100);
+    }
+    let mut text = *b"00:00:00";
+    put_clock(&mut text, (hours % 100) as u32, in_hour as u32);
+    out.extend_from_slice(&text);
     fraction(out, nanos, digits);
     out.push(b'"');
 }
 
-fn clock(out: &mut Vec<u8>, seconds: u64) {
-    let hours = seconds / 3600;
-    if hours > 99 {
-        integer(out, hours / 100);
-    }
-    let ([a, b], [c, d], [e, f]) = (pair(hours), pair(seconds / 60 % 60), pair(seconds % 60));
-    out.extend_from_slice(&[a, b, b':', c, d, b':', e, f]);
+#[inline(always)]
+fn put_clock(text: &mut [u8], hours: u32, seconds: u32) {
+    put_pair(text, 0, hours);
+    put_pair(text, 3, seconds / 60);
+    put_pair(text, 6, seconds % 60);
 }
 
-/// The Gregorian date, by counting 400-year cycles of years that start in March, so that a leap day comes last.
-fn date(out: &mut Vec<u8>, days_since_1970: i64) {
+/// Appends the template with its date filled in, and returns where it starts.
+#[inline(always)]
+fn start_with_date(out: &mut Vec<u8>, days_since_1970: i64) -> usize {
+    let (year, month, day) = civil(days_since_1970);
+    let (mut opening, mut digits) = (b'"', year as u32);
+    if !(0..=9999).contains(&year) {
+        (opening, digits) =
+            (start_of_distant_year(out, year), (year.unsigned_abs() % 10_000) as u32);
+    }
+    let start = out.len();
+    out.extend_from_slice(&TEMPLATE);
+    let text = &mut out[start..][..DATE];
+    text[0] = opening;
+    put_pair(text, 1, digits / 100);
+    put_pair(text, 3, digits % 100);
+    put_pair(text, 6, month);
+    put_pair(text, 9, day);
+    start
+}
+
+/// Writes what comes before the year's last four digits, but for one byte that takes the place of the template's quote.
+#[cold]
+fn start_of_distant_year(out: &mut Vec<u8>, year: i64) -> u8 {
+    out.extend_from_slice(if year < 0 { b"\"-" } else { b"\"+" });
+    if year.unsigned_abs() > 9999 {
+        integer(out, year.unsigned_abs() / 10_000);
+    }
+    out.pop().expect("a sign was written")
+}
+
+/// The Gregorian year, month and day. It counts 400-year cycles of years that start in March, so that a leap day comes
+/// last, and finds the month by one multiplication, after Neri and Schneider.
+#[inline(always)]
+fn civil(days_since_1970: i64) -> (i64, u32, u32) {
     const DAYS_PER_CYCLE: i64 = 146_097;
+    const DAYS_PER_FOUR_YEARS: u32 = 1461;
     const MARCH_OF_YEAR_0_TO_1970: i64 = 719_468;
     let days = days_since_1970 + MARCH_OF_YEAR_0_TO_1970;
-    let in_cycle = days.rem_euclid(DAYS_PER_CYCLE).unsigned_abs();
-    let years = (in_cycle - in_cycle / 1460 + in_cycle / 36_524 - in_cycle / 146_096) / 365;
-    let in_year = in_cycle - (365 * years + years / 4 - years / 100);
-    let from_march = (5 * in_year + 2) / 153;
-    let (month, day) = ((from_march + 2) % 12 + 1, in_year - (153 * from_march + 2) / 5 + 1);
-    let year = days.div_euclid(DAYS_PER_CYCLE) * 400 + years as i64 + i64::from(month <= 2);
-
-    let size = year.unsigned_abs();
-    if !(0..=9999).contains(&year) {
-        out.push(if year < 0 { b'-' } else { b'+' });
-        if size > 9999 {
-            integer(out, size / 10_000);
-        }
-    }
-    let ([a, b], [c, d], [e, f], [g, h]) = (pair(size / 100), pair(size), pair(month), pair(day));
-    out.extend_from_slice(&[a, b, c, d, b'-', e, f, b'-', g, h]);
+    // In quarters of a day, every century is equally long, and so is every year of a century.
+    let in_cycle = 4 * days.rem_euclid(DAYS_PER_CYCLE) as u32 + 3;
+    let (centuries, in_century) =
+        (in_cycle / DAYS_PER_CYCLE as u32, (in_cycle % DAYS_PER_CYCLE as u32) | 3);
+    let (years, in_year) = (in_century / DAYS_PER_FOUR_YEARS, in_century % DAYS_PER_FOUR_YEARS / 4);
+    let month_and_day = 2141 * in_year + 197_913;
+    let (month, day) = (month_and_day >> 16, (month_and_day & 0xFFFF) / 2141 + 1);
+    let (month, years) = if month > 12 { (month - 12, years + 1) } else { (month, years) };
+    (days.div_euclid(DAYS_PER_CYCLE) * 400 + i64::from(100 * centuries + years), month, day)
 }
 
-/// The last two decimal digits.
-#[inline]
-fn pair(value: u64) -> [u8; 2] {
-    let value = (value % 100) as u8;
-    [b'0' + value / 10, b'0' + value % 10]
+/// `value` is below 100.
+#[inline(always)]
+fn put_pair(text: &mut [u8], at: usize, value: u32) {
+    // Longer than it need be, so that a mask stands in for the bounds check.
+    const PAIRS: [[u8; 2]; 128] = {
+        let (mut pairs, mut value) = ([[0; 2]; 128], 0);
+        while value < 100 {
+            pairs[value as usize] = [b'0' + value / 10, b'0' + value % 10];
+            value += 1;
+        }
+        pairs
+    };
+    text[at..at + 2].copy_from_slice(&PAIRS[value as usize & 127]);
 }
