@@ -27,6 +27,6 @@ pub use options::{Fallback, Format, Options, Part, Unwrap};
 pub use penstock_schema::JsonStyle;
 
 /// How deep a record's objects and arrays may nest.
-pub const MAX_DEPTH: usize = 200;
+pub const MAX_DEPTH: usize = penstock_json::MAX_DEPTH;
 /// The most bytes that a key or value may take, as written and as JSON.
 pub const MAX_DECODED_BYTES: usize = 32 << 20;

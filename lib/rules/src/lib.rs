@@ -5,7 +5,6 @@
 
 mod evaluator;
 mod expr;
-mod json;
 mod map;
 mod outcome;
 mod path;
@@ -24,6 +23,7 @@ pub use outcome::{
     BadRecord, Delivery, DropCause, Mapped, Outcome, QualityResults, Stage, Verdict,
 };
 pub use path::{FieldPath, Found, Segment};
+use penstock_json as json;
 pub use placement::Placement;
 pub use record::{Input, SchemaFacts};
 pub use rules::{FieldRead, Root, Rules};

@@ -1,6 +1,6 @@
 //! Quality rules: a CEL expectation or a JSON Schema.
 
-use jsonschema::Validator;
+use penstock_json::schema::{self, Validator};
 use serde_json::Value;
 
 use crate::{
@@ -75,33 +75,21 @@ impl QualityRule {
             Check::Expect(expression) => (scope.value.is_some() || !expression.needs_value())
                 .then(|| expression.holds(scope)),
             Check::JsonSchema(validator) => {
-                Some(self.parse(scope.input.value?).map(|value| validator.is_valid(&value)))
+                Some(validator.accepts(scope.input.value?).map_err(|reason| {
+                    let message =
+                        format!("quality rule {} cannot read the value: {reason}", self.name);
+                    BadRecord::new(Stage::Quality, message, None)
+                }))
             }
         }
-    }
-
-    fn parse(&self, json: &[u8]) -> Result<Value, BadRecord> {
-        serde_json::from_slice(json).map_err(|error| {
-            BadRecord::new(
-                Stage::Quality,
-                format!("quality rule {} cannot read the value", self.name),
-                Some(&error.to_string()),
-            )
-        })
     }
 
     fn explain(&self, scope: &Scope<'_>) -> BadRecord {
         let (cause, detail) = match &self.check {
             Check::Expect(expression) => (format!("{} is false", expression.quoted()), None),
             Check::JsonSchema(validator) => {
-                let value = self.parse(scope.input.value.unwrap_or_default()).unwrap_or_default();
-                let error = validator.validate(&value).err();
-                let keyword =
-                    error.as_ref().map(|error| error.schema_path().to_string()).unwrap_or_default();
-                (
-                    format!("the value breaks its JSON Schema at #{keyword}"),
-                    error.map(|error| format!("#{}: {error}", error.instance_path())),
-                )
+                let broken = validator.explain(scope.input.value.unwrap_or_default());
+                (format!("the value breaks its JSON Schema at #{}", broken.keyword), broken.detail)
             }
         };
         BadRecord::new(
@@ -138,10 +126,11 @@ fn note_required(
 
 /// Patterns run in linear time, since no budget can stop one that backtracks.
 fn validator(schema: &Value) -> Result<Validator, String> {
-    let options = jsonschema::options()
+    let options = schema::options()
         .should_validate_formats(true)
         .with_pattern_options(jsonschema::PatternOptions::regex());
     options
         .build(schema)
+        .map(Validator::new)
         .map_err(|error| format!("is not a JSON Schema that stands alone: {error}"))
 }

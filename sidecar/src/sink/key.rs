@@ -1,9 +1,9 @@
 //! The key that a sink sees, as text.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::borrow::Cow;
 
+use penstock_json::{Json, JsonType};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::value::RawValue;
 
 use crate::record::Record;
 
@@ -33,12 +33,12 @@ pub fn identifier_of(key: &[u8]) -> Option<Cow<'_, str>> {
 }
 
 fn only_field(json: &str) -> Option<&str> {
-    if !json.trim_start().starts_with('{') {
-        return None;
-    }
-    let mut fields: BTreeMap<String, &RawValue> = serde_json::from_str(json).ok()?;
-    let (_, value) = fields.pop_first()?;
-    fields.is_empty().then(|| value.get())
+    let key = Some(Json::new(json.as_bytes())).filter(|key| key.type_of() == JsonType::Object)?;
+    let name = key.members().next()?.text()?;
+    // Of a repeated name, the last value counts.
+    let value =
+        key.members().try_fold(key, |_, member| member.is(&name).then_some(member.value))?;
+    str::from_utf8(value.bytes()).ok()
 }
 
 fn bare(json: &str) -> Option<Cow<'_, str>> {
@@ -67,6 +67,7 @@ mod tests {
             (r#" { "id" : "x" } "#, Some("x")),
             (r#"{"id":"\ud800"}"#, Some(r#""\ud800""#)),
             (r#"{"a":1,"b":2}"#, Some(r#"{"a":1,"b":2}"#)),
+            (r#"{"a":1,"\u0061":2}"#, Some("2")),
             ("{}", Some("{}")),
             (r#""""#, None),
             ("null", None),

@@ -77,12 +77,14 @@ impl Encoder {
             Format::Protobuf(encoder) => encoder.encode(&mut reader, &mut out)?,
             Format::Json(Validator(validator)) => {
                 let text = reader.raw()?;
-                let value = serde_json::from_str(text).or(Err(Problem::NotJson))?;
-                // The rule's path names the field. The value's own path could show a map's keys.
-                validator.validate(&value).map_err(|error| {
-                    Problem::BreaksRule(format!("#{}", error.evaluation_path()))
-                })?;
-                out.extend(text.as_bytes());
+                penstock_json::check(text).or(Err(Problem::NotJson))?;
+                let text = text.as_bytes();
+                if !validator.accepts(text).map_err(Problem::Unchecked)? {
+                    // The rule's path names the field. The value's own path could show a map's keys.
+                    let rule = validator.explain(text).way_to_keyword;
+                    return Err(Problem::BreaksRule(format!("#{rule}")).into());
+                }
+                out.extend(text);
             }
         }
         reader.finish()?;

@@ -3,9 +3,9 @@
 mod project;
 mod validate;
 
-use std::borrow::Cow;
-
 use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType};
+use penstock_json::Flaw;
+pub(crate) use penstock_json::without_half_pairs;
 
 use crate::DecodeError;
 use crate::error::Result;
@@ -22,45 +22,11 @@ pub(crate) fn check(bytes: &[u8]) -> Result<&[u8]> {
     let text = simdutf8::basic::from_utf8(bytes).map_err(|_| {
         DecodeError::unrecognised("the record is neither framed with a schema id nor UTF-8 text")
     })?;
-    // Half a surrogate pair is valid JSON, and JavaScript writes one whenever it cuts an emoji in two. The parser refuses
-    // it, so a text that fails gets a second look with its surrogates turned into other escapes of the same length.
-    skip(text)
-        .or_else(|error| match text.contains("\\ud") || text.contains("\\uD") {
-            true => skip(&text.replace("\\ud", "\\u0").replace("\\uD", "\\u0")),
-            false => Err(error),
-        })
-        .map_err(invalid)?;
+    penstock_json::check(text).map_err(|invalid| match invalid.flaw {
+        Flaw::TooDeep => DecodeError::too_deep(),
+        _ => DecodeError::unrecognised(format!("the record is not valid JSON: {invalid}")),
+    })?;
     Ok(bytes)
-}
-
-/// Valid JSON with U+FFFD for each half of a surrogate pair that stands alone, so that a parser can take it apart.
-pub(crate) fn without_half_pairs(json: &[u8]) -> Cow<'_, [u8]> {
-    const ESCAPE: usize = r"\ud800".len();
-    let is_first_half = |at: usize| match json.get(at..)? {
-        [b'\\', b'u', b'd' | b'D', digit @ b'8'..=b'f', ..] => {
-            Some(digit.to_ascii_lowercase() < b'c')
-        }
-        _ => None,
-    };
-    let (mut whole, mut at) = (Cow::Borrowed(json), 0);
-    while let Some(distance) = memchr::memchr(b'\\', &json[at..]) {
-        at += distance;
-        at += match (is_first_half(at), is_first_half(at + ESCAPE)) {
-            (None, _) => 2,
-            (Some(true), Some(false)) => 2 * ESCAPE,
-            _ => {
-                whole.to_mut()[at..at + ESCAPE].copy_from_slice(br"\ufffd");
-                ESCAPE
-            }
-        };
-    }
-    whole
-}
-
-fn skip(text: &str) -> std::result::Result<(), JiterError> {
-    let mut parser = Jiter::new(text.as_bytes());
-    parser.next_skip()?;
-    parser.finish()
 }
 
 pub(crate) fn invalid(error: JiterError) -> DecodeError {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use jsonschema::{Draft, Retrieve, Uri};
+use penstock_json::schema;
 use penstock_schema::json::JsonSchema;
 use serde_json::Value;
 
@@ -10,30 +11,29 @@ use crate::DecodeError;
 use crate::error::Result;
 
 #[derive(Debug)]
-pub(crate) struct Validator(pub(crate) jsonschema::Validator);
+pub(crate) struct Validator(pub(crate) schema::Validator);
 
 impl Validator {
     pub(crate) fn compile(schema: &Arc<JsonSchema>) -> Result<Self> {
-        let mut options = jsonschema::options().with_retriever(References(schema.clone()));
+        let mut options = schema::options().with_retriever(References(schema.clone()));
         if schema.document.get("$schema").is_none() {
             // The registry's default; the library's is the newest draft.
             options = options.with_draft(Draft::Draft7);
         }
-        options.build(&schema.document).map(Self).map_err(DecodeError::invalid_schema)
+        let compiled = options.build(&schema.document).map_err(DecodeError::invalid_schema)?;
+        Ok(Self(schema::Validator::new(compiled)))
     }
 
     pub(crate) fn check(&self, json: &[u8]) -> Result {
-        let value: Value =
-            serde_json::from_slice(&super::without_half_pairs(json)).map_err(|error| {
-                DecodeError::new(format!("the record cannot be validated: {error}"))
-            })?;
-        // The library's own message, and the path into the record, would quote its contents.
-        self.0.validate(&value).map_err(|error| {
-            DecodeError::new(format!(
-                "the record does not satisfy its JSON Schema at #{}",
-                error.schema_path()
-            ))
-        })
+        let problem = match self.0.accepts(json) {
+            Ok(true) => return Ok(()),
+            // The violation's detail would quote the record.
+            Ok(false) => {
+                format!("does not satisfy its JSON Schema at #{}", self.0.explain(json).keyword)
+            }
+            Err(reason) => format!("cannot be validated: {reason}"),
+        };
+        Err(DecodeError::new(format!("the record {problem}")))
     }
 }
 

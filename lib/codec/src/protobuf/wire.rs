@@ -10,6 +10,9 @@ use crate::error::Result;
 use crate::input::Input;
 use crate::write::deeper;
 
+/// Each takes two bytes of the record, and far more here. A packed list counts as one.
+const MAX_OCCURRENCES: usize = 2_000_000;
+
 /// One appearance of a field on the wire.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Occurrence {
@@ -102,6 +105,9 @@ impl<'a> Scanner<'a> {
                 )
                 .in_field(&field.name));
             }
+            if self.found.len() >= MAX_OCCURRENCES {
+                return Err(too_many());
+            }
             self.found.push(Occurrence { slot: slot as u32, packed, bits });
         }
         Ok(())
@@ -120,6 +126,11 @@ impl<'a> Scanner<'a> {
         }
         self.found.extract_if(start.., |occurrence| occurrence.slot == CLEARED).for_each(drop);
     }
+}
+
+#[cold]
+fn too_many() -> DecodeError {
+    DecodeError::new(format!("a message has more than {MAX_OCCURRENCES} fields and items"))
 }
 
 /// Records are limited to far less than 4 GiB, so both fit.

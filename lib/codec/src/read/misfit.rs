@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use penstock_json::{NotJson, schema::Unchecked};
+
 use super::Token;
 
 /// Its `Display` shows the schema's names and nothing from the record, so it may be logged.
@@ -47,6 +49,10 @@ pub enum Problem {
     TooCostly,
     #[error("breaks the schema's rule at {0}")]
     BreaksRule(String),
+    #[error("cannot be validated: {0}")]
+    Unchecked(Unchecked),
+    #[error("would take more than {limit} {unit}")]
+    TooLarge { limit: usize, unit: &'static str },
 }
 
 impl Misfit {
@@ -89,6 +95,13 @@ impl From<Problem> for Misfit {
     #[cold]
     fn from(problem: Problem) -> Self {
         Self(Box::new(Details { problem, path: String::new(), unknown_member: None }))
+    }
+}
+
+impl From<NotJson> for Misfit {
+    #[cold]
+    fn from(_: NotJson) -> Self {
+        Problem::NotJson.into()
     }
 }
 

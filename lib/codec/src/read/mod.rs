@@ -5,7 +5,6 @@
 
 mod misfit;
 mod number;
-mod scan;
 #[cfg(test)]
 mod tests;
 mod time;
@@ -15,11 +14,10 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use foldhash::HashMap;
-use jiter::Jiter;
 pub use misfit::{Misfit, Problem};
 pub use number::Decimal;
+use penstock_json::Scanner;
 use penstock_schema::TimeUnit;
-use scan::Scanner;
 
 type Result<T> = std::result::Result<T, Misfit>;
 
@@ -246,7 +244,7 @@ impl<'j> Reader<'j> {
         if self.peek()? != Token::Number {
             return self.text_of(expected);
         }
-        Ok(Cow::Borrowed(self.0.word()?))
+        Ok(Cow::Borrowed(self.0.value()?))
     }
 
     fn moment<T: TryFrom<i128>>(
@@ -261,10 +259,9 @@ impl<'j> Reader<'j> {
     }
 }
 
-/// In valid JSON, only half a surrogate pair has no text.
 fn unescape(quoted: &str) -> Result<String> {
-    let text = Jiter::new(quoted.as_bytes()).next_str().map(str::to_owned);
-    Ok(text.or(Err(Problem::Malformed("whole Unicode characters")))?)
+    let text = penstock_json::unescape(quoted.as_bytes());
+    Ok(text.ok_or(Problem::Malformed("whole Unicode characters"))?)
 }
 
 /// Finds a record's fields by name, with no hashing while the members come in the fields' order.

@@ -17,6 +17,13 @@ use crate::{DecodeError, MAX_DECODED_BYTES};
 
 /// How much schema text has its plans kept. Past it, all are forgotten and compiled again as they come.
 const CACHED_SCHEMA_BYTES: usize = 2 << 20;
+/// A schema is read into a tree, which takes hundreds of bytes for a value. A column takes about six.
+const MAX_SCHEMA_VALUES: usize = 200_000;
+
+/// Each value but the outermost follows one of these.
+fn most_values(json: &[u8]) -> usize {
+    1 + memchr::memchr3_iter(b',', b'[', b'{', json).count()
+}
 
 /// The schema and payload of `json`, if it is an envelope: an object with those two members and no other.
 pub(super) fn split(json: &[u8]) -> Option<(&[u8], &[u8])> {
@@ -50,7 +57,7 @@ impl Schemas {
             return Ok(plan.clone());
         }
         let schema = Some(text)
-            .filter(|text| text.len() <= MAX_SCHEMA_BYTES)
+            .filter(|text| text.len() <= MAX_SCHEMA_BYTES && most_values(text) <= MAX_SCHEMA_VALUES)
             .and_then(|text| serde_json::from_slice(text).ok());
         let schema: Value = schema
             .ok_or_else(|| DecodeError::invalid_schema("it is too large or nested too deep"))?;

@@ -1,15 +1,14 @@
 //! Appends JSON tokens to a buffer. All formats write through here, so the same value gives the same JSON.
 
 mod decimal;
-mod string;
 mod time;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use penstock_json::Unwritable;
 
 use crate::error::Result;
-use crate::{DecodeError, MAX_DEPTH};
+use crate::{DecodeError, MAX_DECODED_BYTES, MAX_DEPTH};
 pub(crate) use decimal::Decimal;
-pub(crate) use string::string;
 pub(crate) use time::{Temporal, fraction, shortest_digits, timestamp};
 
 /// Text that is known when a plan is compiled, such as `,"name":`.
@@ -78,6 +77,15 @@ pub(crate) fn quote_if(quoted: bool, out: &mut Vec<u8>, write: impl FnOnce(&mut 
     if quoted {
         out.push(b'"');
     }
+}
+
+/// Writes `text` in quotes, or writes nothing and fails.
+#[inline]
+pub(crate) fn string(out: &mut Vec<u8>, text: &[u8]) -> Result {
+    penstock_json::write_string(text, MAX_DECODED_BYTES, out).map_err(|reason| match reason {
+        Unwritable::NotUtf8 => DecodeError::new("a string is not valid UTF-8"),
+        Unwritable::TooLong => DecodeError::too_large(),
+    })
 }
 
 #[inline]

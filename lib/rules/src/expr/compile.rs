@@ -1,7 +1,6 @@
 //! Parses CEL with the `cel` crate and resolves each name, so that a mistake shows before any record is read.
 
 use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators as op};
-use regex::Regex;
 
 use super::{
     eval::evaluate_constant,
@@ -9,6 +8,7 @@ use super::{
     node::{Loop, LoopKind, Node, SCHEMA_FIELDS, VARIABLES, Variable},
     number::{Arithmetic, Number, parse_decimal},
     operators::Operator,
+    pattern::Pattern,
 };
 use crate::did_you_mean;
 
@@ -306,19 +306,7 @@ fn function_call(function: &'static Function, arguments: Vec<Node>) -> Result<No
     let mut pattern = None;
     for (parameter, argument) in function.parameters().zip(&arguments) {
         match (parameter, argument) {
-            ("pattern", Node::Text(text)) => {
-                pattern = Some(Regex::new(text).map_err(|error| {
-                    format!(
-                        "invalid pattern: {}",
-                        error
-                            .to_string()
-                            .lines()
-                            .last()
-                            .unwrap_or_default()
-                            .trim_start_matches("error: ")
-                    )
-                })?)
-            }
+            ("pattern", Node::Text(text)) => pattern = Some(Box::new(Pattern::compile(text)?)),
             ("pattern", _) => {
                 return Err(
                     "a pattern must be a string literal, so that it is compiled once".into()

@@ -1,18 +1,19 @@
 //! Evaluates an expression on one record.
 
-use std::rc::Rc;
+use std::borrow::Cow;
 
 use chrono::DateTime;
 use penstock_schema::shape::{Kind, Shape};
 use smallvec::SmallVec;
 
 use super::{
-    fault::{Budget, Result, fault},
+    budget::Budget,
+    fault::{Result, fault},
     functions::Call,
     node::{Loop, LoopKind, Node, SCHEMA_FIELDS, Variable},
     number::Number,
     operators::{self, Operator},
-    value::{Entries, Value},
+    value::Value,
 };
 use crate::{Input, json::Json};
 
@@ -45,6 +46,7 @@ impl<'a> Scope<'a> {
         locals: Option<&Locals<'_, 'a>>,
     ) -> Result<Value<'a>> {
         let eval = |node| self.eval(node, locals);
+        let held = self.budget.held();
         let value = match node {
             Node::Null => Value::NULL,
             Node::Bool(value) => Value::Bool(*value),
@@ -58,11 +60,11 @@ impl<'a> Scope<'a> {
             Node::Local(depth) => std::iter::successors(locals, |locals| locals.1)
                 .nth(*depth)
                 .map_or(Value::NULL, |local| local.0.clone()),
-            Node::List(items) => Value::List(items.iter().map(eval).collect::<Result<_>>()?),
+            Node::List(items) => Value::list(items.iter().map(eval), self.budget)?,
             Node::Map(entries) => {
                 let entries =
                     entries.iter().map(|(key, value)| Ok((eval(key)?.to_text()?, eval(value)?)));
-                Value::Map(Rc::new(entries.collect::<Result<_>>()?))
+                Value::map(entries, self.budget)?
             }
             Node::Select { from, name, lenient } => {
                 operators::select(&eval(from)?, name, *lenient)?
@@ -97,12 +99,17 @@ impl<'a> Scope<'a> {
                 function.call(&Call {
                     name: function.name(),
                     arguments: &arguments,
-                    pattern: pattern.as_ref(),
+                    pattern: pattern.as_deref(),
                     budget: self.budget,
                 })?
             }
         };
         self.budget.spend(value.cost())?;
+        // A list or a map may hold what was made on the way to it. Any other value holds only its own bytes.
+        if !matches!(value, Value::List(_) | Value::Map(_)) {
+            self.budget.release_to(held);
+            self.budget.hold(value.owned_bytes())?;
+        }
         Ok(value)
     }
 
@@ -112,13 +119,14 @@ impl<'a> Scope<'a> {
         settled_by: bool,
         operands: impl Iterator<Item = Result<Value<'a>>>,
     ) -> Result<Value<'a>> {
-        let mut failure = None;
+        let (held, mut failure) = (self.budget.held(), None);
         for operand in operands {
             match operand.and_then(|value| value.as_bool()) {
                 Ok(value) if value == settled_by => return Ok(Value::Bool(settled_by)),
                 Ok(_) => {}
                 Err(fault) => {
                     self.budget.spend(1)?;
+                    self.budget.release_to(held);
                     failure.get_or_insert(fault);
                 }
             }
@@ -127,34 +135,32 @@ impl<'a> Scope<'a> {
     }
 
     fn run_loop(&self, parts: &'a Loop, locals: Option<&Locals<'_, 'a>>) -> Result<Value<'a>> {
-        let range = self.eval(&parts.range, locals)?;
-        let items = match range {
+        let range = match self.eval(&parts.range, locals)? {
             // Null in is null out, as for functions.
             Value::Null(_) if parts.kind == LoopKind::Collect => return Ok(Value::NULL),
-            _ if range.is_map() => {
-                range.entries(self.budget)?.keys().cloned().map(Value::Text).collect()
+            map if map.is_map() => {
+                let entries = map.entries(self.budget)?;
+                Value::list(entries.keys().map(|name| Ok(Value::Text(name.clone()))), self.budget)?
             }
-            _ => range.items()?,
+            list => list,
         };
-        self.budget.spend(items.len())?;
-        let on = |node, item| self.eval(node, Some(&Locals(item, locals)));
-        if let LoopKind::All | LoopKind::Exists = parts.kind {
-            return self.settle(
-                parts.kind == LoopKind::Exists,
-                items.iter().map(|item| on(&parts.test, item)),
-            );
-        }
-        let mut results = Vec::new();
-        for item in &*items {
-            if on(&parts.test, item)?.as_bool()? {
-                results.push(on(&parts.result, item)?);
+        let items = range.items()?.map(|item| self.budget.spend(1).and(item));
+        let on = |node, item: &Value<'a>| self.eval(node, Some(&Locals(item, locals)));
+        match parts.kind {
+            LoopKind::All | LoopKind::Exists => self
+                .settle(parts.kind == LoopKind::Exists, items.map(|item| on(&parts.test, &*item?))),
+            LoopKind::ExistsOne => {
+                let passed = items.map(|item| on(&parts.test, &*item?)?.as_bool().map(usize::from));
+                Ok(Value::Bool(passed.sum::<Result<usize>>()? == 1))
+            }
+            LoopKind::Collect => {
+                let results = items.map(|item| {
+                    let item = item?;
+                    on(&parts.test, &item)?.as_bool()?.then(|| on(&parts.result, &item)).transpose()
+                });
+                Value::list(results.filter_map(Result::transpose), self.budget)
             }
         }
-        Ok(if parts.kind == LoopKind::ExistsOne {
-            Value::Bool(results.len() == 1)
-        } else {
-            Value::List(results.into())
-        })
     }
 
     fn variable(&self, variable: Variable) -> Result<Value<'a>> {
@@ -168,13 +174,10 @@ impl<'a> Scope<'a> {
             Variable::Key => from_json(
                 input.key.map(|key| (Json::new(key), input.key_shape.map(|shape| &**shape))),
             )?,
-            Variable::Headers => Value::Map(Rc::new(
-                input
-                    .headers
-                    .iter()
-                    .map(|(name, value)| ((*name).into(), header(*value)))
-                    .collect(),
-            )),
+            Variable::Headers => Value::map(
+                input.headers.iter().map(|(name, value)| Ok(((*name).into(), header(*value)))),
+                self.budget,
+            )?,
             Variable::Topic => Value::text(input.topic),
             Variable::Partition => Value::int(input.partition),
             Variable::Offset => Value::int(input.offset),
@@ -185,7 +188,7 @@ impl<'a> Scope<'a> {
                 ),
                 None => Value::NULL,
             },
-            Variable::Schema => Value::Map(Rc::new(schema_entries(input))),
+            Variable::Schema => Value::map(schema_entries(input).map(Ok), self.budget)?,
         })
     }
 }
@@ -196,7 +199,9 @@ fn header(value: Option<&[u8]>) -> Value<'_> {
     })
 }
 
-fn schema_entries<'a>(input: &Input<'a>) -> Entries<'a> {
+fn schema_entries<'a>(
+    input: &Input<'a>,
+) -> impl Iterator<Item = (Cow<'a, str>, Value<'a>)> + use<'a> {
     let facts = input.schema;
     let name = input.shape.and_then(|shape| {
         if let Kind::Record(record) = &shape.resolved().kind {
@@ -216,5 +221,4 @@ fn schema_entries<'a>(input: &Input<'a>) -> Entries<'a> {
         .into_iter()
         .zip(values)
         .map(|(field, value)| (field.into(), value.unwrap_or(Value::NULL)))
-        .collect()
 }

@@ -1,6 +1,6 @@
 //! Why an expression has no result for a record.
 
-use std::{cell::Cell, fmt::Display};
+use std::fmt::Display;
 
 use super::value::Value;
 
@@ -24,24 +24,4 @@ pub(super) fn fault_with(reason: impl Into<String>, detail: impl Display) -> Box
 
 pub(super) fn expected(wanted: &str, found: &Value<'_>) -> Box<Fault> {
     fault(format!("expected {wanted}, found {}", found.described()))
-}
-
-/// What all the expressions may spend on one record: a unit for each step, and for each 16 bytes read or made.
-pub(crate) struct Budget(Cell<usize>);
-
-impl Budget {
-    pub fn for_record(length: usize) -> Self {
-        Self(Cell::new(1_000_000 + 2 * length))
-    }
-
-    /// Once it has failed it always fails, so `||` and `&&` cannot get past it.
-    #[inline]
-    pub fn spend(&self, units: usize) -> Result<()> {
-        self.0.set(self.0.get().saturating_sub(units));
-        if self.0.get() == 0 { Err(fault("the record's cost budget is spent")) } else { Ok(()) }
-    }
-
-    pub fn spend_bytes(&self, bytes: usize) -> Result<()> {
-        self.spend(1 + bytes / 16)
-    }
 }

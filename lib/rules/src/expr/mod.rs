@@ -4,6 +4,7 @@
 //! `functions::library` name it. The tree is walked here, since the crate's values would turn a decimal into a double,
 //! lose a map's order, refuse `1 + 1.5`, and quote the record in errors.
 
+mod budget;
 mod compile;
 mod eval;
 mod fault;
@@ -12,6 +13,7 @@ mod infer;
 mod node;
 mod number;
 mod operators;
+mod pattern;
 mod reads;
 #[cfg(test)]
 mod tests;
@@ -20,8 +22,9 @@ mod value;
 
 use std::sync::Arc;
 
+pub(crate) use budget::{Budget, check_output};
 pub(crate) use eval::Scope;
-pub(crate) use fault::{Budget, Result, fault};
+pub(crate) use fault::{Result, fault};
 pub(crate) use infer::either;
 use node::Node;
 pub(crate) use node::Variable;
@@ -81,11 +84,11 @@ impl Expression {
         scope: &Scope<'a>,
         then: impl FnOnce(Value<'a>) -> Result<T>,
     ) -> std::result::Result<T, BadRecord> {
-        self.blame(scope.eval(&self.node, None).and_then(then))
+        self.blame(scope.budget.releasing(|| scope.eval(&self.node, None).and_then(then)))
     }
 
     pub fn path_segments(&self, scope: &Scope<'_>) -> std::result::Result<Vec<String>, BadRecord> {
-        self.blame(url_path::segments(&self.node, scope))
+        self.blame(scope.budget.releasing(|| url_path::segments(&self.node, scope)))
     }
 
     fn blame<T>(&self, result: Result<T>) -> std::result::Result<T, BadRecord> {

@@ -1,8 +1,6 @@
 //! An expression with every name resolved, so that evaluation looks nothing up.
 
-use regex::Regex;
-
-use super::{functions::Function, number::Number, operators::Operator};
+use super::{functions::Function, number::Number, operators::Operator, pattern::Pattern};
 
 pub(super) enum Node {
     Null,
@@ -41,7 +39,7 @@ pub(super) enum Node {
     Call {
         function: &'static Function,
         arguments: Vec<Node>,
-        pattern: Option<Regex>,
+        pattern: Option<Box<Pattern>>,
     },
 }
 

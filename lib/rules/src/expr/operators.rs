@@ -5,7 +5,8 @@ use std::cmp::Ordering;
 use chrono::{DateTime, Utc};
 
 use super::{
-    fault::{Budget, Fault, Result, expected, fault, fault_with},
+    budget::Budget,
+    fault::{Fault, Result, expected, fault, fault_with},
     functions::time::{instant, to_time},
     number::{Arithmetic, Number},
     value::Value,
@@ -89,15 +90,17 @@ pub(super) fn equal<'a>(left: &Value<'a>, right: &Value<'a>, budget: &Budget) ->
     } else if left.is_null() {
         Ok(true)
     } else if left.is_list() {
-        let (ours, theirs) = (left.items()?, right.items()?);
-        Ok(ours.len() == theirs.len()
-            && !any(ours.iter().zip(&*theirs), |(a, b)| Ok(!equal(a, b, budget)?))?)
+        let pairs = left.items()?.zip(right.items()?);
+        Ok(left.item_count() == right.item_count()
+            && !any(pairs, |(a, b)| Ok(!equal(&*a?, &*b?, budget)?))?)
     } else if left.is_map() {
-        let (ours, theirs) = (left.entries(budget)?, right.entries(budget)?);
-        let differs = |(name, a): (_, &Value<'a>)| {
-            theirs.get(name).map_or(Ok(true), |b| Ok(!equal(a, b, budget)?))
-        };
-        Ok(ours.len() == theirs.len() && !any(ours.iter(), differs)?)
+        budget.releasing(|| {
+            let (ours, theirs) = (left.entries(budget)?, right.entries(budget)?);
+            let differs = |(name, a): (_, &Value<'a>)| {
+                theirs.get(name).map_or(Ok(true), |b| Ok(!equal(a, b, budget)?))
+            };
+            Ok(ours.len() == theirs.len() && !any(ours.iter(), differs)?)
+        })
     } else {
         compare(left, right).map(Ordering::is_eq)
     }
@@ -121,7 +124,7 @@ pub(super) fn contains<'a>(
     budget: &Budget,
 ) -> Result<bool> {
     match container {
-        _ if container.is_list() => any(&*container.items()?, |item| equal(item, wanted, budget)),
+        _ if container.is_list() => any(container.items()?, |item| equal(&*item?, wanted, budget)),
         _ if container.is_map() && wanted.is_null() => Ok(false),
         Value::Json(object, _) => Ok(object.get(&wanted.to_text()?).is_some()),
         Value::Map(entries) => Ok(entries.contains_key(&*wanted.to_text()?)),
@@ -146,10 +149,21 @@ fn arithmetic<'a>(
             })?;
             a.apply(operation, b).map(Value::Number)
         }
-        (Value::Text(a), Add, Value::Text(b)) => Ok(Value::text([&**a, b].concat())),
-        (Value::Bytes(a), Add, Value::Bytes(b)) => Ok(Value::Bytes([&**a, b].concat().into())),
+        (Value::Text(a), Add, Value::Text(b)) => {
+            budget.hold(a.len() + b.len())?;
+            Ok(Value::text([&**a, b].concat()))
+        }
+        (Value::Bytes(a), Add, Value::Bytes(b)) => {
+            budget.hold(a.len() + b.len())?;
+            Ok(Value::Bytes([&**a, b].concat().into()))
+        }
         (_, Add, _) if left.is_list() && right.is_list() => {
-            Ok(Value::List(left.items()?.iter().chain(&*right.items()?).cloned().collect()))
+            let copies = left.items()?.chain(right.items()?).map(|item| {
+                let item = item?;
+                budget.spend(item.owned_bytes() / 16)?;
+                budget.hold(item.owned_bytes()).map(|()| item.into_owned())
+            });
+            Value::list(copies, budget)
         }
         (Value::Duration(a), Add, Value::Duration(b)) => {
             in_range(a.checked_add(b).map(Value::Duration))

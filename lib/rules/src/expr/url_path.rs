@@ -6,6 +6,7 @@ use super::{
     node::Node,
     number::Arithmetic,
     operators::Operator,
+    value::ITEM_BYTES,
 };
 
 /// Whether a slash is among the literals that a node joins.
@@ -55,9 +56,12 @@ impl Path {
                 .add(&parts[if scope.eval(&parts[0], None)?.as_bool()? { 1 } else { 2 }], scope)?,
             _ => match scope.eval(node, None)? {
                 list if list.is_list() => {
-                    for item in &*list.items()? {
+                    for item in list.items()? {
+                        let item = item?;
+                        let text = item.to_text()?;
                         scope.budget.spend(item.cost())?;
-                        self.segments.push(item.to_text()?.into());
+                        scope.budget.hold(ITEM_BYTES + text.len())?;
+                        self.segments.push(text.into());
                     }
                     self.is_open = false;
                 }

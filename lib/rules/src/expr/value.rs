@@ -8,11 +8,12 @@ use indexmap::IndexMap;
 use penstock_schema::shape::{Kind, Shape};
 
 use super::{
-    fault::{Budget, Result, expected, fault},
+    budget::{Budget, MAX_OUTPUT_BYTES, check_output, too_much_output},
+    fault::{Result, expected, fault},
     number::Number,
 };
 use crate::{
-    json::{Json, JsonType, Writer, write_text},
+    json::{Json, JsonType, Writer, write_string},
     path::{declared, item_shape, member_shape},
 };
 
@@ -30,11 +31,16 @@ pub(crate) enum Value<'a> {
     Duration(TimeDelta),
     /// An object or a list in the record, not yet taken apart.
     Json(Json<'a>, Option<&'a Shape>),
-    List(Rc<[Value<'a>]>),
+    List(Rc<Vec<Value<'a>>>),
     Map(Rc<Entries<'a>>),
 }
 
-fn not_unicode() -> Box<super::fault::Fault> {
+/// What a list's item takes, and a map's entry, and either when it is empty.
+pub(super) const ITEM_BYTES: usize = size_of::<Value<'_>>();
+const ENTRY_BYTES: usize = size_of::<(Cow<'_, str>, Value<'_>)>() + 24;
+const CONTAINER_BYTES: usize = 96;
+
+pub(super) fn not_unicode() -> Box<super::fault::Fault> {
     fault("a string in the record is not valid Unicode")
 }
 
@@ -76,6 +82,38 @@ impl<'a> Value<'a> {
 
     pub(super) fn text(text: impl Into<Cow<'a, str>>) -> Self {
         Self::Text(text.into())
+    }
+
+    /// Each item's place is counted as it comes. What the item itself holds is for its maker to count.
+    pub(super) fn list(items: impl Iterator<Item = Result<Self>>, budget: &Budget) -> Result<Self> {
+        budget.hold(CONTAINER_BYTES)?;
+        let mut list = Vec::with_capacity(items.size_hint().0);
+        for item in items {
+            list.push(item?);
+            budget.hold(ITEM_BYTES)?;
+        }
+        Ok(Self::List(Rc::new(list)))
+    }
+
+    /// As [`Self::list`].
+    pub(super) fn map(
+        entries: impl Iterator<Item = Result<(Cow<'a, str>, Self)>>,
+        budget: &Budget,
+    ) -> Result<Self> {
+        collect_entries(entries, budget).map(Self::Map)
+    }
+
+    /// What a copy of it would allocate. Lists and maps are shared.
+    #[inline]
+    pub(super) fn owned_bytes(&self) -> usize {
+        match self {
+            Self::Text(Cow::Owned(text))
+            | Self::Number(Number::Digits(Cow::Owned(text)) | Number::Quoted(Cow::Owned(text))) => {
+                text.len()
+            }
+            Self::Bytes(Cow::Owned(bytes)) => bytes.len(),
+            _ => 0,
+        }
     }
 
     pub fn is_null(&self) -> bool {
@@ -135,13 +173,26 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub fn items(&self) -> Result<Rc<[Self]>> {
+    /// Those of a list in the record are made one at a time, so a pass over it takes no memory.
+    pub(super) fn items(&self) -> Result<impl Iterator<Item = Result<Cow<'_, Self>>>> {
+        let (made, in_record) = match self {
+            Self::List(items) => (&items[..], None),
+            Self::Json(json, shape) if self.is_list() => (&[][..], Some((*json, *shape))),
+            _ => return Err(expected("a list", self)),
+        };
+        let in_record = in_record.into_iter().flat_map(|(json, shape)| {
+            json.items()
+                .map(move |item| Self::from_json(item, || item_shape(shape?)).map(Cow::Owned))
+        });
+        Ok(made.iter().map(|item| Ok(Cow::Borrowed(item))).chain(in_record))
+    }
+
+    /// Of a list.
+    pub(super) fn item_count(&self) -> usize {
         match self {
-            Self::List(items) => Ok(items.clone()),
-            Self::Json(json, shape) if self.is_list() => {
-                json.items().map(|item| Self::from_json(item, || item_shape((*shape)?))).collect()
-            }
-            _ => Err(expected("a list", self)),
+            Self::List(items) => items.len(),
+            Self::Json(json, _) => json.items().count(),
+            _ => 0,
         }
     }
 
@@ -152,7 +203,8 @@ impl<'a> Value<'a> {
                 .nth(index)
                 .map(|item| Self::from_json(item, || item_shape((*shape)?)))
                 .transpose(),
-            _ => Ok(self.items()?.get(index).cloned()),
+            Self::List(items) => Ok(items.get(index).cloned()),
+            _ => Err(expected("a list", self)),
         }
     }
 
@@ -164,9 +216,10 @@ impl<'a> Value<'a> {
                 let entries = json.members().map(|member| {
                     let name = member.text().ok_or_else(not_unicode)?;
                     let value = Self::from_json(member.value, || member_shape((*shape)?, &name))?;
+                    budget.hold(value.owned_bytes())?;
                     Ok((name, value))
                 });
-                entries.collect::<Result<_>>().map(Rc::new)
+                collect_entries(entries, budget)
             }
             _ => Err(expected("a map", self)),
         }
@@ -209,7 +262,7 @@ impl<'a> Value<'a> {
         budget.spend(self.cost())?;
         match self {
             Self::Null(_) => out.extend_from_slice(b"null"),
-            Self::Number(Number::Quoted(digits)) => write_text(digits, out),
+            Self::Number(Number::Quoted(digits)) => write_text(digits, out)?,
             Self::Bool(_) | Self::Number(_) => out.extend_from_slice(self.to_text()?.as_bytes()),
             Self::Json(json, _) => {
                 budget.spend_bytes(json.bytes().len())?;
@@ -224,12 +277,36 @@ impl<'a> Value<'a> {
                 let mut object = Writer::object(out);
                 for (name, value) in entries.iter() {
                     budget.spend_bytes(name.len())?;
-                    value.write_json(object.named(name), budget)?;
+                    let out = object.item();
+                    write_text(name, out)?;
+                    out.push(b':');
+                    value.write_json(out, budget)?;
                 }
                 object.finish();
             }
-            _ => write_text(&self.to_text()?, out),
+            Self::Text(text) => write_text(text, out)?,
+            _ => write_text(&self.to_text()?, out)?,
         }
-        Ok(())
+        check_output(out)
     }
+}
+
+fn write_text(text: &str, out: &mut Vec<u8>) -> Result<()> {
+    let room = MAX_OUTPUT_BYTES.saturating_sub(out.len());
+    let is_written = text.len() <= room && write_string(text.as_bytes(), room, out).is_ok();
+    if is_written { Ok(()) } else { Err(too_much_output()) }
+}
+
+fn collect_entries<'a>(
+    entries: impl Iterator<Item = Result<(Cow<'a, str>, Value<'a>)>>,
+    budget: &Budget,
+) -> Result<Rc<Entries<'a>>> {
+    budget.hold(CONTAINER_BYTES)?;
+    let mut map = Entries::with_capacity(entries.size_hint().0);
+    for entry in entries {
+        let (name, value) = entry?;
+        budget.hold(ENTRY_BYTES + if let Cow::Owned(name) = &name { name.len() } else { 0 })?;
+        map.insert(name, value);
+    }
+    Ok(Rc::new(map))
 }

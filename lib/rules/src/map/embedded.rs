@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::{
     Segment,
-    json::{Json, JsonType},
+    json::{self, Json, JsonType},
 };
 
 /// The text of a string that holds a JSON object, alone or in a list. Bytes count too, which a record shows as base64.
@@ -28,12 +28,8 @@ fn holds_object(text: &str) -> bool {
     let text = text.trim_start_matches('\u{feff}').trim_start();
     let ends_a_name = |text: &str| text.trim_end().ends_with('"') || text.ends_with("u0022");
     let has_member = || text.contains('{') && text.rsplit(':').skip(1).any(ends_a_name);
-    text.starts_with(['{', '[', '"']) && (starts_a_member(text) || has_member() && is_json(text))
-}
-
-fn is_json(text: &str) -> bool {
-    let mut parser = jiter::Jiter::new(text.as_bytes());
-    parser.next_skip().is_ok() && parser.finish().is_ok()
+    text.starts_with(['{', '[', '"'])
+        && (starts_a_member(text) || has_member() && json::check(text).is_ok())
 }
 
 /// Whether the text starts like `{"name":`, within any lists or quotes. Python prints an object with `'` instead.

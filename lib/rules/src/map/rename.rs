@@ -8,6 +8,7 @@ use super::{
 };
 use crate::{
     BadRecord, FieldPath, Segment,
+    expr::check_output,
     json::{Json, JsonType, Writer},
 };
 
@@ -71,7 +72,8 @@ impl Rename<'_> {
             }
             _ => out.extend_from_slice(json.bytes()),
         }
-        Ok(())
+        // A longer name, in each item of a long list, can multiply the record's size.
+        check_output(out).map_err(|fault| self.from.bad(&fault.reason))
     }
 
     fn move_within(&self, holder: Json<'_>, out: &mut Vec<u8>) -> Result<(), BadRecord> {

@@ -100,6 +100,11 @@ impl Column {
             }
             self.rows -= usize::from(self.repetitions.pop().unwrap_or(0) == 0);
         }
+        // A large row that did not fit must not leave its memory behind.
+        self.data.shrink_to(2 * self.data.len());
+        self.ends.shrink_to(2 * self.ends.len());
+        self.definitions.shrink_to(2 * self.definitions.len());
+        self.repetitions.shrink_to(2 * self.repetitions.len());
     }
 
     pub fn memory(&self) -> usize {

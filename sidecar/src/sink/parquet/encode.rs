@@ -18,6 +18,10 @@ use super::{
 use crate::record::Position;
 
 const SECONDS_PER_DAY: i64 = 86_400;
+/// An item of a list takes a cell in each column below the list, even if it is `{}`.
+const MAX_CELLS: usize = 4_000_000;
+/// For `_extra`, in which each pointer repeats the names above it.
+const MAX_EXTRA_MIB: usize = 32;
 
 /// What a file keeps of a record.
 #[derive(Clone, Copy)]
@@ -33,11 +37,19 @@ pub(super) struct Row<'a> {
 pub(super) fn append(row: Row<'_>, layout: &Layout, columns: &mut [Column]) -> Result<(), Misfit> {
     let (own, beside) = columns.split_at_mut(columns.len() - BESIDE.len());
     let text = row.json.unwrap_or(b"null");
-    let mut shredder = Shredder { columns: own, text, extra: Vec::new(), repeats_names: false };
+    let mut shredder = Shredder {
+        columns: own,
+        text,
+        extra: Vec::new(),
+        repeats_names: false,
+        cells: 0,
+        extra_bytes: 0,
+    };
     let mut shredded = shredder.root(layout);
-    if shredder.repeats_names {
+    let is_too_large = |misfit: &Misfit| matches!(misfit.problem(), Problem::TooLarge { .. });
+    if shredder.repeats_names && !shredded.as_ref().is_err_and(is_too_large) {
         shredder.columns.iter_mut().for_each(|column| column.truncate(beside[0].rows()));
-        shredder.extra.clear();
+        (shredder.extra, shredder.cells, shredder.extra_bytes) = Default::default();
         shredded = shredder.root(layout);
     }
     shredded?;
@@ -67,6 +79,9 @@ struct Shredder<'c, 'j> {
     extra: Vec<(String, &'j [u8])>,
     /// Some object has a name twice. That is too rare to look ahead for, so the row is then taken apart again.
     repeats_names: bool,
+    /// What the row's lists and maps have taken.
+    cells: usize,
+    extra_bytes: usize,
 }
 
 impl<'j> Shredder<'_, 'j> {
@@ -104,6 +119,7 @@ impl<'j> Shredder<'_, 'j> {
             Form::Leaf(leaf) => return self.leaf(*leaf, node.columns.start, json, at),
             Form::Struct(names, fields) => return self.fields(names, fields, json, present, lists),
             Form::List(item) => json.array(|json, index| {
+                self.count_entry(node)?;
                 self.below(index, |this| this.value(item, json, entry, lists + 1))?;
                 entry.repetition = lists + 1;
                 Ok(())
@@ -114,6 +130,7 @@ impl<'j> Shredder<'_, 'j> {
                     if replaced.contains(&json.position()) {
                         return json.raw().map(drop);
                     }
+                    self.count_entry(node)?;
                     self.columns[node.columns.start].push(key.as_bytes(), entry.repetition);
                     self.below(&key, |this| this.value(value, json, entry, lists + 1))
                         .map_err(Misfit::in_map)?;
@@ -224,6 +241,15 @@ impl<'j> Shredder<'_, 'j> {
         Ok(())
     }
 
+    #[inline]
+    fn count_entry(&mut self, list: &Node) -> Result<(), Problem> {
+        self.cells += list.columns.len();
+        if self.cells > MAX_CELLS {
+            return Err(Problem::TooLarge { limit: MAX_CELLS, unit: "cells in its row" });
+        }
+        Ok(())
+    }
+
     fn absent(&mut self, node: &Node, at: Levels) {
         self.columns[node.columns.clone()].iter_mut().for_each(|column| column.push_levels(at));
     }
@@ -238,16 +264,27 @@ impl<'j> Shredder<'_, 'j> {
         let known = self.extra.len();
         read(self)?;
         if self.extra.len() > known {
-            put_in_front(&step.to_string(), &mut self.extra[known..]);
+            self.put_in_front(&step.to_string(), known)?;
         }
         Ok(())
     }
-}
 
-#[cold]
-fn put_in_front(step: &str, extra: &mut [(String, &[u8])]) {
-    let step = format!("/{}", step.replace('~', "~0").replace('/', "~1"));
-    extra.iter_mut().for_each(|(pointer, _)| pointer.insert_str(0, &step));
+    #[cold]
+    fn put_in_front(&mut self, step: &str, first: usize) -> Result<(), Problem> {
+        let step = format!("/{}", step.replace('~', "~0").replace('/', "~1"));
+        for (pointer, _) in &mut self.extra[first..] {
+            let entry = if pointer.is_empty() { size_of::<(String, &[u8])>() } else { 0 };
+            self.extra_bytes += entry + step.len();
+            if self.extra_bytes > MAX_EXTRA_MIB << 20 {
+                return Err(Problem::TooLarge {
+                    limit: MAX_EXTRA_MIB,
+                    unit: "MiB for the names in _extra",
+                });
+            }
+            pointer.insert_str(0, &step);
+        }
+        Ok(())
+    }
 }
 
 #[inline]
@@ -298,5 +335,8 @@ fn as_object(members: &[(String, &[u8])]) -> Option<Vec<u8>> {
             .expect("a vector takes any write");
         object.extend(*json);
     }
-    (!object.is_empty()).then(|| [object, b"}".into()].concat())
+    (!object.is_empty()).then(|| {
+        object.push(b'}');
+        object
+    })
 }

@@ -18,6 +18,8 @@ use crate::read::{FieldNames, Member, Misfit, Problem, Reader};
 /// again for each byte of the record, and at least `MIN_EFFORT`.
 const EFFORT_PER_BYTE: usize = 64;
 const MIN_EFFORT: usize = 1 << 18;
+/// Defaults can make each `{}` of a long list as large as they like.
+const MAX_MIB: usize = 64;
 
 pub(super) struct AvroEncoder {
     schema: Arc<AvroSchema>,
@@ -145,6 +147,9 @@ impl Writer<'_> {
     fn fill(&mut self, field: &Field, depth: usize) -> Result<(), Misfit> {
         let default = field.default.as_ref().map_or_else(|| "null".into(), ToString::to_string);
         self.filled += 1;
+        if self.out.len() > MAX_MIB << 20 {
+            return Err(Problem::TooLarge { limit: MAX_MIB, unit: "MiB with its defaults" }.into());
+        }
         if self.in_default {
             self.spend(default.len())?;
         }
@@ -152,7 +157,7 @@ impl Writer<'_> {
         let result = self.value(&field.ty, &mut Reader::new(default.as_bytes())?, depth);
         self.in_default = outer;
         result.map_err(|misfit| match (misfit.problem(), &field.default) {
-            (Problem::TooCostly, _) => misfit,
+            (Problem::TooCostly | Problem::TooLarge { .. }, _) => misfit,
             (_, Some(_)) => Problem::InvalidDefault.into(),
             (_, None) => Problem::Missing.into(),
         })

@@ -1,6 +1,6 @@
 //! Conversions, encodings and the hash.
 
-use std::{borrow::Cow, rc::Rc};
+use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bigdecimal::{BigDecimal, RoundingMode};
@@ -9,19 +9,19 @@ use sha2::{Digest, Sha256};
 use super::Call;
 use crate::{
     expr::{
-        fault::{Budget, Result, expected, fault, fault_with},
+        budget::Budget,
+        fault::{Result, expected, fault, fault_with},
         number::{Number, parse_decimal},
-        value::Value,
+        value::{Value, not_unicode},
     },
-    json::Json,
+    json::{self, Json},
 };
 
 pub(super) fn size<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
     let size = match &call.arguments[0] {
         Value::Text(text) => text.chars().count(),
         Value::Bytes(bytes) => bytes.len(),
-        list @ Value::Json(json, _) if list.is_list() => json.items().count(),
-        Value::List(items) => items.len(),
+        list if list.is_list() => list.item_count(),
         map if map.is_map() => map.entries(call.budget)?.len(),
         other => return Err(expected("a string, a list or a map", other)),
     };
@@ -79,38 +79,36 @@ pub(super) fn double<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
 pub(super) fn to_json<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
     let mut json = Vec::new();
     call.arguments[0].write_json(&mut json, call.budget)?;
-    Ok(Value::text(String::from_utf8_lossy(&json).into_owned()))
+    String::from_utf8(json).map(Value::text).map_err(|_| fault("the record is not UTF-8"))
 }
 
 pub(super) fn from_json<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
-    let text = call.text(0)?.as_bytes();
-    let mut parser = jiter::Jiter::new(text);
-    parser
-        .next_skip()
-        .and_then(|()| parser.finish())
-        .map_err(|error| fault_with("the string is not JSON", error))?;
-    owned(&Value::from_json(Json::new(text), || None)?, call.budget)
+    let text = call.text(0)?;
+    json::check(text).map_err(|error| fault_with("the string is not JSON", error))?;
+    owned(&Value::from_json(Json::new(text.as_bytes()), || None)?, call.budget)
 }
 
 /// A copy of parsed JSON that outlives its text.
 fn owned<'a>(value: &Value<'_>, budget: &Budget) -> Result<Value<'a>> {
     budget.spend(value.cost() + 2)?;
-    Ok(match value {
-        Value::Null(_) => Value::NULL,
+    let copy = match value {
         Value::Bool(value) => Value::Bool(*value),
         Value::Number(number) => Value::Number(Number::from_json(number.digits().into_owned())),
         Value::Text(text) => Value::text(text.to_string()),
-        list if list.is_list() => Value::List(
-            list.items()?.iter().map(|item| owned(item, budget)).collect::<Result<_>>()?,
-        ),
-        map => {
-            let entries = map.entries(budget)?;
-            let entries = entries
-                .iter()
-                .map(|(name, value)| Ok((name.to_string().into(), owned(value, budget)?)));
-            Value::Map(Rc::new(entries.collect::<Result<_>>()?))
+        list if list.is_list() => {
+            Value::list(list.items()?.map(|item| owned(&*item?, budget)), budget)?
         }
-    })
+        Value::Json(object, _) => {
+            let entries = object.members().map(|member| {
+                let name = member.text().ok_or_else(not_unicode)?.into_owned();
+                Ok((name.into(), owned(&Value::from_json(member.value, || None)?, budget)?))
+            });
+            Value::map(entries, budget)?
+        }
+        _ => Value::NULL,
+    };
+    budget.hold(copy.owned_bytes())?;
+    Ok(copy)
 }
 
 fn bytes_of<'v>(value: &'v Value<'_>) -> Result<Cow<'v, [u8]>> {
@@ -122,7 +120,9 @@ fn bytes_of<'v>(value: &'v Value<'_>) -> Result<Cow<'v, [u8]>> {
 }
 
 pub(super) fn base64_encode<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
-    Ok(Value::text(BASE64_STANDARD.encode(bytes_of(&call.arguments[0])?)))
+    let bytes = bytes_of(&call.arguments[0])?;
+    call.budget.hold(bytes.len() / 3 * 4)?;
+    Ok(Value::text(BASE64_STANDARD.encode(bytes)))
 }
 
 pub(super) fn base64_decode<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {

@@ -1,6 +1,9 @@
 //! The standard functions that the `cel` crate carries out. They take only single values, which cross over without loss.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    rc::Rc,
+    sync::{Arc, LazyLock},
+};
 
 use cel::{
     Context, Env,
@@ -16,6 +19,8 @@ use crate::expr::{
 
 /// What crossing over and back costs.
 const CALL_COST: usize = 20;
+/// What a part of a string takes on its way out of the library.
+const PART_BYTES: usize = 128;
 const ARGUMENT_NAMES: [&str; 3] = ["a", "b", "c"];
 
 static LIBRARY: LazyLock<Arc<Env>> = LazyLock::new(|| {
@@ -73,7 +78,10 @@ pub(super) fn search<'a>(search: &Call<'_, 'a>) -> Result<Value<'a>> {
 
 /// Pays for the parts before they are made.
 pub(super) fn split<'a>(split: &Call<'_, 'a>) -> Result<Value<'a>> {
-    split.budget.spend(split.text(0)?.matches(split.text(1)?).count() * 8)?;
+    let parts = split.text(0)?.matches(split.text(1)?).count();
+    split.budget.spend(parts * 8)?;
+    let limit = split.arguments.get(2).and_then(|limit| limit.as_whole().ok()?.try_into().ok());
+    split.budget.hold(parts.min(limit.unwrap_or(parts)) * PART_BYTES + split.text(0)?.len())?;
     call(split)
 }
 
@@ -104,9 +112,9 @@ fn from_library<'a>(value: cel::Value) -> Value<'a> {
         cel::Value::String(text) => Value::text(Arc::unwrap_or_clone(text)),
         cel::Value::Bytes(bytes) => Value::Bytes(Arc::unwrap_or_clone(bytes).into()),
         cel::Value::Duration(duration) => Value::Duration(duration),
-        cel::Value::List(items) => {
-            Value::List(Arc::unwrap_or_clone(items).into_iter().map(from_library).collect())
-        }
+        cel::Value::List(items) => Value::List(Rc::new(
+            Arc::unwrap_or_clone(items).into_iter().map(from_library).collect(),
+        )),
         _ => Value::NULL,
     }
 }

@@ -1,6 +1,6 @@
 //! Functions on numbers, exact like the operators.
 
-use std::cmp::Ordering;
+use std::{borrow::Cow, cmp::Ordering};
 
 use bigdecimal::RoundingMode;
 
@@ -15,9 +15,9 @@ use crate::expr::{
 const MAX_ROUNDING_DIGITS: u64 = 100;
 
 pub(super) fn sum<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
-    call.arguments[0].items()?.iter().try_fold(Value::int(0), |total, item| {
+    call.arguments[0].items()?.try_fold(Value::int(0), |total, item| {
         call.budget.spend(total.cost())?;
-        Operator::Arithmetic(Arithmetic::Add).apply(&total, item, call.budget)
+        Operator::Arithmetic(Arithmetic::Add).apply(&total, &*item?, call.budget)
     })
 }
 
@@ -57,11 +57,18 @@ pub(super) fn least<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
 
 /// Of two values, or of one list. Null for an empty list.
 fn extreme<'a>(call: &Call<'_, 'a>, wanted: Ordering) -> Result<Value<'a>> {
-    let items = if let [list] = call.arguments { list.items()? } else { call.arguments.into() };
-    let Some(first) = items.first() else { return Ok(Value::NULL) };
-    let best = items.iter().try_fold(first, |best, item| {
+    let list = match call.arguments {
+        [list] => list.clone(),
+        both => Value::list(both.iter().cloned().map(Ok), call.budget)?,
+    };
+    let mut best: Option<Cow<'_, Value<'a>>> = None;
+    for item in list.items()? {
+        let item = item?;
         call.budget.spend(item.cost())?;
-        compare(item, best).map(|order| if order == wanted { item } else { best })
-    });
-    best.cloned()
+        let order = compare(&item, best.as_ref().unwrap_or(&item))?;
+        if best.is_none() || order == wanted {
+            best = Some(item);
+        }
+    }
+    Ok(best.map_or(Value::NULL, Cow::into_owned))
 }

@@ -6,12 +6,7 @@ mod math;
 mod text;
 pub(super) mod time;
 
-use regex::Regex;
-
-use super::{
-    fault::{Budget, Result},
-    value::Value,
-};
+use super::{budget::Budget, fault::Result, pattern::Pattern, value::Value};
 use crate::did_you_mean;
 
 pub(super) struct Function {
@@ -39,7 +34,7 @@ pub(super) enum Returns {
 pub(super) struct Call<'c, 'a> {
     pub name: &'static str,
     pub arguments: &'c [Value<'a>],
-    pub pattern: Option<&'c Regex>,
+    pub pattern: Option<&'c Pattern>,
     pub budget: &'c Budget,
 }
 
@@ -170,7 +165,7 @@ impl Call<'_, '_> {
         self.arguments.get(index).map(Value::as_str).transpose()
     }
 
-    fn pattern(&self) -> &Regex {
+    fn pattern(&self) -> &Pattern {
         self.pattern.expect("a call's pattern is compiled with it")
     }
 }
