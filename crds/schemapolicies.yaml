@@ -71,6 +71,55 @@ spec:
                   type: object
                 maxItems: 1000
                 type: array
+              importPaths:
+                description: |-
+                  Folders, relative to the manifest, in which Protobuf imports are found that no subject declares.
+                  The cluster refuses them: `penstock render` turns them into `imports`.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-validations:
+                - message: the cluster cannot read `importPaths`, so apply the output of `penstock render`
+                  rule: size(self) == 0
+              imports:
+                description: >-
+                  The files that `penstock render` found in `importPaths`. Unlike a subject, one
+                  may be in several policies.
+                items:
+                  description: Somebody else's Protobuf file, which a subject imports.
+                  properties:
+                    name:
+                      description: "The subject that it is registered under: its import path."
+                      minLength: 1
+                      type: string
+                    references:
+                      description: What it imports in turn.
+                      items:
+                        description: A use of another subject's schema.
+                        properties:
+                          name:
+                            description: "What the schema calls it: an Avro full name, a Protobuf import path or a JSON Schema `$ref`."
+                            type: string
+                          subject:
+                            description: The subject that holds it.
+                            type: string
+                          version:
+                            description: "Pins one version. Default, or -1: the subject's declared schema, or else its latest version."
+                            format: int32
+                            type: integer
+                        required:
+                        - name
+                        - subject
+                        type: object
+                      type: array
+                    schema:
+                      description: The file's text.
+                      type: string
+                  required:
+                  - name
+                  - schema
+                  type: object
+                type: array
               owner:
                 description: Who answers for these subjects. A policy without an owner is refused.
                 properties:
@@ -150,7 +199,9 @@ spec:
                           type: string
                       type: object
                     messageType:
-                      description: "The Protobuf message that its records are. Default: a guess, from the fields that each reader names."
+                      description: |-
+                        The Protobuf message that its records are. Default: a guess, from the fields that each reader names.
+                        For an Avro IDL file, the type that is registered. Default: its main schema, or its only outermost type.
                       type: string
                     metadata:
                       description: "The metadata of a Confluent data contract. Default: that of the latest version; `{}` removes it."
@@ -410,7 +461,7 @@ spec:
                       type: string
                     schemaFile:
                       description: |-
-                        A `.avsc`, `.proto` or `.json` file, relative to the manifest, in place of `schema`.
+                        A file, relative to the manifest, in place of `schema`: `.avsc`, `.avro`, `.avdl`, `.proto`, `.json` or `.yaml`.
                         The cluster refuses it: `penstock render` inlines the file.
                       type: string
                     topics:

@@ -4,6 +4,7 @@ mod commands;
 mod decision;
 mod inputs;
 mod logging;
+mod outputs;
 mod registries;
 
 use std::process::ExitCode;

@@ -36,6 +36,17 @@ pub struct SchemaPolicySpec {
     /// What the schemas must meet, beyond compatibility.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rules: Option<PolicyRules>,
+    /// Folders, relative to the manifest, in which Protobuf imports are found that no subject declares.
+    /// The cluster refuses them: `penstock render` turns them into `imports`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-validations" = [{
+        "rule": "size(self) == 0",
+        "message": "the cluster cannot read `importPaths`, so apply the output of `penstock render`"
+    }]))]
+    pub import_paths: Vec<String>,
+    /// The files that `penstock render` found in `importPaths`. Unlike a subject, one may be in several policies.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub imports: Vec<Import>,
     /// The subjects. They are registered in the order of their references, and only if all of them pass.
     /// A policy needs at least one of these, or of `consumes`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -91,11 +102,12 @@ pub struct Subject {
     /// The schema's text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<String>,
-    /// A `.avsc`, `.proto` or `.json` file, relative to the manifest, in place of `schema`.
+    /// A file, relative to the manifest, in place of `schema`: `.avsc`, `.avro`, `.avdl`, `.proto`, `.json` or `.yaml`.
     /// The cluster refuses it: `penstock render` inlines the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub schema_file: Option<String>,
     /// The Protobuf message that its records are. Default: a guess, from the fields that each reader names.
+    /// For an Avro IDL file, the type that is registered. Default: its main schema, or its only outermost type.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_type: Option<String>,
     /// Other subjects whose types this schema uses. Among declared subjects they are inferred.
@@ -119,6 +131,19 @@ pub struct Subject {
     /// Changes that a registry passes, that Penstock refuses, and that the owner accepts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waivers: Vec<Waiver>,
+}
+
+/// Somebody else's Protobuf file, which a subject imports.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Import {
+    /// The subject that it is registered under: its import path.
+    #[schemars(length(min = 1))]
+    pub name: String,
+    /// The file's text.
+    pub schema: String,
+    /// What it imports in turn.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub references: Vec<Reference>,
 }
 
 /// A use of another subject's schema.

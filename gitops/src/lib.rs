@@ -9,6 +9,8 @@ mod catalog;
 mod dump;
 mod fields;
 mod history;
+mod init;
+mod paths;
 mod plan;
 mod project;
 mod properties;
@@ -20,7 +22,9 @@ mod resolve;
 mod schema_file;
 
 pub use catalog::{Catalog, Site};
+pub use dump::PolicyHeader;
 pub use history::History;
+pub use init::{Init, NewPolicy};
 pub use plan::{DeleteScope, Finding, Options, Plan, plan};
 pub use project::{Project, topics_of};
 pub use properties::{Properties, same_registry};

@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 
-use penstock_crds::{Reference, SchemaType as WrittenType, Subject};
+use penstock_crds::{Import, Reference, SchemaType as WrittenType, Subject};
 use penstock_manifest::{Document, Kind, Problems};
 use penstock_schema::SchemaType;
 use serde_json::{Value, json};
 
 use crate::history::History;
-use crate::project::{Project, link};
+use crate::project::{Declared, Project, link};
 use crate::resolve::resolve;
+
+/// Kubernetes allows 256 KiB of annotations, and kubectl escapes more characters than are counted here.
+const MAX_CLIENT_SIDE_BYTES: usize = 200 << 10;
 
 /// Every Kubernetes resource in the project's paths, in their order. It needs no registry, so a schema that refers
 /// to an undeclared subject is not parsed in full.
@@ -21,7 +24,8 @@ pub fn render(project: &Project) -> Result<String, Problems> {
             |other: Option<&str>| other.unwrap_or("default") == connection.unwrap_or("default");
         let part = project.part(same, |_| false);
         problems.extend(resolve(&part, &History::default()).invalid);
-        for linked in link(&part.subjects, &mut problems) {
+        let linked = link(&part.subjects, &mut problems);
+        for linked in linked.into_iter().filter(|linked| !linked.declared.is_import) {
             let (declared, written) = (linked.declared, &linked.declared.spec.references);
             if declared.policy.is_none() {
                 problems.push(declared.origin.problem("", "a cluster takes no state file; `penstock dump --format manifests` writes policies"));
@@ -62,9 +66,57 @@ pub fn render(project: &Project) -> Result<String, Problems> {
                     *subject = inlined.clone();
                 }
             }
+            if document.kind() == Kind::SchemaPolicy {
+                inline_imports(&mut resource, document, project);
+                ask_for_server_side_apply(&mut resource);
+            }
             yaml(&resource)
         });
     problems.into_result(rendered.collect::<Vec<_>>().join("---\n"))
+}
+
+/// Each policy gets its own copy, so that it can be applied without the others.
+fn inline_imports(resource: &mut Value, document: &Document, project: &Project) {
+    let is_own = |its: &Document| its.place("") == document.place("");
+    let imports = project.subjects.iter().filter(|subject| {
+        let is_declared = |other: &Declared| {
+            !other.is_import
+                && other.name() == subject.name()
+                && other.connection() == subject.connection()
+        };
+        subject.is_import
+            && subject.origin.document.as_ref().is_some_and(is_own)
+            && !project.subjects.iter().any(is_declared)
+    });
+    let imports: Vec<_> = imports
+        .map(|subject| Import {
+            name: subject.name().into(),
+            schema: subject.source.text.clone(),
+            references: subject.spec.references.clone(),
+        })
+        .collect();
+    if let Some(spec) = resource.get_mut("spec").and_then(Value::as_object_mut) {
+        spec.shift_remove("importPaths");
+        spec.shift_remove("imports");
+        spec.extend((!imports.is_empty()).then(|| ("imports".into(), json!(imports))));
+    }
+}
+
+/// Client-side apply keeps a copy of the resource in an annotation, which a large policy does not fit.
+/// Argo CD is told so here; Flux always applies on the server.
+fn ask_for_server_side_apply(resource: &mut Value) {
+    const OPTIONS: &str = "argocd.argoproj.io/sync-options";
+    let annotations = &resource["metadata"]["annotations"];
+    let options = annotations[OPTIONS].as_str().unwrap_or_default();
+    let is_sound =
+        resource["metadata"].is_object() && (annotations.is_null() || annotations.is_object());
+    if is_sound
+        && !options.contains("ServerSideApply")
+        && resource.to_string().len() > MAX_CLIENT_SIDE_BYTES
+    {
+        let options = format!("{options},ServerSideApply=true");
+        resource["metadata"]["annotations"][OPTIONS] = options.trim_start_matches(',').into();
+    }
 }
 
 fn is_for_the_cluster(document: &Document) -> bool {

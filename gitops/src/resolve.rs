@@ -51,8 +51,8 @@ impl Standing {
 
 pub(crate) fn resolve<'a>(project: &'a Project, history: &History) -> Resolution<'a> {
     let mut resolution = Resolution::default();
-    let linked = link(&project.subjects, &mut resolution.invalid);
-    let standings = standings(&linked, history);
+    let mut linked = link(&project.subjects, &mut resolution.invalid);
+    let standings = standings(&mut linked, history);
     let mut sources = Sources::new(history);
     for Linked { declared, links } in linked {
         let origin = &declared.origin;
@@ -107,9 +107,14 @@ pub(crate) fn resolve<'a>(project: &'a Project, history: &History) -> Resolution
                 resolution.subjects.insert(declared.name(), resolved);
             }
             Err(mut error) => {
-                if declared.outline.needs.iter().any(|name| error.message.contains(name.as_str())) {
+                let names_need = |name: &String| error.message.contains(name.as_str());
+                if error.reference.is_none() && declared.outline.needs.iter().any(names_need) {
                     error.message +=
                         "; pass the manifest that declares it too, or list it under `references`";
+                    if source.schema_type == SchemaType::Protobuf {
+                        error.message +=
+                            "; for somebody else's file, add its folder to `importPaths`";
+                    }
                 }
                 resolution.invalid.push(problem(error));
             }
@@ -119,20 +124,34 @@ pub(crate) fn resolve<'a>(project: &'a Project, history: &History) -> Resolution
 }
 
 /// A subject changes when one that it follows does, so that both go in one apply.
+///
+/// Another team may have registered a later version of an import. The links to it are then pinned to ours.
 pub(crate) fn standings<'a>(
-    linked: &[Linked<'a>],
+    linked: &mut [Linked<'a>],
     history: &History,
 ) -> HashMap<&'a str, Standing> {
-    let mut standings = HashMap::new();
+    let (mut standings, mut pins) = (HashMap::new(), HashMap::new());
     for linked in linked {
+        for link in &mut linked.links {
+            link.pin = link.pin.or(pins.get(link.subject.as_str()).copied());
+        }
+        let declared = linked.declared;
         let follows_change = linked.links.iter().any(|link| is_pending(link, &standings, history));
         let body = as_registered(linked, history).filter(|_| !follows_change);
-        standings.insert(linked.declared.name(), standing(linked.declared.name(), body, history));
+        let standing = match standing(declared, body, history) {
+            Standing::Older(version) if declared.is_import => {
+                pins.insert(declared.name(), version);
+                Standing::Latest
+            }
+            standing => standing,
+        };
+        standings.insert(declared.name(), standing);
     }
     standings
 }
 
-fn standing(name: &str, body: Option<Body>, history: &History) -> Standing {
+fn standing(declared: &Declared, body: Option<Body>, history: &History) -> Standing {
+    let name = declared.name();
     let Some(latest) = history.latest(name) else { return Standing::New };
     let Some(body) = body else { return Standing::Changed };
     let found = match history.subject(name).map_or(Lookup::NotAsked, |known| known.lookup) {
@@ -145,7 +164,13 @@ fn standing(name: &str, body: Option<Body>, history: &History) -> Standing {
                 .rev()
                 .find(|known| same_body(name, &body, &known.body, &history.context));
             same.or_else(|| {
-                Some(latest).filter(|latest| is_reformatted(name, &body, latest, history))
+                let tried = if declared.is_import { usize::MAX } else { 1 };
+                history
+                    .versions(name)
+                    .iter()
+                    .rev()
+                    .take(tried)
+                    .find(|known| is_reformatted(name, &body, known, history))
             })
             .map(|known| known.version)
         }

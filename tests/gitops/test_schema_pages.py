@@ -31,7 +31,9 @@ def shell(binary, tmp_path):
     return shell
 
 
-@pytest.mark.parametrize("page", ["schemas.md", "compatibility.md", "from-schema-registry-gitops.md"])
+@pytest.mark.parametrize(
+    "page", ["schemas.md", "schema-files.md", "compatibility.md", "from-schema-registry-gitops.md"]
+)
 def test_the_commands_print_what_the_page_shows(checkout, empty_registry, shell, page):
     for name, text in files(page).items():
         checkout.write(name, text)
@@ -43,6 +45,16 @@ def test_the_commands_print_what_the_page_shows(checkout, empty_registry, shell,
     assert (done.returncode, done.stderr) == (0, "")
     printed = re.sub(r", id \d+", ", id 1", done.stdout).splitlines()
     assert commands and printed == [line for line in lines if not line.startswith("$ ")]
+
+
+def test_the_readmes_two_commands_guard_a_folder_of_schemas(checkout, shell):
+    init, check = re.findall("^penstock (?:init|check) schemas .*", (DOCS.parent / "README.md").read_text(), re.M)
+    checkout.write("schemas/orders.avsc", order(id="long"))
+    assert shell([init], checkout.folder).returncode == 0
+    checkout.commit()
+    assert shell([check], checkout.folder).returncode == 0
+    checkout.write("schemas/orders.avsc", order(id="int"))
+    assert shell([check], checkout.folder).returncode == 1
 
 
 def test_the_ci_jobs_refuse_a_bad_branch_and_apply_a_good_one(checkout, empty_registry, shell, tmp_path):

@@ -11,7 +11,7 @@ pub struct Args {
     /// NONE, BACKWARD, FORWARD or FULL, or one of the last three with _TRANSITIVE.
     #[arg(long, default_value = "BACKWARD")]
     level: Level,
-    /// The earlier versions, oldest first, and then the new one: .avsc, .proto or .json.
+    /// The earlier versions, oldest first, and then the new one: .avsc, .avdl, .proto, .json or .yaml.
     #[arg(value_name = "FILE", required = true, num_args = 2..)]
     files: Vec<PathBuf>,
 }
@@ -19,10 +19,8 @@ pub struct Args {
 pub fn run(Args { level, mut files }: Args) -> anyhow::Result<ExitCode> {
     let file = files.pop().expect("two or more are required");
     let mut problems = Problems::new();
-    let earlier: Vec<_> = files
-        .iter()
-        .filter_map(|file| problems.absorb(parse_file(file).map_err(Problems::from)))
-        .collect();
+    let earlier: Vec<_> =
+        files.iter().filter_map(|file| problems.absorb(parse_file(file))).collect();
     let new = problems.absorb(parse_new_file(&file));
     let found = compat::check(level, &Vec::from_iter(&earlier), &problems.finish(new)?);
 

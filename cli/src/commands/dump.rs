@@ -2,34 +2,32 @@
 
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use penstock_gitops::History;
 
-use crate::registries::RegistryArgs;
+use crate::{
+    outputs::{OutputArgs, PolicyArgs},
+    registries::RegistryArgs,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to write; - is standard output.
     #[arg(default_value = "-")]
     file: PathBuf,
-    /// Replaces the file if it exists.
+    /// What to write. Default: state.
     #[arg(long)]
-    force: bool,
-    /// What to write.
-    #[arg(long, default_value = "state")]
-    format: Format,
+    format: Option<Format>,
+    /// Writes a folder for each topic into this one, with its schema files and a SchemaPolicy that points to them.
+    #[arg(long, value_name = "FOLDER", conflicts_with = "file")]
+    out: Option<PathBuf>,
     /// Only subjects whose name starts with this. May be repeated.
     #[arg(long)]
     prefix: Vec<String>,
-    /// The manifests' owning team.
-    #[arg(long, value_name = "TEAM", default_value = "unassigned")]
-    owner: String,
-    /// The manifests' namespace.
-    #[arg(long)]
-    namespace: Option<String>,
-    /// The connection in --connections to read from.
-    #[arg(long = "connection", value_name = "NAME")]
-    connection_name: Option<String>,
+    #[command(flatten)]
+    policy: PolicyArgs,
+    #[command(flatten)]
+    output: OutputArgs,
     #[command(flatten)]
     registries: RegistryArgs,
 }
@@ -46,28 +44,30 @@ enum Format {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    // An empty file, as `mktemp` leaves it, and a device or pipe hold nothing to lose.
-    let is_taken = args.file.metadata().is_ok_and(|file| file.is_file() && file.len() > 0);
     ensure!(
-        !is_taken || args.force || args.file.as_os_str() == "-",
-        "{} exists; pass --force to replace it",
-        args.file.display()
+        args.out.is_none() || matches!(args.format, None | Some(Format::Manifests)),
+        "--out writes manifests, and takes no other --format"
     );
-    let connection = args.connection_name.as_deref();
-    let registry = args.registries.registry(connection)?;
+    let header = args.policy.header();
+    let registry = args.registries.registry(header.connection)?;
     let history =
-        History::of_registry(&registry, &args.prefix, args.format == Format::History).await?;
-    let text = match args.format {
+        History::of_registry(&registry, &args.prefix, args.format == Some(Format::History)).await?;
+    if let Some(folder) = &args.out {
+        let files = history.to_files(&header).into_iter();
+        let files: Vec<_> = files.map(|(file, text)| (folder.join(file), text)).collect();
+        ensure!(!files.is_empty(), "the registry has no such subject, so nothing is written");
+        args.output.write(&files)?;
+        writeln!(std::io::stdout(), "Wrote {} files to {}.", files.len(), folder.display())?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let text = match args.format.unwrap_or(Format::State) {
         Format::State => history.to_state_file(),
-        Format::Manifests => {
-            history.to_manifests(args.namespace.as_deref(), connection, &args.owner)
-        }
+        Format::Manifests => history.to_manifests(&header),
         Format::History => history.to_json(),
     };
     match args.file.to_str() {
         Some("-") => std::io::stdout().write_all(text.as_bytes())?,
-        _ => std::fs::write(&args.file, text)
-            .with_context(|| format!("cannot write {}", args.file.display()))?,
+        _ => args.output.write(&[(args.file, text)])?,
     }
     Ok(ExitCode::SUCCESS)
 }

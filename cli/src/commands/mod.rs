@@ -6,6 +6,7 @@ mod check;
 mod compat;
 mod demo;
 mod dump;
+mod init;
 mod operator;
 mod peek;
 mod redrive;
@@ -27,6 +28,8 @@ pub enum Command {
     Run(run::Args),
     /// Sends a Pipe's dead letters through it again, to the sinks that missed them.
     Redrive(redrive::Args),
+    /// Writes a SchemaPolicy for the schema files in a folder.
+    Init(init::Args),
     /// Plans a change to schemas, and refuses one that would break a reader. It changes nothing.
     #[command(visible_alias = "plan")]
     Check(check::Args),
@@ -52,6 +55,7 @@ impl Command {
             Self::Test(args) => test::run(args),
             Self::Run(args) => run::run(args),
             Self::Redrive(args) => redrive::run(args),
+            Self::Init(args) => init::run(args),
             Self::Check(args) => check::run(args),
             Self::Apply(args) => apply::run(args),
             Self::Dump(args) => dump::run(args),

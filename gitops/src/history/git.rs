@@ -5,10 +5,11 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use penstock_manifest::{Document, Kind, Problems, load_text};
+use penstock_manifest::{Document, Kind, Problems, load_text, read_text};
 
 use super::{History, Version, rendered};
-use crate::project::{Declared, Project, is_state_file, link, tidy};
+use crate::paths::tidy;
+use crate::project::{Declared, Project, is_state_file, link};
 use crate::resolve::{as_registered, same_body};
 
 impl History {
@@ -273,7 +274,17 @@ impl<'a> Replay<'a> {
         project.subjects.extend(elsewhere.subjects);
         project.consumed.extend(elsewhere.consumed);
         project.level = project.level.or(elsewhere.level);
+        project.find_imports(&mut |file| self.read_import(file), &mut Problems::new());
         project
+    }
+
+    /// Libraries are often fetched by the build and never committed, so one that git lacks is taken from the disk.
+    fn read_import(&mut self, file: &Path) -> io::Result<String> {
+        self.schema_files.insert(file.into());
+        match self.files.get(file) {
+            Some(blob) => self.blobs.read(blob).map(str::to_owned),
+            None => read_text(&self.root.join(file)),
+        }
     }
 }
 
@@ -328,7 +339,7 @@ impl Drop for Blobs {
     }
 }
 
-fn git(folder: &Path, arguments: &[&str]) -> io::Result<String> {
+pub(crate) fn git(folder: &Path, arguments: &[&str]) -> io::Result<String> {
     let output = Command::new("git").current_dir(folder).args(arguments).output();
     let output = output.map_err(|error| io::Error::other(format!("git cannot be run: {error}")))?;
     if !output.status.success() {

@@ -35,9 +35,9 @@ impl History {
         registry: &Registry,
         options: &Options,
     ) -> Result<Self, Failure> {
-        let linked = link(&project.subjects, &mut Problems::new());
+        let mut linked = link(&project.subjects, &mut Problems::new());
         let mut history = Self::around(project, &linked, registry).await?;
-        let standings = standings(&linked, &history);
+        let standings = standings(&mut linked, &history);
         let changing = standings.into_iter().filter(|(_, standing)| *standing == Standing::Changed);
         let changing = changing.map(|(name, _)| name.to_owned()).collect();
         history.fetch_versions(changing, registry).await?;
@@ -88,8 +88,32 @@ impl History {
         let links = linked.iter().flat_map(|linked| &linked.links);
         let wanted = links.map(|link| (link.subject.clone(), link.pin)).collect();
         history.fetch_references(wanted, Need::Required, registry).await?;
-        history.look_up(linked, registry).await?;
+        let (imports, mut own): (Vec<_>, Vec<_>) =
+            linked.iter().cloned().partition(|linked| linked.declared.is_import);
+        if !imports.is_empty() {
+            history.look_up_imports(&imports, registry).await?;
+            own = linked.to_vec();
+            standings(&mut own, &history);
+            own.retain(|linked| !linked.declared.is_import);
+        }
+        history.look_up(&own, registry).await?;
         Ok(history)
+    }
+
+    /// One at a time, since each refers to the versions that those before it turn out to be.
+    async fn look_up_imports(
+        &mut self,
+        imports: &[Linked<'_>],
+        registry: &Registry,
+    ) -> Result<(), Failure> {
+        let names = imports.iter().map(|import| import.declared.name().into());
+        self.fetch_versions(names.collect(), registry).await?;
+        for last in 0..imports.len() {
+            let mut pinned = imports[..=last].to_vec();
+            standings(&mut pinned, self);
+            self.look_up(&pinned[last..], registry).await?;
+        }
+        Ok(())
     }
 
     /// Adds what the known versions refer to, and then what the Pipes read, which may be another team's.

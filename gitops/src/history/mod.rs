@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
+pub(crate) use git::git;
 pub(crate) use live::{each, with_retries};
 use penstock_manifest::{Place, Problem, read_text};
 use penstock_registry::{Body, Context, Registered, in_context_of};

@@ -10,7 +10,7 @@ use crate::resolve::Resolved;
 
 pub(super) fn check(subject: &Resolved) -> Vec<Finding> {
     let declared = subject.declared;
-    if !declared.policy.as_ref().is_some_and(|policy| policy.require_docs) {
+    if declared.is_import || !declared.policy.as_ref().is_some_and(|policy| policy.require_docs) {
         return Vec::new();
     }
     let (parts, fix) = match &subject.schema {

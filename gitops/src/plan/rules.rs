@@ -14,6 +14,7 @@ pub(super) fn owners(project: &Project) -> Vec<Finding> {
     let mut ownerless: Vec<_> = project
         .subjects
         .iter()
+        .filter(|subject| !subject.is_import)
         .filter_map(|subject| subject.policy.as_ref())
         .filter(|policy| policy.owner.is_none())
         .collect();

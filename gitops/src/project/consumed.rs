@@ -32,11 +32,7 @@ impl Consumed {
             },
             policy: id_of(&policy.metadata),
             connection: spec.connection.clone(),
-            origin: Origin {
-                document: document.cloned(),
-                at: format!("spec.consumes[{index}]"),
-                schema_file: None,
-            },
+            origin: Origin::new(document, format!("spec.consumes[{index}]"), None),
         });
         entries.collect()
     }

@@ -9,12 +9,15 @@ use penstock_registry::split_context;
 use penstock_schema::compat::Level;
 use penstock_schema::{Outline, ParseError, SchemaSource, SchemaType};
 
+use crate::schema_file::Lines;
+
 /// What the subjects of one SchemaPolicy share.
 pub struct Policy {
     pub namespace: String,
     pub name: String,
     pub connection: Option<String>,
     pub owner: Option<Owner>,
+    pub(crate) import_paths: Vec<PathBuf>,
     pub(crate) require_docs: bool,
     pub(crate) place: Option<Place>,
 }
@@ -29,6 +32,8 @@ pub struct Declared {
     pub level: Option<Level>,
     /// `None` for a subject of a state file.
     pub policy: Option<Arc<Policy>>,
+    /// Somebody else's file that a subject imports. Other policies may register it too, in other versions.
+    pub(crate) is_import: bool,
     pub(crate) outline: Outline,
     pub(crate) origin: Origin,
 }
@@ -40,6 +45,7 @@ pub(crate) struct Origin {
     /// The subject's field path.
     pub at: String,
     pub schema_file: Option<PathBuf>,
+    pub lines: Lines,
 }
 
 impl Declared {
@@ -88,6 +94,10 @@ impl Declared {
 }
 
 impl Origin {
+    pub fn new(document: Option<&Document>, at: String, schema_file: Option<PathBuf>) -> Self {
+        Self { document: document.cloned(), at, schema_file, lines: Lines::default() }
+    }
+
     /// The place of one of the subject's fields, such as `.references[0]`.
     pub fn place(&self, field: &str) -> Option<Place> {
         Some(self.document.as_ref()?.place(&format!("{}{field}", self.at)))
@@ -113,11 +123,7 @@ impl Origin {
 
     fn line(&self, text: &str, line: usize) -> Option<Place> {
         if let Some(file) = &self.schema_file {
-            return Some(Place {
-                file: file.to_string_lossy().into(),
-                line: line as u64,
-                column: 1,
-            });
+            return Some(self.lines.place(file, line));
         }
         // A schema of several lines is taken to be a block, which starts below its key.
         let key = self.place(".schema")?;

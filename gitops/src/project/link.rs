@@ -7,7 +7,8 @@ use penstock_manifest::{Problem, Problems};
 use penstock_registry::{in_context_of, split_context};
 use penstock_schema::SchemaType;
 
-use super::{Declared, tidy};
+use super::Declared;
+use crate::paths::{beside, tidy};
 
 #[derive(Clone)]
 pub(crate) struct Link {
@@ -19,6 +20,7 @@ pub(crate) struct Link {
     pub field: String,
 }
 
+#[derive(Clone)]
 pub(crate) struct Linked<'a> {
     pub declared: &'a Declared,
     pub links: Vec<Link>,
@@ -28,12 +30,29 @@ pub(crate) struct Linked<'a> {
 pub(crate) fn link<'a>(subjects: &'a [Declared], problems: &mut Problems) -> Vec<Linked<'a>> {
     let mut unique: Vec<&Declared> = Vec::new();
     let mut positions: HashMap<&str, usize> = HashMap::new();
-    for declared in subjects {
+    let (imports, own): (Vec<_>, Vec<_>) = subjects.iter().partition(|subject| subject.is_import);
+    for declared in own.into_iter().chain(imports) {
         let first = *positions.entry(declared.name()).or_insert(unique.len());
         let Some(first) = unique.get(first) else {
             unique.push(declared);
             continue;
         };
+        // A declared subject takes the place of an import, and policies share an import that is the same.
+        if declared.is_import {
+            if first.is_import && first.source != declared.source {
+                let place = first
+                    .origin
+                    .place("")
+                    .map(|place| format!(" than at {place}"))
+                    .unwrap_or_default();
+                let message = format!(
+                    "{} has another text here{place}; give both policies the same file",
+                    declared.name()
+                );
+                problems.push(declared.origin.problem("", message));
+            }
+            continue;
+        }
         // Within one policy, its own validation has said so.
         if first.policy.as_ref().map(std::sync::Arc::as_ptr)
             != declared.policy.as_ref().map(std::sync::Arc::as_ptr)
@@ -106,21 +125,14 @@ fn links_of(declared: &Declared, all: &[&Declared], problems: &mut Problems) -> 
         if links.iter().any(|link| link.name == *name) {
             continue;
         }
-        let mut offers: Vec<_> =
-            all.iter().filter_map(|&other| Some((fit(declared, name, other)?, other))).collect();
-        // Contexts often hold copies of the same types.
-        let is_near =
-            |other: &Declared| split_context(other.name()).0 == split_context(declared.name()).0;
-        if offers.iter().any(|(_, other)| is_near(other)) {
-            offers.retain(|(_, other)| is_near(other));
-        }
-        let brought_in = |other: &Declared| links.iter().any(|link| link.subject == other.name());
-        if declared.source.schema_type == SchemaType::Avro
-            && offers.iter().any(|(_, other)| brought_in(other))
-        {
+        let brought_in = |other: &&Declared| {
+            links.iter().any(|link| link.subject == other.name())
+                && fit(declared, name, other).is_some()
+        };
+        if declared.source.schema_type == SchemaType::Avro && all.iter().any(brought_in) {
             continue;
         }
-        match best(declared, name, offers) {
+        match best(declared, name, all) {
             Ok(None) => {}
             Ok(Some(other)) => links.push(Link {
                 name: name.clone(),
@@ -134,28 +146,41 @@ fn links_of(declared: &Declared, all: &[&Declared], problems: &mut Problems) -> 
     links
 }
 
+/// The subjects that answer best to a name that `user` needs.
+pub(crate) fn sources_of<'a>(
+    user: &Declared,
+    name: &str,
+    all: &[&'a Declared],
+) -> Vec<&'a Declared> {
+    // Contexts often hold copies of the same types, so the user's own comes first.
+    let is_far = |other: &Declared| split_context(other.name()).0 != split_context(user.name()).0;
+    let rank = |other: &Declared| fit(user, name, other).map(|fit| (is_far(other), fit));
+    let offers: Vec<_> = all.iter().filter_map(|&other| Some((rank(other)?, other))).collect();
+    let closest = offers.iter().map(|(rank, _)| *rank).min();
+    offers.into_iter().filter(|(rank, _)| Some(*rank) == closest).map(|(_, other)| other).collect()
+}
+
 fn best<'a>(
     user: &Declared,
     name: &str,
-    mut offers: Vec<(u8, &'a Declared)>,
+    all: &[&'a Declared],
 ) -> Result<Option<&'a Declared>, Problem> {
-    let closest = offers.iter().map(|(fit, _)| *fit).min();
-    offers.retain(|(fit, _)| Some(*fit) == closest);
+    let offers = sources_of(user, name, all);
     if offers.len() > 1 {
-        let names: Vec<_> = offers.iter().map(|(_, other)| other.name()).collect();
+        let names: Vec<_> = offers.iter().map(|other| other.name()).collect();
         let message = format!(
             "`{name}` could come from {}: choose one under `references`",
             names.join(" or ")
         );
         return Err(user.origin.problem(".name", message));
     }
-    Ok(offers.first().map(|(_, other)| *other))
+    Ok(offers.first().copied())
 }
 
 /// How well `other` answers to a name that `user` needs. Lower is better.
 fn fit(user: &Declared, name: &str, other: &Declared) -> Option<u8> {
     let schema_type = user.source.schema_type;
-    if other.source.schema_type != schema_type || other.name() == user.name() {
+    if other.source.schema_type != schema_type || other.name() == user.name() || other.is_import {
         return None;
     }
     let defines = &other.outline.defines;
@@ -164,15 +189,10 @@ fn fit(user: &Declared, name: &str, other: &Declared) -> Option<u8> {
         return Some(if other.name() == name { 0 } else { 1 + u8::from(depth > 0) });
     }
     let file = other.origin.schema_file.as_deref();
-    let beside = user
-        .origin
-        .schema_file
-        .as_deref()
-        .and_then(Path::parent)
-        .map(|folder| tidy(&folder.join(name)));
+    let nearby = user.origin.schema_file.as_deref().map(|own| beside(own, name));
     let tests = [
         other.name() == name || defines.iter().any(|id| id == name),
-        file.is_some() && file == beside.as_deref(),
+        file.is_some() && file == nearby.as_deref(),
         file.is_some_and(|file| file.ends_with(tidy(Path::new(name)))),
         defines.iter().any(|id| id.strip_suffix(name).is_some_and(|base| base.ends_with('/'))),
     ];

@@ -2,17 +2,18 @@
 
 mod consumed;
 mod declared;
+mod imports;
 mod link;
 mod state_file;
 
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use consumed::Consumed;
 pub use declared::{Declared, Policy, topics_of};
 pub(crate) use declared::{Origin, topic_of};
-pub(crate) use link::{Link, Linked, in_order, link};
+pub(crate) use link::{Link, Linked, in_order, link, sources_of};
 use penstock_crds::{Pipe, SchemaPolicy, SchemaType as WrittenType, Subject};
 use penstock_manifest::{
     Document, Kind, Problem, Problems, check_policy, load, namespace_of, read_text,
@@ -21,8 +22,9 @@ use penstock_schema::SchemaType;
 use penstock_schema::compat::Level;
 pub(crate) use state_file::is_state_file;
 
+use crate::paths::{ReadFile, tidy};
 use crate::readers::PipeReader;
-use crate::schema_file::{source_of, type_of};
+use crate::schema_file::{SchemaText, is_idl, type_of};
 
 #[derive(Clone, Default)]
 pub struct Project {
@@ -36,9 +38,6 @@ pub struct Project {
     /// All that the paths hold, Secrets and others' resources included.
     pub documents: Vec<Document>,
 }
-
-/// Gives a schema file's text: from the disk, or from a commit.
-pub(crate) type ReadFile<'a> = &'a mut dyn FnMut(&Path) -> io::Result<String>;
 
 impl Project {
     /// Whatever can be read comes back, so that later steps can add their problems to these.
@@ -77,6 +76,8 @@ impl Project {
 
         let mut project =
             Self::declared_in(&documents, paths, &mut |file| read_text(file), problems);
+        project.check_import_paths(problems);
+        project.find_imports(&mut |file| read_text(file), problems);
         for document in documents.iter().filter(|document| document.kind() == Kind::Pipe) {
             let Some(pipe) = document.read::<Pipe>("", problems) else { continue };
             let reader = PipeReader::new(&pipe, Some(document.clone()));
@@ -117,23 +118,20 @@ impl Project {
             });
         }
         let spec = &resource.spec;
+        let folder = document.map_or(Path::new(""), folder_of);
         let policy = Arc::new(Policy {
             namespace: namespace_of(&resource.metadata).into(),
             name: resource.metadata.name.clone().unwrap_or_default(),
             connection: spec.connection.clone(),
             owner: spec.owner.clone(),
+            import_paths: spec.import_paths.iter().map(|path| tidy(&folder.join(path))).collect(),
             require_docs: spec.rules.as_ref().is_some_and(|rules| rules.require_docs),
             place: document.map(|document| document.place("spec.owner")),
         });
         self.consumed.extend(Consumed::of(resource, document));
-        let folder = document.map_or(Path::new(""), folder_of);
         for (index, subject) in spec.subjects.iter().enumerate() {
             let schema_file = subject.schema_file.as_ref().map(|file| tidy(&folder.join(file)));
-            let origin = Origin {
-                document: document.cloned(),
-                at: format!("spec.subjects[{index}]"),
-                schema_file,
-            };
+            let origin = Origin::new(document, format!("spec.subjects[{index}]"), schema_file);
             let text = match (&origin.schema_file, &subject.schema) {
                 (Some(file), _) => {
                     read(file).map_err(|error| unreadable(&origin, ".schemaFile", file, error))
@@ -141,16 +139,16 @@ impl Project {
                 (None, Some(text)) => Ok(text.clone()),
                 (None, None) => continue,
             };
-            let declared =
-                text.and_then(|text| declare(subject.clone(), text, origin)).map(|declared| {
-                    Declared {
-                        level: declared.level.or(spec.compatibility.map(declared::level)),
-                        policy: Some(policy.clone()),
-                        ..declared
-                    }
-                });
-            self.subjects.extend(problems.absorb(declared.map_err(Problems::from)));
+            let declared = text
+                .map_err(Problems::from)
+                .and_then(|text| declare(subject.clone(), &text, origin, read));
+            self.subjects.extend(problems.absorb(declared).map(|declared| Declared {
+                level: declared.level.or(spec.compatibility.map(declared::level)),
+                policy: Some(policy.clone()),
+                ..declared
+            }));
         }
+        self.add_imports(&spec.imports, &policy, document, problems);
     }
 
     /// Adds Pipes from a cluster. One that the paths hold too counts as the paths have it, and an invalid one,
@@ -222,20 +220,35 @@ impl Project {
     }
 }
 
-fn declare(spec: Subject, text: String, origin: Origin) -> Result<Declared, Problem> {
+/// `read` gives the files that an IDL file imports.
+pub(crate) fn declare(
+    mut spec: Subject,
+    text: &str,
+    mut origin: Origin,
+    read: ReadFile,
+) -> Result<Declared, Problems> {
     let schema_type = match spec.schema_type {
         Some(WrittenType::Avro) => SchemaType::Avro,
         Some(WrittenType::Protobuf) => SchemaType::Protobuf,
         Some(WrittenType::Json) => SchemaType::Json,
         None => origin.schema_file.as_deref().and_then(type_of).unwrap_or_default(),
     };
-    let source = source_of(schema_type, &text);
+    let SchemaText { source, lines } = match &origin.schema_file {
+        Some(file) => {
+            // The choice is spent here: what is left is a plain Avro schema.
+            let record = spec.message_type.take_if(|_| is_idl(file));
+            SchemaText::of_file(file, text, schema_type, record.as_deref(), read)?
+        }
+        None => SchemaText::plain(schema_type, text),
+    };
+    origin.lines = lines;
     let outline = source.outline().map_err(|error| origin.schema_problem(&source.text, error))?;
     Ok(Declared {
         level: spec.compatibility.map(declared::level),
         spec,
         source,
         policy: None,
+        is_import: false,
         outline,
         origin,
     })
@@ -247,17 +260,4 @@ fn unreadable(origin: &Origin, field: &str, file: &Path, error: io::Error) -> Pr
 
 fn folder_of(document: &Document) -> &Path {
     Path::new(document.file()).parent().unwrap_or(Path::new(""))
-}
-
-/// Takes `.` and `..` out of a path without asking the disk, since the path may be a commit's.
-pub(crate) fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if tidy.file_name().is_some() => _ = tidy.pop(),
-            other => tidy.push(other),
-        }
-    }
-    tidy
 }

@@ -11,7 +11,8 @@ use penstock_rules::closest;
 use serde::Deserialize;
 
 use super::declared::level;
-use super::{Origin, Project, ReadFile, declare, folder_of, tidy, unreadable};
+use super::{Origin, Project, declare, folder_of, unreadable};
+use crate::paths::{ReadFile, tidy};
 
 #[derive(Deserialize)]
 struct StateFile {
@@ -65,11 +66,7 @@ pub(super) fn merge(
         problems.extend(document.locate(found));
 
         for (index, subject) in subjects.into_iter().enumerate() {
-            let mut origin = Origin {
-                document: Some(document.clone()),
-                at: format!("subjects[{index}]"),
-                schema_file: None,
-            };
+            let mut origin = Origin::new(Some(document), format!("subjects[{index}]"), None);
             let text = match (&subject.schema_file, &subject.schema) {
                 (Some(file), _) => {
                     // The other tool looks beside the first state file, although its manual says beside each.
@@ -87,9 +84,12 @@ pub(super) fn merge(
                 (None, Some(text)) => Ok(text.clone()),
                 (None, None) => Err(origin.problem("", "set `file` or `schema`")),
             };
-            match text.and_then(|text| declare(subject, text, origin)) {
+            match text
+                .map_err(Problems::from)
+                .and_then(|text| declare(subject, &text, origin, read))
+            {
                 Ok(declared) => _ = merged.insert(declared.name().to_owned(), declared),
-                Err(problem) => problems.push(problem),
+                Err(found) => problems.extend(found),
             }
         }
     }

@@ -29,12 +29,44 @@ pub fn load(paths: &[PathBuf], problems: &mut Problems) -> Vec<Document> {
                     if in_folder
                         && has_extension(&file, &["json"])
                         && !source.text.contains("apiVersion") => {}
+                Ok(source) if source.text.contains("{{") => {
+                    let is_ours = !in_folder || may_be_ours(&source.text);
+                    let mut found = Problems::new();
+                    documents.extend(source.documents(&mut found));
+                    // A chart's other templates lie beside manifests, and are not YAML until they are rendered.
+                    let reported = found.into_iter().filter(|it| is_ours || !is_syntax(it));
+                    problems.extend(reported.map(with_template_hint));
+                }
                 Ok(source) => documents.extend(source.documents(problems)),
                 Err(problem) => problems.push(problem),
             }
         }
     }
     documents
+}
+
+/// Goes by single lines, for a text that does not parse.
+fn may_be_ours(text: &str) -> bool {
+    let values = |key| {
+        text.lines().filter_map(move |line| line.trim_start_matches([' ', '-']).strip_prefix(key))
+    };
+    let is_state_file =
+        values("kind:").next().is_none() && text.lines().any(|line| line.starts_with("subjects:"));
+    is_state_file
+        || values("apiVersion:").any(|version| version.contains("penstock"))
+        || values("kind:").any(|kind| kind.contains("SchemaPolicy"))
+}
+
+fn is_syntax(problem: &Problem) -> bool {
+    problem.field.is_empty()
+}
+
+fn with_template_hint(mut problem: Problem) -> Problem {
+    if is_syntax(&problem) {
+        problem.message +=
+            "; if this is a template, pass what `helm template` makes of it as `-`, in its place";
+    }
+    problem
 }
 
 /// The documents in a text. Messages call it `name`.

@@ -26,6 +26,9 @@ pub fn check_policy(policy: &SchemaPolicy) -> Result<(), Problems> {
         problems.check(format!("{at}.subject"), not_blank(&consumed.subject));
         check_consumer(&consumed.name, &consumed.fields, &at, &mut problems);
     }
+    for (index, import) in spec.imports.iter().enumerate() {
+        problems.check(format!("spec.imports[{index}].name"), not_blank(&import.name));
+    }
     check_subjects(&spec.subjects, "spec.subjects", &mut problems);
     for (index, subject) in spec.subjects.iter().enumerate() {
         let given =

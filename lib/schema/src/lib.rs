@@ -19,7 +19,7 @@ pub use error::ParseError;
 pub use shape::{JsonStyle, Shape, TimeUnit};
 pub use source::{
     MAX_REFERENCE_DEPTH, MAX_REFERENCES, MAX_SCHEMA_BYTES, Outline, Reference, SchemaSource,
-    SchemaType,
+    SchemaType, read_json,
 };
 
 /// A parsed schema with everything that it refers to. Cheap to clone.

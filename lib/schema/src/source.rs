@@ -42,9 +42,9 @@ impl SchemaType {
     /// The type that a file's extension (without its dot) stands for.
     pub fn from_extension(extension: &str) -> Option<Self> {
         match extension {
-            "avsc" => Some(Self::Avro),
+            "avsc" | "avro" | "avdl" => Some(Self::Avro),
             "proto" => Some(Self::Protobuf),
-            "json" => Some(Self::Json),
+            "json" | "yaml" | "yml" => Some(Self::Json),
             _ => None,
         }
     }
@@ -149,8 +149,8 @@ pub(crate) fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)
 }
 
-/// Reads the JSON of an Avro or JSON schema. Registries take comments in it.
-pub(crate) fn read_json(text: &str) -> Result<Value, ParseError> {
+/// JSON with its comments blanked, and every line where it was.
+pub(crate) fn without_comments(text: &str) -> Vec<u8> {
     let text = without_bom(text);
     let mut plain = Vec::with_capacity(text.len());
     if StripComments::with_settings(CommentSettings::c_style(), text.as_bytes())
@@ -166,7 +166,12 @@ pub(crate) fn read_json(text: &str) -> Result<Value, ParseError> {
     {
         *blanked = b'\n';
     }
-    serde_json::from_slice(&plain).map_err(|error| {
+    plain
+}
+
+/// Reads the JSON of an Avro or JSON schema. Registries take comments in it.
+pub fn read_json(text: &str) -> Result<Value, ParseError> {
+    serde_json::from_slice(&without_comments(text)).map_err(|error| {
         let message = error.to_string();
         let reason = message.split(" at line ").next().unwrap_or_default();
         ParseError::new(format!("not valid JSON: {reason}")).at(Some(error.line().max(1)))

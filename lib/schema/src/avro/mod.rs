@@ -1,5 +1,6 @@
 //! Avro schemas as registries really hold them: names are not checked, and defaults are kept as written, valid or not.
 
+pub mod idl;
 mod logical;
 mod lower;
 mod parse;

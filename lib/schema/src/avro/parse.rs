@@ -298,11 +298,11 @@ fn aliases_of(object: &Object) -> impl Iterator<Item = &str> {
     object.get("aliases").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
-fn namespace_of(full_name: &str) -> &str {
+pub(super) fn namespace_of(full_name: &str) -> &str {
     full_name.rsplit_once('.').map_or("", |(namespace, _)| namespace)
 }
 
-fn qualify(name: &str, namespace: &str) -> String {
+pub(super) fn qualify(name: &str, namespace: &str) -> String {
     if name.contains('.') || namespace.is_empty() {
         name.trim_start_matches('.').to_owned()
     } else {

@@ -85,7 +85,10 @@ pub fn breaks(old: &Schema, new: &Schema, direction: Direction) -> Vec<Break> {
 pub fn flaws(schema: &Schema) -> Vec<String> {
     match schema {
         Schema::Avro(schema) => avro_flaws::flaws(schema),
-        Schema::Json(schema) => json::flaws(schema),
+        Schema::Json(schema) => match schema.meta_flaws() {
+            flaws if flaws.is_empty() => json::flaws(schema),
+            flaws => flaws,
+        },
         Schema::Protobuf(_) => Vec::new(),
     }
 }

@@ -285,7 +285,7 @@ fn what_a_registry_cannot_parse_is_a_flaw() {
         (status(json!(["OPEN"]), "SHUT"), "`SHUT` is no symbol"),
         (
             parse(SchemaType::Json, json!({"properties": {"id": {"required": true}}})),
-            "must be a list",
+            "`/properties/id/required` is not valid",
         ),
     ] {
         let found = flaws(&schema);

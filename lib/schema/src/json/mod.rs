@@ -1,10 +1,12 @@
 //! JSON Schema: the document, the documents that it refers to, and `$ref` among them. Nothing is ever fetched.
 
 mod lower;
+mod meta;
 
 use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
+pub use meta::line_of;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 

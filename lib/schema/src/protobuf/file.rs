@@ -20,6 +20,8 @@ use crate::ParseError;
 use crate::error::line_at;
 use crate::source::without_bom;
 
+const NO_EDITIONS: &str = "the syntax must be proto2 or proto3: editions are not supported";
+
 /// Options that are kept, since they change how a file links or how its messages are written.
 const KEPT_OPTIONS: [&str; 4] = ["allow_alias", "deprecated", "map_entry", "packed"];
 
@@ -36,14 +38,15 @@ pub(super) fn read(
         Some(bytes) => FileDescriptorProto::decode(bytes.as_slice())
             .map_err(|_| ParseError::new("neither .proto text nor a base64 file descriptor"))?,
         None => protox_parse::parse(path, text).map_err(|error| {
-            ParseError::new(error.to_string())
-                .at(error.span().map(|span| line_at(text, span.start)))
+            let start = error.span().map(|span| span.start);
+            let rest = start.and_then(|start| text.get(start..)?.strip_prefix("edition"));
+            let is_edition = rest.is_some_and(|rest| rest.trim_start().starts_with('='));
+            let message = if is_edition { NO_EDITIONS.into() } else { error.to_string() };
+            ParseError::new(message).at(start.map(|start| line_at(text, start)))
         })?,
     };
     if !matches!(file.syntax.as_deref(), None | Some("proto2" | "proto3")) {
-        return Err(ParseError::new(
-            "the syntax must be proto2 or proto3: editions are not supported",
-        ));
+        return Err(ParseError::new(NO_EDITIONS));
     }
     file.name = Some(path.to_owned());
     file.options = None;
