@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use penstock_rules::{FieldPath, Found, Segment};
+use penstock_rules::{FieldPath, Segment};
+use penstock_schema::protobuf::ProtobufSchema;
 use penstock_schema::shape::Kind;
 use penstock_schema::{JsonStyle, Schema, Shape};
 use serde::Serialize;
@@ -20,9 +21,16 @@ pub struct FieldChange {
     pub to: Option<String>,
 }
 
-/// The messages that a Protobuf subject's records may be: those that no other contains. Otherwise the one shape.
+/// The detailed shapes that a subject's records may have: for Protobuf, those of its [`outermost`] messages.
 pub(crate) fn roots(schema: &Schema, style: JsonStyle) -> Vec<Arc<Shape>> {
-    let Schema::Protobuf(protobuf) = schema else { return vec![schema.shape(style)] };
+    let Schema::Protobuf(protobuf) = schema else { return vec![schema.detailed_shape(style)] };
+    let messages = outermost(protobuf).into_iter().filter_map(|name| protobuf.message_named(&name));
+    let shapes: Vec<_> = messages.map(|message| protobuf.shape(&message, style)).collect();
+    if shapes.is_empty() { vec![schema.shape(style)] } else { shapes }
+}
+
+/// The full names of the top-level messages that no other contains, or else of the first.
+pub(crate) fn outermost(protobuf: &ProtobufSchema) -> Vec<String> {
     let messages = protobuf.indexed_messages();
     let mut contained = HashSet::new();
     for (_, message) in &messages {
@@ -42,8 +50,12 @@ pub(crate) fn roots(schema: &Schema, style: JsonStyle) -> Vec<Arc<Shape>> {
     let outermost = messages.iter().filter(|(indexes, message)| {
         indexes.len() == 1 && !contained.contains(message.full_name())
     });
-    let shapes: Vec<_> = outermost.map(|(_, message)| protobuf.shape(message, style)).collect();
-    if shapes.is_empty() { vec![schema.shape(style)] } else { shapes }
+    let names: Vec<_> = outermost.map(|(_, message)| message.full_name().to_owned()).collect();
+    if names.is_empty() {
+        Vec::from_iter(messages.first().map(|(_, it)| it.full_name().into()))
+    } else {
+        names
+    }
 }
 
 /// The shape in `schema` that succeeds one of an earlier version's roots.
@@ -70,8 +82,12 @@ pub(crate) fn diff(old: &Schema, new: &Schema) -> Vec<FieldChange> {
     for root in &old_roots {
         let message =
             name_of(root).filter(|_| old_roots.len() > 1).and_then(|name| name.rsplit('.').next());
-        for (path, was, is) in differences(root, &successor(root, new, style)) {
-            let [from, to] = [was, is].map(|shape| shape.map(|shape| describe(&shape)));
+        let next = successor(root, new, style);
+        if let Some(name) = message.filter(|_| name_of(&next) != name_of(root)) {
+            changes.push(FieldChange { path: name.into(), from: Some("message".into()), to: None });
+            continue;
+        }
+        for (path, from, to) in differences(root, &next) {
             let path = FieldPath(
                 message.map(|name| Segment::Name(name.into())).into_iter().chain(path.0).collect(),
             );
@@ -81,9 +97,11 @@ pub(crate) fn diff(old: &Schema, new: &Schema) -> Vec<FieldChange> {
     changes
 }
 
-pub(crate) type Difference = (FieldPath, Option<Arc<Shape>>, Option<Arc<Shape>>);
-
-pub(crate) fn differences(old: &Arc<Shape>, new: &Arc<Shape>) -> Vec<Difference> {
+/// Each field with the types that it had and has, in words.
+fn differences(
+    old: &Arc<Shape>,
+    new: &Arc<Shape>,
+) -> Vec<(FieldPath, Option<String>, Option<String>)> {
     let (old, new) = (fields(old), fields(new));
     let is_topmost = |path: &FieldPath, other: &IndexMap<FieldPath, _>| {
         let parent = path.0[..path.0.len().saturating_sub(1)]
@@ -93,35 +111,53 @@ pub(crate) fn differences(old: &Arc<Shape>, new: &Arc<Shape>) -> Vec<Difference>
     };
     let mut found = Vec::new();
     for (path, was) in &old {
-        match new.get(path) {
-            Some(is) if describe(was) != describe(is) => {
-                found.push((path.clone(), Some(was.clone()), Some(is.clone())))
-            }
-            None if is_topmost(path, &new) => found.push((path.clone(), Some(was.clone()), None)),
+        let from = was.describe();
+        match new.get(path).map(|is| described_since(is, was)) {
+            Some(to) if from != to => found.push((path.clone(), Some(from), Some(to))),
+            None if is_topmost(path, &new) => found.push((path.clone(), Some(from), None)),
             _ => {}
         }
     }
     let added = new.iter().filter(|(path, _)| !old.contains_key(*path) && is_topmost(path, &old));
-    found.extend(added.map(|(path, is)| (path.clone(), None, Some(is.clone()))));
+    found.extend(added.map(|(path, is)| (path.clone(), None, Some(is.describe()))));
     found
+}
+
+/// Also names the keywords that a shape cannot express, if they differ.
+fn described_since(is: &Shape, was: &Shape) -> String {
+    let (has, had) = (is.unknown_keywords(), was.unknown_keywords());
+    let changed: BTreeSet<_> =
+        has.symmetric_difference(&had).map(|(keyword, _)| *keyword).collect();
+    if changed.is_empty() {
+        return is.describe();
+    }
+    format!("{}, with a change to {}", is.describe(), Vec::from_iter(changed).join(" and "))
 }
 
 /// The shape itself under the empty path, and every field in it. One that may be left out counts as nullable.
 pub(crate) fn fields(shape: &Arc<Shape>) -> IndexMap<FieldPath, Arc<Shape>> {
-    fn collect(shape: &Shape, path: &mut FieldPath, found: &mut IndexMap<FieldPath, Arc<Shape>>) {
+    fn collect(
+        shape: &Shape,
+        path: &mut FieldPath,
+        found: &mut IndexMap<FieldPath, Vec<Arc<Shape>>>,
+    ) {
         match &shape.kind {
             Kind::Record(record) => {
                 for field in &record.fields {
                     path.0.push(Segment::Name(field.name.clone()));
                     let own = field.shape.with_nullable(field.shape.nullable || field.optional);
-                    let in_another_branch = found.get(path).cloned();
-                    found.insert(
-                        path.clone(),
-                        in_another_branch.map_or(own.clone(), |other| Shape::union([other, own])),
-                    );
+                    found.entry(path.clone()).or_default().push(own);
                     collect(&field.shape, path, found);
                     path.0.pop();
                 }
+                let detail = shape.detail.iter();
+                path.0.push(Segment::Each);
+                for others in
+                    detail.flat_map(|it| it.patterns.iter().map(|(_, it)| it).chain(&it.others))
+                {
+                    collect(others, path, found);
+                }
+                path.0.pop();
             }
             Kind::Map(values) => {
                 path.0.push(Segment::Each);
@@ -135,122 +171,9 @@ pub(crate) fn fields(shape: &Arc<Shape>) -> IndexMap<FieldPath, Arc<Shape>> {
             _ => {}
         }
     }
-    let mut found = IndexMap::from([(FieldPath::default(), shape.clone())]);
+    let mut found = IndexMap::from([(FieldPath::default(), vec![shape.clone()])]);
     collect(shape.resolved(), &mut FieldPath::default(), &mut found);
-    found
-}
-
-/// Whether a branch of a union loses the field, which a path still finds in another. Branches come, go and may have no
-/// name, so the signs are a named record that loses it, or both fewer records with it and more without.
-pub(crate) fn is_lost_in_a_branch(path: &FieldPath, old: &Arc<Shape>, new: &Arc<Shape>) -> bool {
-    let [was, is] = [old, new].map(|shape| {
-        let mut passed = Vec::new();
-        records_on(&path.0, shape, &mut HashSet::new(), &mut passed);
-        passed
-    });
-    let count = |all: &[Passed], has| all.iter().filter(|record| record.has_field == has).count();
-    let mut named = was.iter().filter(|record| record.has_field && record.name.is_some());
-    (count(&is, true) < count(&was, true) && count(&is, false) > count(&was, false))
-        || named.any(|record| {
-            is.contains(&Passed { has_field: false, ..*record }) && !is.contains(record)
-        })
-}
-
-/// A record on the way along a path.
-#[derive(PartialEq)]
-struct Passed<'a> {
-    name: Option<&'a str>,
-    segments_left: usize,
-    has_field: bool,
-}
-
-fn records_on<'a>(
-    path: &[Segment],
-    shape: &'a Arc<Shape>,
-    links: &mut HashSet<(&'a str, usize)>,
-    passed: &mut Vec<Passed<'a>>,
-) {
-    let Some((first, rest)) = path.split_first() else { return };
-    if matches!(&shape.kind, Kind::Link(link) if !links.insert((link.name(), path.len()))) {
-        return;
-    }
-    match (&shape.resolved().kind, first) {
-        (Kind::Union(branches), _) => {
-            branches.iter().for_each(|branch| records_on(path, branch, links, passed));
-        }
-        (Kind::List(items), Segment::Name(_)) => records_on(path, items, links, passed),
-        (Kind::List(inner) | Kind::Map(inner), _) => records_on(rest, inner, links, passed),
-        (Kind::Record(record), _) => {
-            let has_field = matches!(FieldPath(path.to_vec()).find(shape), Found::Field(_));
-            passed.push(Passed {
-                name: record.name.as_deref(),
-                segments_left: path.len(),
-                has_field,
-            });
-            for field in &record.fields {
-                if first.name().is_none_or(|name| name == field.name) {
-                    records_on(rest, &field.shape, links, passed);
-                }
-            }
-        }
-        _ => {}
-    }
-}
-
-/// A type in words, such as `list of string or null`.
-pub fn describe(shape: &Shape) -> String {
-    let mut types = Vec::from_iter(types(shape, true));
-    types.sort_by_key(|name| name == "null");
-    types.join(" or ")
-}
-
-/// Whether a reader can meet a kind of value that it could not before. Scales, units and symbols are the
-/// business of the compatibility check.
-pub(crate) fn is_retyped(old: &Shape, new: &Shape) -> bool {
-    old.kind != Kind::Any && !types(new, false).is_subset(&types(old, false))
-}
-
-fn types(shape: &Shape, exact: bool) -> BTreeSet<String> {
-    let detail = |name: &str, detail: String| {
-        if exact { format!("{name}({detail})") } else { name.to_owned() }
-    };
-    let within = |container: &str, inner: &Shape| {
-        let wrap = |inner: &str| {
-            if inner == "null" {
-                format!("{container} with nulls")
-            } else {
-                format!("{container} of {inner}")
-            }
-        };
-        types(inner, exact).iter().map(|inner| wrap(inner)).collect()
-    };
-    let one = |name: String| BTreeSet::from([name]);
-    let unit = |unit| format!("{unit:?}").to_lowercase();
-    let mut types = match &shape.kind {
-        Kind::Any => return one("any".into()),
-        Kind::Union(branches) => branches.iter().flat_map(|branch| types(branch, exact)).collect(),
-        Kind::List(items) => within("list", items),
-        Kind::Map(values) => within("map", values),
-        Kind::Record(_) => one("record".into()),
-        Kind::Link(link) => {
-            one(if matches!(link.target().kind, Kind::Record(_)) { "record" } else { link.name() }
-                .into())
-        }
-        Kind::Int32 => one("int".into()),
-        Kind::Int64 => one("long".into()),
-        Kind::Float32 => one("float".into()),
-        Kind::Float64 => one("double".into()),
-        Kind::Decimal { precision: Some(precision), scale: Some(scale) } => {
-            one(detail("decimal", format!("{precision}, {scale}")))
-        }
-        Kind::Decimal { .. } => one("decimal".into()),
-        Kind::Enum(symbols) => one(detail("enum", symbols.join(", "))),
-        Kind::Time(of) => one(detail("time", unit(of))),
-        Kind::Timestamp { unit: of, utc } => {
-            one(detail(if *utc { "timestamp" } else { "local timestamp" }, unit(of)))
-        }
-        plain => one(format!("{plain:?}").to_lowercase()),
-    };
-    types.extend(shape.nullable.then(|| "null".to_owned()));
-    types
+    let in_any_branch =
+        |mut all: Vec<_>| if all.len() == 1 { all.remove(0) } else { Shape::union(all) };
+    found.into_iter().map(|(path, all)| (path, in_any_branch(all))).collect()
 }

@@ -1,16 +1,18 @@
-//! Who reads a subject, and which fields each of them depends on.
+//! A Pipe, as far as schemas bear on it.
 
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use penstock_codec::{Codec, Options, Part};
-use penstock_crds::{Consumer, Pipe, PipeSpec, Unwrap};
-use penstock_manifest::{Document, Place, Problems, Subscription, check_pipe, namespace_of};
-use penstock_rules::{FieldPath, FieldRead, Root, Rules};
+use penstock_crds::{Pipe, PipeSpec, Sink, TargetSchema, Unwrap};
+use penstock_manifest::{
+    DEFAULT_CONNECTION, Document, Place, Problems, Subscription, check_pipe, namespace_of,
+};
+use penstock_rules::Rules;
 use penstock_schema::{JsonStyle, Schema, Shape};
 
-use crate::fields::roots;
-use crate::project::{Declared, Project};
+use crate::history::History;
+use crate::project::Project;
 
 const CONTACT: &str = "penstock.dev/contact";
 
@@ -26,37 +28,6 @@ pub struct PipeReader {
     document: Option<Document>,
 }
 
-/// A Pipe or a declared consumer, as it reads one subject.
-pub struct Reader<'a> {
-    /// Such as `Pipe shop/partner` or `consumer billing`.
-    pub name: String,
-    pub contact: Option<&'a str>,
-    pub pipe: Option<&'a PipeReader>,
-    pub needs: Vec<Need>,
-}
-
-/// One field that a reader depends on.
-#[derive(Clone)]
-pub struct Need {
-    pub path: FieldPath,
-    /// What follows the reader's name in a sentence, such as ``filters on: `value.total > 0` ``.
-    pub how: String,
-    pub(crate) kind: NeedKind,
-    /// Whether the reader allows for its absence.
-    pub(crate) optional: bool,
-    pub(crate) place: Option<Place>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum NeedKind {
-    /// A map step moves or drops the field, whatever it holds.
-    Presence,
-    /// An expression reads its value.
-    Value,
-    /// An application receives it with all that it contains. For a Pipe, the path is one after `map`.
-    Whole,
-}
-
 pub(crate) fn id_of(metadata: &ObjectMeta) -> String {
     format!("{}/{}", namespace_of(metadata), metadata.name.as_deref().unwrap_or_default())
 }
@@ -67,69 +38,60 @@ pub fn follows(pipe: &PipeSpec, subject: &str) -> bool {
     reader_schema.is_some_and(|schema| schema.subject == subject && schema.version.is_none())
 }
 
+/// Whether a Kafka sink of the Pipe writes with the subject.
+pub fn writes(pipe: &PipeSpec, subject: &str) -> bool {
+    pipe.sinks.iter().filter_map(|sink| target_of(pipe, sink)).any(|it| it.subject == subject)
+}
+
+/// The schema that a Kafka sink writes with, unless that may be in another registry than the source's.
+pub(crate) fn target_of<'a>(pipe: &PipeSpec, sink: &'a Sink) -> Option<&'a TargetSchema> {
+    let (kafka, source) = (sink.kafka.as_ref()?, &pipe.source);
+    let is_the_sources = |name: &str| {
+        source.registry.is_none()
+            && name == source.connection.as_deref().unwrap_or(DEFAULT_CONNECTION)
+    };
+    let shares_registry =
+        kafka.registry.is_none() && kafka.connection.as_deref().is_none_or(is_the_sources);
+    kafka.schema.as_ref().filter(|_| shares_registry)
+}
+
 impl Project {
-    /// The Pipes that are on the subject's topics or follow it, and its declared consumers.
-    pub(crate) fn readers_of<'a>(&'a self, declared: &'a Declared) -> Vec<Reader<'a>> {
-        let topics = declared.topics();
-        let pipes = self
+    /// What `consumes` and Kafka sinks name, and the subjects that a new one may take over from on its topics.
+    pub(crate) fn other_subjects_of_readers(&self, known: &History) -> Vec<(String, Option<u32>)> {
+        let targets = self
             .pipes
             .iter()
-            .filter(|pipe| pipe.reads_any(&topics) || follows(&pipe.spec, declared.name()))
-            .map(|pipe| pipe.reader(declared.is_key()));
-        let consumers = declared.spec.consumers.iter().enumerate();
-        pipes
-            .chain(consumers.map(|(index, consumer)| Reader::consumer(declared, index, consumer)))
-            .collect()
-    }
-}
-
-impl<'a> Reader<'a> {
-    fn consumer(declared: &Declared, index: usize, consumer: &'a Consumer) -> Self {
-        let place = declared.origin.place(&format!(".consumers[{index}].fields"));
-        let needs = consumer
-            .fields
-            .iter()
-            .filter_map(|field| Need::whole(field, "reads".into(), place.clone()));
-        Self {
-            name: format!("consumer {}", consumer.name),
-            contact: consumer.contact.as_deref(),
-            pipe: None,
-            needs: needs.collect(),
-        }
+            .flat_map(|pipe| pipe.spec.sinks.iter().filter_map(|it| target_of(&pipe.spec, it)));
+        let consumed =
+            self.consumed.iter().filter(|it| !it.is_foreign).map(|it| it.subject.clone());
+        let new = self.subjects.iter().filter(|it| known.latest(it.name()).is_none());
+        let before =
+            new.flat_map(|it| it.topics().into_iter().map(|topic| subject_of(topic, it.is_key())));
+        let before = before.filter(|name| self.subjects.iter().all(|it| it.name() != name));
+        let latest = consumed.chain(before).map(|name| (name, None));
+        targets.map(|it| (it.subject.clone(), it.version)).chain(latest).collect()
     }
 
-    pub(crate) fn style(&self) -> JsonStyle {
-        self.pipe.map_or(JsonStyle::default(), PipeReader::style)
-    }
-
-    /// The shapes that its records may have as they are written.
-    pub(crate) fn roots(&self, schema: &Schema, of_key: bool) -> Vec<Arc<Shape>> {
-        let style = self.style();
-        let Schema::Protobuf(protobuf) = schema else { return roots(schema, style) };
-        let named = self.pipe.and_then(|pipe| pipe.spec.source.value.message_type.as_ref());
-        let named = named.filter(|_| !of_key).and_then(|name| protobuf.message_named(name));
-        if let Some(message) = named {
-            return vec![protobuf.shape(&message, style)];
-        }
-        // The first message is often the record even if another, such as a batch, contains it.
-        let fit = |shape: &Shape| {
-            let names = self.needs.iter().filter_map(|need| need.path.0.first()?.name());
-            names.filter(|name| shape.field(name).is_some()).count()
+    /// The subjects whose records reach the rules of a Pipe in the paths as they were written.
+    pub(crate) fn subjects_under_rules(&self) -> Vec<String> {
+        let has_rules = |pipe: &&PipeReader| {
+            (pipe.rules.reads_value() && pipe.spec.source.value.reader_schema.is_none())
+                || pipe.rules.reads_key()
         };
-        let (first, outermost) = (schema.shape(style), roots(schema, style));
-        if outermost.iter().all(|root| fit(root) < fit(&first)) { vec![first] } else { outermost }
-    }
-
-    pub(crate) fn with_contact(&self) -> String {
-        self.contact
-            .map_or_else(|| self.name.clone(), |contact| format!("{} ({contact})", self.name))
+        let pipes: Vec<_> =
+            self.pipes.iter().filter(|pipe| !pipe.is_from_cluster()).filter(has_rules).collect();
+        let declared = self.subjects.iter().filter(|subject| {
+            let topics = subject.topics();
+            pipes.iter().any(|pipe| pipe.reads_any(&topics))
+        });
+        let others = pipes.iter().flat_map(|pipe| pipe.default_subjects());
+        declared.map(|subject| subject.name().to_owned()).chain(others).collect()
     }
 }
 
-impl Need {
-    fn whole(path: &str, how: String, place: Option<Place>) -> Option<Self> {
-        Some(Self { path: path.parse().ok()?, how, kind: NeedKind::Whole, optional: false, place })
-    }
+/// The subject that producers use for a topic unless they are told otherwise.
+pub(crate) fn subject_of(topic: &str, of_key: bool) -> String {
+    format!("{topic}-{}", if of_key { "key" } else { "value" })
 }
 
 impl PipeReader {
@@ -162,52 +124,11 @@ impl PipeReader {
         topics.iter().any(|topic| self.subscription.includes(topic))
     }
 
-    /// The subjects that producers use for its topics unless they are told otherwise.
+    /// The [`subject_of`] each topic that it names.
     pub(crate) fn default_subjects(&self) -> Vec<String> {
         let named = self.spec.source.topics.iter().filter(|topic| !topic.starts_with('^'));
-        let parts: &[_] = if self.rules.reads_key() { &["value", "key"] } else { &["value"] };
-        named.flat_map(|topic| parts.iter().map(move |part| format!("{topic}-{part}"))).collect()
-    }
-
-    pub(crate) fn reader(&self, of_key: bool) -> Reader<'_> {
-        let reads =
-            self.rules.reads().into_iter().filter(|read| (read.root == Root::Key) == of_key);
-        let mut needs: Vec<_> = reads.map(|read| self.need(read)).collect();
-        for (index, sink) in self.spec.sinks.iter().enumerate().filter(|_| !of_key) {
-            let place = self.place(&format!("spec.sinks[{index}].requiredFields"));
-            let how = format!("lists in the requiredFields of sink {}", sink.name);
-            needs.extend(
-                sink.required_fields
-                    .iter()
-                    .filter_map(|field| Need::whole(field, how.clone(), place.clone())),
-            );
-        }
-        Reader {
-            name: format!("Pipe {}", self.id),
-            contact: self.contact.as_deref(),
-            pipe: Some(self),
-            needs,
-        }
-    }
-
-    fn need(&self, read: FieldRead) -> Need {
-        let FieldRead { manifest_path: at, text, path, optional, .. } = read;
-        let step = at
-            .strip_prefix("spec.map[")
-            .and_then(|rest| rest.split_once("]."))
-            .map(|(_, step)| step);
-        let kind = if step.is_some_and(|step| !step.starts_with("set") && step != "replace") {
-            NeedKind::Presence
-        } else {
-            NeedKind::Value
-        };
-        let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let how = match kind {
-            _ if at == "spec.filter" => format!("filters on: `{text}`"),
-            NeedKind::Presence => format!("names in {at}"),
-            _ => format!("reads in {at}: `{text}`"),
-        };
-        Need { path, how, kind, optional, place: self.place(&at) }
+        let parts: &[_] = if self.rules.reads_key() { &[false, true] } else { &[false] };
+        named.flat_map(|topic| parts.iter().map(move |&of_key| subject_of(topic, of_key))).collect()
     }
 
     pub(crate) fn style(&self) -> JsonStyle {

@@ -10,10 +10,18 @@ use penstock_registry::Registry;
 use crate::history::History;
 use crate::plan::{Code, Finding, Options, Plan, Severity, plan_resolved};
 use crate::project::Project;
-use crate::readers::follows;
+use crate::readers::{follows, writes};
 use crate::resolve::resolve;
 
 const MAX_FINDINGS_SHOWN: usize = 5;
+
+/// What a cluster has on a policy's registry that may depend on its subjects.
+#[derive(Clone, Debug, Default)]
+pub struct Readers {
+    pub pipes: Vec<Pipe>,
+    /// The other policies that have `consumes`.
+    pub policies: Vec<SchemaPolicy>,
+}
 
 /// The status of a policy, and the webhook's answer.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,22 +66,24 @@ impl Reason {
 
     fn of(finding: &Finding) -> Self {
         match finding.code {
-            _ if finding.pipe.is_some() => Self::WaitingForReaders,
+            _ if finding.pipe.is_some() || finding.policy.is_some() => Self::WaitingForReaders,
             Code::Invalid | Code::WriteFailed => Self::Invalid,
             Code::OlderSchema => Self::Drifted,
-            Code::NoOwner | Code::Undocumented | Code::FieldMissing => Self::PolicyViolation,
+            Code::NoOwner | Code::Undocumented | Code::FieldMissing | Code::NoSuchMessage => {
+                Self::PolicyViolation
+            }
             _ => Self::Incompatible,
         }
     }
 }
 
-/// Judges a policy against the registry and the Pipes on that registry, and writes nothing.
+/// Judges a policy against the registry and the readers on that registry, and writes nothing.
 pub async fn review(
     policy: &SchemaPolicy,
-    pipes: &[&Pipe],
+    readers: &Readers,
     registry: &Registry,
 ) -> Result<Outcome, Failure> {
-    Ok(plan_policy(policy, pipes, registry)
+    Ok(plan_policy(policy, readers, registry)
         .await?
         .map_or_else(|outcome| outcome, |plan| Outcome::of(&plan)))
 }
@@ -81,10 +91,10 @@ pub async fn review(
 /// Brings the registry to what the policy declares, unless any part of that is refused or held.
 pub async fn reconcile(
     policy: &SchemaPolicy,
-    pipes: &[&Pipe],
+    readers: &Readers,
     registry: &Registry,
 ) -> Result<Outcome, Failure> {
-    match plan_policy(policy, pipes, registry).await? {
+    match plan_policy(policy, readers, registry).await? {
         Ok(mut plan) => plan.apply(registry).await.map(|()| Outcome::of(&plan)),
         Err(outcome) => Ok(outcome),
     }
@@ -92,7 +102,7 @@ pub async fn reconcile(
 
 async fn plan_policy(
     policy: &SchemaPolicy,
-    pipes: &[&Pipe],
+    readers: &Readers,
     registry: &Registry,
 ) -> Result<Result<Plan, Outcome>, Failure> {
     let (mut project, mut problems) = (Project::default(), Problems::new());
@@ -112,10 +122,14 @@ async fn plan_policy(
     let is_reader = |pipe: &&Pipe| {
         let subscription = Subscription::new(&pipe.spec.source.topics);
         topics.iter().any(|topic| subscription.includes(topic))
-            || project.subjects.iter().any(|subject| follows(&pipe.spec, subject.name()))
+            || project
+                .subjects
+                .iter()
+                .any(|it| follows(&pipe.spec, it.name()) || writes(&pipe.spec, it.name()))
     };
-    let pipes: Vec<_> = pipes.iter().copied().filter(is_reader).collect();
+    let pipes: Vec<_> = readers.pipes.iter().filter(is_reader).collect();
     project.add_pipes(pipes);
+    project.add_consumers(&readers.policies);
 
     let options = Options::default();
     let history = History::for_plan(&project, registry, &options).await?;
@@ -134,13 +148,12 @@ async fn plan_policy(
             return Ok(Err(Outcome::unplanned(Reason::Invalid, &problems, policy, &history)));
         }
     };
-    // A Pipe that is wrong already is no reason to hold a schema.
-    for finding in plan
-        .findings
-        .iter_mut()
-        .filter(|finding| finding.code == Code::FieldMissing && finding.pipe.is_some())
-    {
-        finding.severity = Severity::Warning;
+    // A Pipe or an entry of `consumes` that is wrong already is no reason to hold a schema.
+    for finding in &mut plan.findings {
+        let is_a_readers = finding.pipe.is_some() || finding.policy.is_some();
+        if is_a_readers && matches!(finding.code, Code::FieldMissing | Code::NoSuchMessage) {
+            finding.severity = Severity::Warning;
+        }
     }
     plan.ask(registry).await?;
     Ok(Ok(plan))

@@ -184,6 +184,7 @@ def test_a_field_is_credited_however_a_pipe_sees_the_record(page, build):
         "after": ["Forwarded by test/cdc"],
         "after.name": ["Forwarded by test/cdc"],
         "after.cost": ["test/cdc removes"],
+        "op": ["test/cdc unwraps"],
     }
     open_subject(page, site, "money-value")
     assert readers_by_field(page) == {"Refund.order_id": ["test/camel filters, forwards"]}
@@ -211,7 +212,7 @@ def test_a_registry_adds_the_history_and_what_a_pinned_reader_sees(page, build, 
     ]
     page.locator(".history summary").first.click()
     assert '+ "doc": "With tax."' in texts(page, ".history li:first-child ins")
-    assert readers_by_field(page) == {"id": ["Forwarded by test/old"]}
+    assert readers_by_field(page) == {"id": ["test/old decodes, forwards"]}
 
 
 def test_a_json_reader_schema_hides_what_it_does_not_declare(page, build):
@@ -221,7 +222,7 @@ def test_a_json_reader_schema_hides_what_it_does_not_declare(page, build):
 
     open_subject(page, build(policy(written, view), narrow), "orders-value")
 
-    assert readers_by_field(page) == {"id": ["Forwarded by test/narrow"]}
+    assert readers_by_field(page) == {"id": ["test/narrow decodes, forwards"]}
 
 
 def test_markup_shows_as_text(page, build):

@@ -163,6 +163,24 @@ def test_a_change_that_would_break_a_running_pipe_waits_for_it(namespace, kafka,
     assert (registered["version"], versions(registry, name)) == (2, [1, 2])
 
 
+def test_a_change_waits_for_a_consumer_in_another_namespace(cluster, namespace, registry):
+    name = f"{unique('orders')}-value"
+    namespace.apply(policy("orders", subject(name, record(TOTAL, EMAIL))))
+    billing = cluster.namespace(unique("billing"))
+    billing.apply(policy("reads", consumes=[{"subject": name, "name": "invoices", "fields": ["email"]}]))
+    billing.wait_for("reads", "Registered", POLICIES)
+    readers = lambda: namespace.wait_for("orders", "Registered", POLICIES)["status"]["subjects"][0].get("readers")  # noqa: E731
+    eventually(lambda: readers() == ["consumer invoices"])
+
+    namespace.apply_warned(policy("orders", subject(name, record(TOTAL))), "held as WaitingForReaders")
+    assert "consumer invoices" in condition(namespace.wait_for("orders", "WaitingForReaders", POLICIES))["message"]
+    assert versions(registry, name) == [1]
+
+    billing.kubectl("delete", "schemapolicy/reads")
+    namespace.wait_for("orders", "Registered", POLICIES)
+    assert versions(registry, name) == [1, 2]
+
+
 def test_the_older_policy_keeps_a_subject_and_deleting_it_deletes_nothing(namespace, registry):
     name = unique("subject")
     namespace.apply(policy("first", subject(name, record(TOTAL))))

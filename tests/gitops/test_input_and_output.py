@@ -35,6 +35,7 @@ def test_json_output(checkout, refused):
         "subject": "orders-value",
         "field": "customer.number",
         "pipe": None,
+        "policy": None,
         "message": "`customer.number`: the type changes from long to int (BACKWARD, against version 1)",
         "fix": "keep the type, and add a new field with a default for the new one",
         "registryMessage": None,

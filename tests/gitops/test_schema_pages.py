@@ -32,7 +32,7 @@ def shell(binary, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", ["schemas.md", "schema-files.md", "compatibility.md", "from-schema-registry-gitops.md"]
+    "page", ["schemas.md", "schema-files.md", "readers.md", "compatibility.md", "from-schema-registry-gitops.md"]
 )
 def test_the_commands_print_what_the_page_shows(checkout, empty_registry, shell, page):
     for name, text in files(page).items():

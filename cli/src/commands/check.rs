@@ -3,11 +3,12 @@
 use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, bail, ensure};
-use kube::api::{Api, ApiResource, DynamicObject, ListParams};
-use penstock_crds::Pipe;
+use kube::api::{Api, ApiResource, DynamicObject, ListParams, Resource};
+use penstock_crds::{Pipe, SchemaPolicy};
 use penstock_gitops::{DeleteScope, Finding, Format, History, Options, Plan, Project, plan};
 use penstock_manifest::Problems;
 use penstock_registry::Registry;
+use serde::de::DeserializeOwned;
 
 use crate::registries::{NO_REGISTRY, RegistryArgs, Target};
 
@@ -40,7 +41,7 @@ pub struct PlanArgs {
     /// SchemaPolicies, Pipes and schema-registry-gitops state files: files, folders, or - for standard input.
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
-    /// Also protects the Pipes of the current kubeconfig context, in every namespace.
+    /// Also protects the Pipes and the `consumes` of the current kubeconfig context, in every namespace.
     #[arg(long)]
     cluster: bool,
     /// Soft-deletes every subject that the PATHs do not declare, in the context of the registry's URL.
@@ -128,9 +129,19 @@ impl PlanArgs {
             bail!("there is nothing to check: the paths declare no subject, level or Pipe");
         }
         if self.cluster {
-            for (pipe, problems) in project
-                .add_pipes(&cluster_pipes().await.context("cannot list the cluster's Pipes")?)
-            {
+            let pipes = in_cluster::<Pipe>().await.context("cannot list the cluster's Pipes")?;
+            // An account that may only list Pipes still has them protected.
+            match in_cluster::<SchemaPolicy>().await {
+                Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if it.code == 403) =>
+                {
+                    tracing::warn!(
+                        "the cluster's SchemaPolicies may not be listed, so their `consumes` are not checked"
+                    );
+                }
+                policies => project
+                    .add_consumers(&policies.context("cannot list the cluster's SchemaPolicies")?),
+            }
+            for (pipe, problems) in project.add_pipes(&pipes) {
                 tracing::warn!(
                     "Pipe {pipe} in the cluster is invalid, so it is not checked: {problems}"
                 );
@@ -180,18 +191,19 @@ impl PlanArgs {
     }
 }
 
-/// Each is read by itself, so that one malformed Pipe does not hide the others.
-async fn cluster_pipes() -> anyhow::Result<Vec<Pipe>> {
-    let api = Api::<DynamicObject>::all_with(
-        kube::Client::try_default().await?,
-        &ApiResource::erase::<Pipe>(&()),
-    );
+/// Each is read by itself, so that one that is malformed does not hide the others.
+async fn in_cluster<K: Resource<DynamicType = ()> + DeserializeOwned>() -> anyhow::Result<Vec<K>> {
+    let client = kube::Client::try_default().await?;
+    let api = Api::<DynamicObject>::all_with(client, &ApiResource::erase::<K>(&()));
     let readable = api.list(&ListParams::default()).await?.into_iter().filter_map(|object| {
         let name = object.metadata.name.clone().unwrap_or_default();
         object
             .try_parse()
             .inspect_err(|_| {
-                tracing::warn!("Pipe {name} in the cluster is malformed, so it is not checked")
+                tracing::warn!(
+                    "{} {name} in the cluster is malformed, so it is not checked",
+                    K::kind(&())
+                )
             })
             .ok()
     });

@@ -8,7 +8,7 @@ use penstock_schema::shape::{Field, Kind};
 use serde::Serialize;
 
 use super::node::Node;
-use crate::fields::{describe, fields};
+use crate::fields::fields;
 
 #[derive(Serialize)]
 pub(super) struct Table {
@@ -18,8 +18,6 @@ pub(super) struct Table {
     /// The type of the whole, for a schema with no fields.
     kind: String,
     pub rows: Vec<Row>,
-    #[serde(skip)]
-    pub root: Arc<Shape>,
 }
 
 #[derive(Serialize)]
@@ -36,11 +34,6 @@ pub(super) struct Row {
     pub uses: Vec<Use>,
     /// The Pipes that send it on, and do nothing else with it.
     pub forwarders: Vec<Node>,
-    /// The path without its wildcards.
-    #[serde(skip)]
-    pub names: Vec<String>,
-    #[serde(skip)]
-    pub is_map: bool,
 }
 
 #[derive(Serialize)]
@@ -61,33 +54,20 @@ impl Table {
             let holder = all.get(&FieldPath(before[..holder.map_or(0, |at| at + 1)].into()))?;
             let own_doc =
                 member(holder.resolved(), last.name()?).and_then(|field| field.doc.as_ref());
-            let names = names_of(path);
             Some(Row {
                 anchor: format!("field-{}{path}", prefix.as_deref().unwrap_or_default()),
                 path: path.to_string(),
                 name: last.name()?.into(),
-                depth: names.len() - 1,
-                kind: describe(shape),
+                depth: before.iter().filter_map(Segment::name).count(),
+                kind: shape.describe(),
                 record: record_name(shape),
                 doc: own_doc.or(shape.resolved().doc.as_ref()).cloned(),
                 uses: Vec::new(),
                 forwarders: Vec::new(),
-                names,
-                is_map: holds_map(shape),
             })
         });
-        Self {
-            name,
-            doc: root.resolved().doc.clone(),
-            kind: describe(&root),
-            rows: rows.collect(),
-            root,
-        }
+        Self { name, doc: root.resolved().doc.clone(), kind: root.describe(), rows: rows.collect() }
     }
-}
-
-pub(super) fn names_of(path: &FieldPath) -> Vec<String> {
-    path.0.iter().filter_map(Segment::name).map(Into::into).collect()
 }
 
 /// The shapes directly inside a list, map or union. A link is not followed, since it may lead back here.
@@ -101,10 +81,6 @@ fn inner(shape: &Shape) -> &[Arc<Shape>] {
 
 fn member<'a>(shape: &'a Shape, name: &str) -> Option<&'a Field> {
     shape.field(name).or_else(|| inner(shape).iter().find_map(|inner| member(inner, name)))
-}
-
-fn holds_map(shape: &Shape) -> bool {
-    matches!(shape.kind, Kind::Map(_)) || inner(shape).iter().any(|inner| holds_map(inner))
 }
 
 fn record_name(shape: &Shape) -> Option<String> {

@@ -8,11 +8,13 @@ use super::address::Contact;
 use super::fields::Table;
 use super::flow::writers;
 use super::node::{Kind, Node};
+use super::usage::{add_reader, node_of};
 use super::versions::{Version, versions};
 use crate::fields::roots;
-use crate::history::{History, Sources};
+use crate::history::History;
 use crate::project::{Declared, Project};
 use crate::readers::PipeReader;
+use crate::reading::{Known, Reader};
 use crate::resolve::Resolved;
 
 #[derive(Serialize)]
@@ -65,13 +67,14 @@ impl Subjects<'_> {
             (&declared.spec, declared.policy.as_deref(), declared.topics());
         let owner = policy.and_then(|policy| policy.owner.as_ref());
         let registered_level = || self.history.and_then(|known| known.level(declared.name()));
-        let pipes: Vec<_> = self.part.pipes.iter().filter(|pipe| pipe.reads_any(&topics)).collect();
-        let consumers = spec.consumers.iter();
-        let consumers = consumers.map(|one| Party::new(Node::consumer(&one.name), &one.contact));
+        let no_history = History::default();
+        let history = self.history.unwrap_or(&no_history);
+        let readers =
+            Known { project: self.part, history, subjects: self.resolved }.readers_of(declared);
         let referrers = self.resolved.values();
         let referrers =
             referrers.filter(|other| other.links.iter().any(|link| link.subject == spec.name));
-        let tables = self.tables(subject, &pipes);
+        let tables = tables(&subject.schema, &readers);
         SubjectPage {
             node: Node::subject(declared),
             format: format_of(declared),
@@ -90,7 +93,7 @@ impl Subjects<'_> {
             references: subject.links.iter().map(|link| self.node(&link.subject)).collect(),
             referrers: referrers.map(|other| Node::subject(other.declared)).collect(),
             producers: self.producers(declared),
-            readers: pipes.into_iter().map(Party::pipe).chain(consumers).collect(),
+            readers: readers.iter().map(Party::reader).collect(),
             tables,
             versions: self.history.map(|known| versions(subject, known)).unwrap_or_default(),
             text: declared.source.text.clone(),
@@ -113,42 +116,23 @@ impl Subjects<'_> {
         let applications = applications.map(|one| Party::new(Node::producer(one), &one.contact));
         applications.chain(pipes.into_iter().map(Party::pipe)).collect()
     }
+}
 
-    fn tables(&self, subject: &Resolved, pipes: &[&PipeReader]) -> Vec<Table> {
-        let (schema, of_key) = (&subject.schema, subject.declared.is_key());
-        let roots = roots(schema, JsonStyle::default());
-        let several = roots.len() > 1;
-        let mut tables: Vec<_> = roots.into_iter().map(|root| Table::of(root, several)).collect();
-        for pipe in pipes {
-            // A reader schema of another format hides nothing.
-            let pinned = self
-                .reader_schema(pipe)
-                .filter(|reader| !of_key && reader.schema_type() == schema.schema_type());
-            for table in &mut tables {
-                table.add_pipe(pipe, schema, pinned.as_ref().unwrap_or(schema), of_key);
-            }
-        }
-        for consumer in &subject.declared.spec.consumers {
-            tables.iter_mut().for_each(|table| table.add_consumer(consumer));
-        }
-        tables
-    }
-
-    fn reader_schema(&self, pipe: &PipeReader) -> Option<Schema> {
-        let wanted = pipe.spec.source.value.reader_schema.as_ref()?;
-        match (self.resolved.get(wanted.subject.as_str()), wanted.version) {
-            (Some(declared), None) => Some(declared.schema.clone()),
-            _ => {
-                let version = self.history?.version(&wanted.subject, wanted.version)?;
-                Sources::new(self.history?).parse(&wanted.subject, version).ok()
-            }
-        }
-    }
+fn tables(schema: &Schema, readers: &[Reader]) -> Vec<Table> {
+    let roots = roots(schema, JsonStyle::default());
+    let several = roots.len() > 1;
+    let mut tables: Vec<_> = roots.into_iter().map(|root| Table::of(root, several)).collect();
+    readers.iter().for_each(|reader| add_reader(&mut tables, reader, schema));
+    tables
 }
 
 impl Party {
     fn new(node: Node, contact: &Option<String>) -> Self {
         Self { node, contact: contact.as_deref().map(Contact::new) }
+    }
+
+    fn reader(reader: &Reader) -> Self {
+        Self { node: node_of(reader), contact: reader.contact.map(Contact::new) }
     }
 
     fn pipe(pipe: &PipeReader) -> Self {

@@ -10,6 +10,7 @@ use penstock_manifest::{Document, Kind, Problems, load_text, read_text};
 use super::{History, Version, rendered};
 use crate::paths::tidy;
 use crate::project::{Declared, Project, is_state_file, link};
+use crate::readers::PipeReader;
 use crate::resolve::{as_registered, same_body};
 
 impl History {
@@ -64,7 +65,7 @@ impl History {
                 history.record(&part(&replay.project()));
             }
         }
-        let last = part(&replay.project());
+        let last = part(&Project { pipes: replay.replaced_pipes(current)?, ..replay.project() });
         match replay.blind_spot(&last, current) {
             None => Ok(Self { base: Some(last), ..history }),
             Some(why) => Err(io::Error::other(format!(
@@ -168,6 +169,29 @@ impl<'a> Replay<'a> {
             absent: BTreeSet::new(),
             obstacles: BTreeMap::new(),
         })
+    }
+
+    /// This commit's Pipes that are not in `current` as they were.
+    fn replaced_pipes(&mut self, current: &Project) -> io::Result<Vec<PipeReader>> {
+        let mut files: Vec<_> = self.files.iter().map(|(file, blob)| (*file, *blob)).collect();
+        files.retain(|(file, _)| self.position(file).is_some() && self.may_be_manifest(file));
+        files.sort();
+        let (mut pipes, ignored) = (Vec::new(), &mut Problems::new());
+        for (file, blob) in files {
+            let text = self.blobs.read(blob)?;
+            if !text.contains("Pipe")
+                || std::fs::read_to_string(self.root.join(file)).is_ok_and(|now| now == text)
+            {
+                continue;
+            }
+            let documents = load_text(&file.to_string_lossy(), text, ignored);
+            for document in documents.into_iter().filter(|it| it.kind() == Kind::Pipe) {
+                let pipe = document.read("", ignored);
+                pipes.extend(pipe.and_then(|pipe| PipeReader::new(&pipe, Some(document)).ok()));
+            }
+        }
+        pipes.retain(|was| !current.pipes.iter().any(|is| is.id == was.id && is.spec == was.spec));
+        Ok(pipes)
     }
 
     /// Why the `last` commit's manifests do not show what was applied. Going on would let any change pass.

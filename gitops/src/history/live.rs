@@ -29,7 +29,7 @@ enum Need {
 }
 
 impl History {
-    /// What planning the project takes: every version of the subjects that change, and the latest of the others.
+    /// What planning the project takes: every version of the subjects that change or that rules read, and the latest of the others.
     pub async fn for_plan(
         project: &Project,
         registry: &Registry,
@@ -47,7 +47,7 @@ impl History {
             going.retain(|name| scope.covers(name));
             history.fetch_with_users(going, registry).await?;
         }
-        history.complete(project, registry).await
+        history.complete(project, registry).await?.with_older_records(project, registry).await
     }
 
     /// Every version of the project's subjects.
@@ -119,13 +119,29 @@ impl History {
     /// Adds what the known versions refer to, and then what the Pipes read, which may be another team's.
     async fn complete(mut self, project: &Project, registry: &Registry) -> Result<Self, Failure> {
         self.fetch_references(Vec::new(), Need::Required, registry).await?;
-        let mut wanted = Vec::new();
+        let mut wanted = project.other_subjects_of_readers(&self);
         for pipe in &project.pipes {
             wanted.extend(pipe.default_subjects().into_iter().map(|name| (name, None)));
             let reader_schema = pipe.spec.source.value.reader_schema.as_ref();
             wanted.extend(reader_schema.map(|schema| (schema.subject.clone(), schema.version)));
         }
         self.fetch_references(wanted, Need::IfAllowed, registry).await?;
+        Ok(self)
+    }
+
+    /// Adds the earlier versions whose records a Pipe's rules may still meet.
+    async fn with_older_records(
+        mut self,
+        project: &Project,
+        registry: &Registry,
+    ) -> Result<Self, Failure> {
+        let mut names = project.subjects_under_rules();
+        names.retain(|name| matches!(self.versions(name), [only] if only.version > 1));
+        match self.fetch_versions(names, registry).await {
+            Err(failure) if failure.reason == FORBIDDEN => {}
+            fetched => fetched?,
+        }
+        self.fetch_references(Vec::new(), Need::IfAllowed, registry).await?;
         Ok(self)
     }
 

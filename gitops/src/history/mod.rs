@@ -31,9 +31,8 @@ pub struct History {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) hides_inheritance: bool,
     pub(crate) subjects: BTreeMap<String, SubjectHistory>,
-    /// From git, what was declared before the change.
+    /// From git, what was declared before the change. Of its Pipes, only those that the change edits or removes.
     #[serde(skip)]
-    #[expect(dead_code, reason = "the plan does not read it yet")]
     pub(crate) base: Option<crate::project::Project>,
     /// The subjects that only Pipes need, and that the credentials do not cover.
     #[serde(skip)]

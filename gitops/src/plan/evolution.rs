@@ -47,21 +47,25 @@ impl Earlier {
                 .about(declared, &found.detail.path)
                 .fix(found.detail.remedy)
         });
-        let hazards = compat::hazards(&earlier, &subject.schema).into_iter().map(|hazard| {
-            let change = match hazard.kind {
-                HazardKind::DecimalScale => WaivedChange::DecimalScale,
-                HazardKind::TimeUnit => WaivedChange::TimeUnit,
-                HazardKind::LogicalType => WaivedChange::LogicalType,
-                HazardKind::FieldRenamed => WaivedChange::FieldRenamed,
-                HazardKind::FieldRenumbered => WaivedChange::FieldRenumbered,
-                HazardKind::NumberReused => WaivedChange::NumberReused,
-            };
-            let finding = Finding::error(Code::Waivable(change), hazard.detail.to_string());
-            finding
-                .about(declared, &hazard.detail.path)
-                .fix(hazard.detail.remedy)
-                .unless_waived(declared)
-        });
+        let hazards =
+            compat::hazards(&earlier, &subject.schema, declared.spec.message_type.as_deref())
+                .into_iter()
+                .map(|hazard| {
+                    let change = match hazard.kind {
+                        HazardKind::DecimalScale => WaivedChange::DecimalScale,
+                        HazardKind::TimeUnit => WaivedChange::TimeUnit,
+                        HazardKind::LogicalType => WaivedChange::LogicalType,
+                        HazardKind::FieldRenamed => WaivedChange::FieldRenamed,
+                        HazardKind::FieldRenumbered => WaivedChange::FieldRenumbered,
+                        HazardKind::NumberReused => WaivedChange::NumberReused,
+                        HazardKind::IntegerRange => WaivedChange::IntegerRange,
+                    };
+                    let finding = Finding::error(Code::Waivable(change), hazard.detail.to_string());
+                    finding
+                        .about(declared, &hazard.detail.path)
+                        .fix(hazard.detail.remedy)
+                        .unless_waived(declared)
+                });
         breaks.chain(hazards).collect()
     }
 }

@@ -5,6 +5,7 @@ use penstock_manifest::{Place, Problem};
 use serde::Serialize;
 
 use crate::project::Declared;
+use crate::reading::Reader;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finding {
@@ -14,6 +15,8 @@ pub struct Finding {
     pub field: Option<String>,
     /// The Pipe that it concerns, as `namespace/name`.
     pub pipe: Option<String>,
+    /// The policy whose `consumes` it concerns, as `namespace/name`.
+    pub policy: Option<String>,
     pub message: String,
     pub fix: Option<String>,
     /// The registry's own words, which never go into a resource's status.
@@ -40,6 +43,10 @@ pub enum Code {
     OlderSchema,
     FieldRemoved,
     FieldMissing,
+    TypeMismatch,
+    NeverEqual,
+    NoSuchMessage,
+    GuardRemoved,
     ReaderSchema,
     ForwardedFieldRemoved,
     NoSubject,
@@ -70,6 +77,7 @@ impl Finding {
             subject: None,
             field: None,
             pipe: None,
+            policy: None,
             message,
             fix: None,
             detail: None,
@@ -93,6 +101,11 @@ impl Finding {
         Self { place, ..self }
     }
 
+    pub(crate) fn of(self, reader: &Reader) -> Self {
+        let policy = reader.entry().map(|entry| entry.policy.clone());
+        Self { pipe: reader.pipe().map(|pipe| pipe.id.clone()), policy, ..self }
+    }
+
     /// Places it in the subject's schema, at a field unless `path` is empty.
     pub(crate) fn about(self, declared: &Declared, path: &str) -> Self {
         let field = Some(path.to_owned()).filter(|path| !path.is_empty());
@@ -107,13 +120,8 @@ impl Finding {
     /// Lowers it to a warning if the manifest accepts it, and otherwise says how the manifest could.
     pub(crate) fn unless_waived(self, declared: &Declared) -> Self {
         let Code::Waivable(change) = self.code else { return self };
-        let plain = |field: &Option<String>| {
-            field.as_ref().map(|field| field.replace("[]", "").replace(".*", ""))
-        };
-        let mut waivers = declared.spec.waivers.iter();
-        match waivers
-            .find(|waiver| waiver.change == change && plain(&waiver.field) == plain(&self.field))
-        {
+        let mut waivers = declared.spec.waivers.iter().filter(|waiver| waiver.change == change);
+        match waivers.find(|waiver| covers(waiver.field.as_deref(), self.field.as_deref())) {
             Some(waiver) => Self {
                 severity: Severity::Warning,
                 message: format!("{} (waived: {})", self.message, waiver.reason),
@@ -148,6 +156,20 @@ impl Finding {
             .as_ref()
             .map_or_else(|| self.headline(), |fix| format!("{}; {fix}", self.headline()))
     }
+}
+
+/// Whether a waiver's `field` names this one. In a pattern, `*` stands for any text, dots included.
+fn covers(pattern: Option<&str>, field: Option<&str>) -> bool {
+    let (Some(pattern), Some(field)) = (pattern, field) else {
+        return pattern == field || pattern == Some("*");
+    };
+    let [pattern, field] = [pattern, field].map(|path| path.replace("[]", ""));
+    let mut parts = pattern.split('*');
+    let after_start = parts.next().and_then(|start| field.strip_prefix(start));
+    let middle = after_start.zip(parts.next_back()).and_then(|(rest, end)| rest.strip_suffix(end));
+    let rest = middle
+        .and_then(|middle| parts.try_fold(middle, |rest, part| Some(rest.split_once(part)?.1)));
+    rest.is_some() || pattern.replace(".*", "") == field.replace(".*", "")
 }
 
 impl From<Problem> for Finding {

@@ -1,408 +1,308 @@
-//! What a schema does to those who read it.
+//! What a change of schema does to those who read it.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
-use penstock_crds::WaivedChange;
-use penstock_rules::{FieldPath, Found, did_you_mean};
-use penstock_schema::compat::{self, Direction};
-use penstock_schema::{JsonStyle, Schema, Shape};
+use penstock_crds::{OnFailure, WaivedChange};
+use penstock_rules::{Break, Deed, FieldPath, Harm, Rule};
+use penstock_schema::Schema;
 
-use super::{Code, Finding, Severity, masks};
-use crate::fields::{
-    describe, differences, fields, is_lost_in_a_branch, is_retyped, roots, successor,
-};
-use crate::history::{History, Sources};
-use crate::project::{Declared, Project};
-use crate::readers::{Need, NeedKind, PipeReader, Reader};
+use super::{Code, Finding, Severity, pinned};
+use crate::project::Declared;
+use crate::reading::{Known, Reader, Reading};
 use crate::resolve::Resolved;
 
 pub(super) struct Impact<'a> {
-    project: &'a Project,
-    history: &'a History,
-    subjects: &'a IndexMap<&'a str, Resolved<'a>>,
-    /// Each reader and path that a change is blamed for, so that the field is not also reported as missing.
+    pub known: Known<'a>,
+    /// Each reader and path that a change is blamed for, so that the reader is not blamed for it too.
     blamed: HashSet<(String, FieldPath)>,
 }
 
-/// A field that is removed or, with its old and new type, retyped.
-type Harm = (FieldPath, Option<(String, String)>);
+/// What a subject's readers got before the change.
+pub(super) struct Former<'a> {
+    pub schema: Schema,
+    /// The `messageType` that the subject had, if that changes.
+    pub message_type: Option<&'a str>,
+    /// Says which other subject this is, to follow a finding.
+    pub aside: String,
+}
+
+impl Former<'_> {
+    pub fn of(schema: Schema) -> Self {
+        Self { schema, message_type: None, aside: String::new() }
+    }
+}
 
 impl<'a> Impact<'a> {
-    pub fn new(
-        project: &'a Project,
-        history: &'a History,
-        subjects: &'a IndexMap<&'a str, Resolved<'a>>,
-    ) -> Self {
-        Self { project, history, subjects, blamed: HashSet::new() }
+    pub fn new(known: Known<'a>) -> Self {
+        Self { known, blamed: HashSet::new() }
+    }
+
+    pub fn is_blamed(&self, reader: &Reader, path: &FieldPath) -> bool {
+        let starts = (0..=path.0.len()).map(|end| FieldPath(path.0[..end].to_vec()));
+        starts.into_iter().any(|start| self.blamed.contains(&(reader.name.clone(), start)))
     }
 
     pub fn of_change(
         &mut self,
         subject: &Resolved,
-        old: &Schema,
-        readers: &[Reader],
+        former: &Former,
+        reader: &Reader<'a>,
     ) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for reader in readers {
-            let found = self.on_reader(subject, old, reader);
-            let pipe = reader.pipe.map(|pipe| pipe.id.clone());
-            for finding in
-                found.into_iter().map(|finding| Finding { pipe: pipe.clone(), ..finding })
-            {
-                if !findings.contains(&finding) {
-                    findings.push(finding);
-                }
-            }
-        }
-        findings
-    }
-
-    fn on_reader(&mut self, subject: &Resolved, old: &Schema, reader: &Reader) -> Vec<Finding> {
-        let (declared, new, of_key) =
-            (subject.declared, &subject.schema, subject.declared.is_key());
-        let value_pipe = reader.pipe.filter(|_| !of_key);
-        let pinned = value_pipe.and_then(|pipe| self.reader_schema(pipe, Some(declared.name())));
-        let mut findings = Vec::new();
-        if let Some((name, schema)) = &pinned {
-            findings.extend(on_reader_schema(subject, old, reader, name, schema));
-        }
-
-        let style = reader.style();
-        for root in reader.roots(old, of_key) {
-            let decoded =
-                [(successor(&root, new, style), new), (root, old)].map(|(shape, schema)| {
-                    match reader.pipe {
-                        Some(pipe) => pipe.unwrapped(shape, schema, of_key),
-                        None => shape,
-                    }
-                });
-            let sent = decoded.clone().map(|shape| match value_pipe {
-                Some(pipe) => pipe.rules.output_shape(&shape).ok(),
-                None => Some(shape),
-            });
-            let mut harmed: IndexMap<Harm, Vec<&Need>> = IndexMap::new();
-            for need in &reader.needs {
-                let (is, was) = match (need.kind, &sent) {
-                    (NeedKind::Whole, [Some(is), Some(was)]) => (is, was),
-                    // The map refuses the schema, which another need says.
-                    (NeedKind::Whole, _) => continue,
-                    _ => (&decoded[0], &decoded[1]),
-                };
-                // A reader schema keeps the types that it gives.
-                for harm in harms(need, was, is)
-                    .into_iter()
-                    .filter(|(_, types)| types.is_none() || pinned.is_none())
-                {
-                    self.blamed.insert((reader.name.clone(), need.path.clone()));
-                    harmed.entry(harm).or_default().push(need);
-                }
-            }
-            findings.extend(
-                harmed.iter().map(|(harm, needs)| harm_finding(declared, reader, needs, harm)),
-            );
-            if let (Some(pipe), None) = (value_pipe, &pinned) {
-                for mask in masks::newly_partial(pipe, &decoded[1], &decoded[0]) {
-                    if self.blamed.insert((reader.name.clone(), mask.path.clone())) {
-                        findings.push(masks::on_change(declared, &reader.with_contact(), &mask));
-                    }
-                }
-            }
-            if let ([Some(is), Some(was)], Some(_), None) = (&sent, value_pipe, &pinned) {
-                let removed = differences(was, is).into_iter().filter(|(path, _, is)| {
-                    is.is_none() && !harmed.contains_key(&(path.clone(), None))
-                });
-                findings.extend(removed.map(|(path, ..)| {
-                    let message =
-                        format!("this removes `{path}`, which {} forwards", reader.with_contact());
-                    let finding = Finding::warning(Code::ForwardedFieldRemoved, message)
-                        .about(declared, &path.to_string());
-                    finding.fix(
-                        "if its receiver reads the field, list it in the sink's `requiredFields`",
-                    )
-                }));
-            }
-        }
-        findings
-    }
-
-    /// The Pipe's reader schema in words and parsed, unless that only follows `subject`.
-    fn reader_schema(&self, pipe: &PipeReader, subject: Option<&str>) -> Option<(String, Schema)> {
-        let wanted = pipe.spec.source.value.reader_schema.as_ref()?;
-        let name = wanted.subject.as_str();
-        let next = self.history.latest(name).map_or(1, |latest| latest.version + 1);
-        let declared = self.subjects.get(name).filter(|declared| {
-            wanted.version.is_none_or(|version| version == next && declared.standing.registers())
-        });
-        let schema = match declared {
-            Some(_) if subject == Some(name) => return None,
-            Some(declared) => declared.schema.clone(),
-            None => self.registered(name, wanted.version)?,
-        };
-        Some((
-            wanted
-                .version
-                .map_or_else(|| name.to_owned(), |version| format!("version {version} of {name}")),
-            schema,
-        ))
-    }
-
-    fn registered(&self, subject: &str, version: Option<u32>) -> Option<Schema> {
-        Sources::new(self.history).parse(subject, self.history.version(subject, version)?).ok()
-    }
-
-    pub fn of_consumers(&self, subject: &Resolved, readers: &[Reader]) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for reader in
-            readers.iter().filter(|reader| reader.pipe.is_none() && !reader.needs.is_empty())
+        let declared = subject.declared;
+        let mut findings = pinned::breaks(subject, &former.schema, reader);
+        let before = self.known.before(reader);
+        let before = before.as_ref().unwrap_or(reader);
+        let messages = reader.messages(&former.schema);
+        let likely = match former
+            .message_type
+            .filter(|_| reader.message_type == declared.spec.message_type.as_deref())
         {
-            let shapes = reader.roots(&subject.schema, false);
-            findings.extend(
-                reader.needs.iter().filter_map(|need| {
-                    self.missing(reader, need, &shapes, subject.declared.name())
-                }),
-            );
-        }
-        findings
-    }
-
-    /// What is wrong between each Pipe and the schemas of its topics, whether or not they change.
-    pub fn of_pipes(&self) -> Vec<Finding> {
-        let mut findings = Vec::new();
-        for pipe in &self.project.pipes {
-            let own = self.on_pipe(pipe, false).into_iter().chain(self.on_pipe(pipe, true));
-            findings.extend(own.map(|finding| Finding { pipe: Some(pipe.id.clone()), ..finding }));
-        }
-        findings
-    }
-
-    fn on_pipe(&self, pipe: &PipeReader, of_key: bool) -> Vec<Finding> {
-        let declared = self.subjects.values().filter(|subject| {
-            subject.declared.is_key() == of_key && pipe.reads_any(&subject.declared.topics())
-        });
-        let mut schemas: Vec<_> = declared
-            .map(|subject| (subject.declared.name().to_owned(), subject.schema.clone()))
-            .collect();
-        // Another team's Pipe on another team's topic must not fail this change.
-        let is_foreign = schemas.is_empty() && pipe.is_from_cluster();
-        let others = pipe.default_subjects().into_iter().filter(|name| {
-            name.ends_with("-key") == of_key && !self.subjects.contains_key(name.as_str())
-        });
-        schemas
-            .extend(others.filter_map(|name| Some((name.clone(), self.registered(&name, None)?))));
-
-        let mut findings = Vec::new();
-        if !of_key && schemas.is_empty() {
-            let message = format!(
-                "Pipe {} matches no subject, so no schema change is checked against it",
-                pipe.id
-            );
-            let finding =
-                Finding::note(Code::NoSubject, message).at(pipe.place("spec.source.topics"));
-            findings.push(
-                finding.fix("if its topics have a schema, list them under that subject's `topics`"),
-            );
-        }
-        if !of_key && pipe.spec.source.value.reader_schema.is_some() {
-            match self.reader_schema(pipe, None) {
-                Some(pinned) => schemas = vec![pinned],
-                None => {
-                    let message = format!(
-                        "the reader schema of Pipe {} is not among the known versions, so it is not checked",
-                        pipe.id
-                    );
-                    findings.push(
-                        Finding::warning(Code::ReaderSchema, message)
-                            .at(pipe.place("spec.source.value.readerSchema")),
-                    );
-                }
-            }
-        }
-
-        let reader = pipe.reader(of_key);
-        if reader.needs.is_empty() || is_foreign {
-            return findings;
-        }
-        let decoded: Vec<_> = schemas
-            .iter()
-            .flat_map(|(_, schema)| {
-                reader
-                    .roots(schema, of_key)
-                    .into_iter()
-                    .map(|root| pipe.unwrapped(root, schema, of_key))
-            })
-            .collect();
-        let sent: Vec<_> =
-            decoded.iter().filter_map(|shape| pipe.rules.output_shape(shape).ok()).collect();
-        let names = schemas.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" or ");
-        findings.extend(reader.needs.iter().filter_map(|need| match need.kind {
-            NeedKind::Whole => {
-                self.missing(&reader, need, &sent, &format!("what it sends of {names}"))
-            }
-            _ => self.missing(&reader, need, &decoded, &names),
-        }));
-        let partial =
-            decoded.iter().filter(|_| !of_key).flat_map(|it| pipe.rules.partial_masks(it));
-        findings.extend(
-            partial
-                .filter(|mask| !self.blamed.contains(&(reader.name.clone(), mask.path.clone())))
-                .map(|mask| masks::on_pipe(pipe, &names, &mask)),
-        );
-        findings
-    }
-
-    /// A topic may carry several types, so a field is missing only if every one of them lacks it.
-    fn missing(
-        &self,
-        reader: &Reader,
-        need: &Need,
-        shapes: &[Arc<Shape>],
-        schema: &str,
-    ) -> Option<Finding> {
-        if need.optional || self.blamed.contains(&(reader.name.clone(), need.path.clone())) {
-            return None;
-        }
-        let absence = |shape: &Arc<Shape>| match need.path.find(shape) {
-            Found::Nothing => Some(Severity::Error),
-            // An open JSON Schema allows the field, and promises nothing about it.
-            Found::Open { segments } => match vouched(&need.path, segments).find(shape) {
-                Found::Field(parent)
-                    if !fields(&parent)
-                        .keys()
-                        .any(|path| path.0.first().is_some_and(|first| first.name().is_some())) =>
-                {
-                    None
-                }
-                _ => Some(Severity::Warning),
-            },
-            Found::Field(_) => None,
+            Some(earlier) => vec![(Some(earlier.to_owned()), reader.message_type.map(Into::into))],
+            None => messages
+                .likely
+                .into_iter()
+                .map(|it| (it.clone(), reader.message_type.map(Into::into).or(it)))
+                .collect(),
         };
-        let severity = shapes.iter().map(absence).collect::<Option<Vec<_>>>()?.into_iter().max()?;
-        let known: Vec<_> = shapes
-            .iter()
-            .flat_map(|shape| fields(shape).into_keys())
-            .map(|path| path.to_string())
-            .collect();
-        let path = need.path.to_string();
-        let hint = did_you_mean(&path, known.iter().map(String::as_str));
-        let message = format!(
-            "`{path}` is not in {schema}, and it is a field that {} {}",
-            reader.name, need.how
-        );
-        let finding = Finding::error(Code::FieldMissing, message).at(need.place.clone());
-        Some(Finding {
-            severity,
-            field: Some(path),
-            ..finding.fix(format!("correct the path, or add the field to the schema{hint}"))
-        })
-    }
-}
-
-/// The part of a path that a schema declares, such as the map that a key is looked up in.
-fn vouched(path: &FieldPath, open_segments: usize) -> FieldPath {
-    FieldPath(path.0[..path.0.len() - open_segments].to_vec())
-}
-
-fn harms(need: &Need, old: &Arc<Shape>, new: &Arc<Shape>) -> Vec<Harm> {
-    if need.kind == NeedKind::Presence && need.optional {
-        return Vec::new();
-    }
-    let path = match (need.path.find(old), need.path.find(new)) {
-        (Found::Open { .. }, Found::Nothing) => return vec![(need.path.clone(), None)],
-        (Found::Open { segments }, _) => vouched(&need.path, segments),
-        _ => need.path.clone(),
-    };
-    let (was, is) = match (path.find(old), path.find(new)) {
-        (Found::Field(was), Found::Field(is)) if !is_lost_in_a_branch(&path, old, new) => (was, is),
-        (Found::Field(_), _) => return vec![(path, None)],
-        _ => return Vec::new(),
-    };
-    let changes = differences(&was, &is).into_iter().filter(|(below, ..)| match need.kind {
-        NeedKind::Presence => false,
-        NeedKind::Whole if path == need.path => true,
-        _ => below.0.is_empty(),
-    });
-    let harm = |(below, was, is): (FieldPath, Option<Arc<Shape>>, Option<Arc<Shape>>)| {
-        let (path, was) = (FieldPath([&path.0[..], &below.0].concat()), was?);
-        match is {
-            None => Some((path, None)),
-            Some(is) => {
-                is_retyped(&was, &is).then(|| (path, Some((describe(&was), describe(&is)))))
+        for (was, is) in likely {
+            let (old, new) =
+                (before.read_as(&former.schema, was), reader.read_as(&subject.schema, is));
+            let breaks = breaks_of(reader, &old, &new);
+            findings.extend(self.findings(declared, reader, &breaks));
+            if reader.pipe().is_some() && reader.pinned.is_none() && !reader.of_key {
+                findings.extend(unsent(declared, reader, &old, &new, &breaks));
             }
         }
-    };
-    changes.filter_map(harm).collect()
+        for message in messages.possible {
+            let [old, new] = [(before, &former.schema), (reader, &subject.schema)]
+                .map(|(reader, schema)| reader.read_as(schema, Some(message.clone())));
+            let doubtful = self.findings(declared, reader, &breaks_of(reader, &old, &new));
+            findings.extend(doubtful.into_iter().map(|finding| Finding {
+                severity: Severity::Warning,
+                message: format!("if the records are {message}, {}", finding.message),
+                ..finding.fix("say which message they are, with `messageType`")
+            }));
+        }
+        findings.iter_mut().for_each(|finding| finding.message += &former.aside);
+        findings.into_iter().map(|finding| finding.of(reader)).collect()
+    }
+
+    /// What goes wrong for a Pipe when the subject's records join those of another on a topic.
+    pub fn of_joining(
+        &mut self,
+        subject: &Resolved,
+        other: &Former,
+        reader: &Reader<'a>,
+    ) -> Vec<Finding> {
+        let others = reader.read(&other.schema);
+        let mut findings = Vec::new();
+        for new in reader.read(&subject.schema) {
+            let beside = others.iter().map(|other| new.rules.failures_beside(&other.rules));
+            for Break { rule, path, harm } in beside.min_by_key(Vec::len).unwrap_or_default() {
+                let problem = match harm {
+                    Harm::Retyped { to, .. } => format!("have {} as {to}", named(&path)),
+                    Harm::SymbolAdded(symbol) => format!("may have `{symbol}` in {}", named(&path)),
+                    Harm::Misfit(problem) => format!("do not fit: {} {problem}", named(&path)),
+                    _ => format!("lack {}", named(&path)),
+                };
+                let message = format!(
+                    "its records {problem}, which {}{}",
+                    user(reader, &[&rule]),
+                    other.aside
+                );
+                let finding = Finding::error(Code::Waivable(WaivedChange::SchemaMismatch), message)
+                    .about(subject.declared, &path.to_string())
+                    .fix(format!(
+                        "first have {} tell the types apart, by `schema.name` or `has`",
+                        reader.name
+                    ));
+                self.blamed.insert((reader.name.clone(), path));
+                findings.push(finding.unless_waived(subject.declared).of(reader));
+            }
+        }
+        findings
+    }
+
+    /// What a change to the schema that a Kafka sink writes with does to its Pipe, whose source stays as it is.
+    pub fn of_target(&mut self, reader: &Reader<'a>, source: &Schema) -> Vec<Finding> {
+        let Some(before) = self.known.before(reader) else { return Vec::new() };
+        let mut findings = Vec::new();
+        for new in reader.read(source) {
+            let old = before.read_as(source, new.message.clone());
+            for found in new.rules.breaks_since(&old.rules) {
+                if let Some(target) = self.known.subjects.get(found.rule.text.as_str()) {
+                    findings.extend(self.findings(target.declared, reader, &[found]));
+                }
+            }
+        }
+        findings.into_iter().map(|finding| finding.of(reader)).collect()
+    }
+
+    /// One for each thing that changes, with all the reader's rules that it breaks.
+    fn findings(&mut self, declared: &Declared, reader: &Reader, breaks: &[Break]) -> Vec<Finding> {
+        let mut changes: IndexMap<_, (&Harm, Vec<&Rule>)> = IndexMap::new();
+        for Break { rule, path, harm } in breaks {
+            self.blamed.insert((reader.name.clone(), path.clone()));
+            let without_problem = match harm.clone() {
+                Harm::Retyped { from, to, .. } => {
+                    Harm::Retyped { from, to, problem: String::new() }
+                }
+                other => other,
+            };
+            changes.entry((path, without_problem)).or_insert((harm, Vec::new())).1.push(rule);
+        }
+        let findings = changes
+            .iter()
+            .map(|((path, _), (harm, rules))| finding(declared, reader, rules, path, harm));
+        findings.collect()
+    }
 }
 
-fn harm_finding(
+pub(super) fn breaks_of(reader: &Reader, old: &Reading, new: &Reading) -> Vec<Break> {
+    let envelope =
+        new.envelope.iter().zip(&old.envelope).flat_map(|(new, old)| new.breaks_since(old));
+    let mut breaks: Vec<_> = envelope.chain(new.rules.breaks_since(&old.rules)).collect();
+    // A reader schema keeps the types that it gives. It cannot bring back what is no longer written.
+    if reader.pinned.is_some() {
+        breaks.retain(|it| matches!(it.harm, Harm::Removed { .. } | Harm::SymbolRemoved(_)));
+    }
+    breaks
+}
+
+fn unsent(
     declared: &Declared,
     reader: &Reader,
-    needs: &[&Need],
-    (path, types): &Harm,
-) -> Finding {
-    let uses = needs.iter().map(|need| match &need.place {
-        Some(place) => format!("{} ({}:{})", need.how, place.file, place.line),
-        None => need.how.clone(),
-    });
-    let uses = Vec::from_iter(IndexSet::<String>::from_iter(uses));
-    let user = format!("which {} {}", reader.name, uses.join(", and "));
-    let remedy = if needs.iter().all(|need| need.kind == NeedKind::Presence) {
-        format!("keep the field, or take it out of the `map` of {}", reader.name)
-    } else {
-        format!("keep the field until {} no longer reads it", reader.name)
-    };
-    let ask = reader.contact.map(|contact| format!(" (ask {contact})")).unwrap_or_default();
-    let finding = match types {
-        None => Finding::error(Code::FieldRemoved, format!("this removes `{path}`, {user}"))
-            .fix(remedy + &ask),
-        Some((was, is)) => Finding::error(
-            Code::Waivable(WaivedChange::FieldRetyped),
-            format!("this changes `{path}` from {was} to {is}, {user}"),
-        )
-        .fix(format!("keep the type and add a new field{ask}")),
-    };
-    finding.about(declared, &path.to_string()).unless_waived(declared)
-}
-
-/// Avro says itself what a reader's schema needs. In the other formats it needs every field that it names.
-fn on_reader_schema(
-    subject: &Resolved,
-    old: &Schema,
-    reader: &Reader,
-    name: &str,
-    pinned: &Schema,
+    old: &Reading,
+    new: &Reading,
+    breaks: &[Break],
 ) -> Vec<Finding> {
-    let breaks: Vec<_> = match pinned {
-        Schema::Avro(_) => {
-            let already = compat::breaks(pinned, old, Direction::Forward);
-            let breaks = compat::breaks(pinned, &subject.schema, Direction::Forward).into_iter();
-            breaks
-                .filter(|found| !already.contains(found))
-                .map(|found| (found.path.clone(), found.to_string()))
-                .collect()
-        }
-        _ => {
-            let root = roots(pinned, JsonStyle::default()).swap_remove(0);
-            let [was, is] =
-                [old, &subject.schema].map(|schema| successor(&root, schema, JsonStyle::default()));
-            let lost = differences(&was, &is).into_iter().filter(|(path, was, is)| {
-                let harmed = was
-                    .as_ref()
-                    .is_some_and(|was| is.as_ref().is_none_or(|is| is_retyped(was, is)));
-                harmed && matches!(path.find(&root), Found::Field(_))
-            });
-            lost.map(|(path, ..)| (path.to_string(), format!("`{path}` is removed or retyped")))
-                .collect()
-        }
-    };
-    let findings = breaks.into_iter().map(|(path, problem)| {
-        let message = format!(
-            "{} reads with {name}, which could not read this schema: {problem}",
-            reader.with_contact()
-        );
-        let fix = format!("first move {} to a reader schema that does not need it", reader.name);
-        Finding::error(Code::ReaderSchema, message).about(subject.declared, &path).fix(fix)
+    let unsent = new.rules.unsent_since(&old.rules).into_iter();
+    let unsent = unsent.filter(|(sent, source)| {
+        !breaks.iter().any(|it| it.path == *sent || Some(&it.path) == source.as_ref())
+    });
+    let findings = unsent.map(|(path, _)| {
+        let message = format!("this removes `{path}`, which {} forwards", reader.with_contact());
+        let finding = Finding::warning(Code::ForwardedFieldRemoved, message)
+            .about(declared, &path.to_string());
+        finding.fix("if its receiver reads the field, list it in the sink's `requiredFields`")
     });
     findings.collect()
+}
+
+pub(super) fn named(path: &FieldPath) -> String {
+    if path.0.is_empty() { "the record".into() } else { format!("`{path}`") }
+}
+
+/// The reader, and what its rules do with a field.
+fn user(reader: &Reader, rules: &[&Rule]) -> String {
+    let uses = rules.iter().map(|rule| match reader.place(rule) {
+        Some(place) => format!("{} ({}:{})", reader.how(rule), place.file, place.line),
+        None => reader.how(rule),
+    });
+    format!(
+        "{} {}",
+        reader.name,
+        Vec::from_iter(IndexSet::<String>::from_iter(uses)).join(", and ")
+    )
+}
+
+fn finding(
+    declared: &Declared,
+    reader: &Reader,
+    rules: &[&Rule],
+    path: &FieldPath,
+    harm: &Harm,
+) -> Finding {
+    use WaivedChange::{FieldRetyped, SchemaMismatch, SymbolAdded, SymbolRemoved, UnknownChange};
+    let (field, name) = (named(path), &reader.name);
+    let only_moves = rules.iter().all(|rule| rule.deed.only_moves());
+    let (code, change, fix) = match harm {
+        Harm::Removed { branch } => (
+            Code::FieldRemoved,
+            format!(
+                "removes {field}{}",
+                branch.as_ref().map(|it| format!(" from the branch {it}")).unwrap_or_default()
+            ),
+            match only_moves {
+                true => format!("keep the field, or take it out of the `map` of {name}"),
+                false => format!("keep the field until {name} no longer reads it"),
+            },
+        ),
+        Harm::BranchLacks { branch, is_fatal } => (
+            Code::FieldRemoved,
+            format!("adds the branch {branch} without {field}"),
+            match rules[0].deed {
+                deed if only_moves || (deed == Deed::Transforms && *is_fatal) => format!(
+                    "if the branches differ on purpose, write `{}?` in {name}, and mask what the others call it too",
+                    if only_moves { rules[0].text.clone() } else { path.to_string() }
+                ),
+                Deed::Requires | Deed::Validates => {
+                    format!("give the branch the field, or wait until {name} no longer needs it")
+                }
+                _ => format!(
+                    "give the branch the field, or first have {name} allow for its absence with `has` or `?`"
+                ),
+            },
+        ),
+        Harm::Retyped { from, to, problem } => (
+            Code::Waivable(FieldRetyped),
+            match from.as_str() {
+                _ if from == to => format!("changes what {field} may hold ({problem})"),
+                "" => format!("adds {field} as {to} ({problem})"),
+                _ if rules[0].deed == Deed::Requires => {
+                    format!("changes {field} from {from} to {to}")
+                }
+                _ => format!("changes {field} from {from} to {to} ({problem})"),
+            },
+            "keep the type and add a new field".into(),
+        ),
+        Harm::SymbolRemoved(symbol) => (
+            Code::Waivable(SymbolRemoved),
+            match path.0.is_empty() {
+                true => format!("renames the type `{symbol}`"),
+                false => format!("removes the value `{symbol}` from {field}"),
+            },
+            format!("keep it until {name} no longer tests for it"),
+        ),
+        Harm::SymbolAdded(symbol) => (
+            Code::Waivable(SymbolAdded),
+            format!("adds the value `{symbol}` to {field}"),
+            format!("first have {name} handle it"),
+        ),
+        Harm::Misfit(problem) => (
+            Code::Waivable(SchemaMismatch),
+            format!("makes a mismatch: {field} {problem}"),
+            format!(
+                "change both schemas together, or first have the `map` or the rule of {name} allow for it"
+            ),
+        ),
+        Harm::Unknown { keywords, .. } => (
+            Code::Waivable(UnknownChange),
+            format!("changes `{keywords}`, whose effect is unknown, on {field}"),
+            format!("make sure that {name} takes all that the schema now allows"),
+        ),
+    };
+    let is_fatal = match harm {
+        Harm::Misfit(_) => !rules.iter().all(|rule| only_counts(reader, rule)),
+        other => other.is_fatal(),
+    };
+    let link = if let Harm::Misfit(_) = harm { "where" } else { "which" };
+    let ask = reader.contact.map(|contact| format!(" (ask {contact})")).unwrap_or_default();
+    let finding = Finding::error(code, format!("this {change}, {link} {}", user(reader, rules)))
+        .about(declared, &path.to_string())
+        .fix(fix + &ask);
+    if is_fatal {
+        finding.unless_waived(declared)
+    } else {
+        Finding { severity: Severity::Warning, ..finding }
+    }
+}
+
+/// Whether it is a quality rule that lets every record through.
+fn only_counts(reader: &Reader, rule: &Rule) -> bool {
+    let mut quality = reader.pipe().into_iter().flat_map(|pipe| &pipe.spec.quality).enumerate();
+    quality.any(|(index, it)| {
+        it.on_failure == OnFailure::Count && rule.at.starts_with(&format!("spec.quality[{index}]"))
+    })
 }

@@ -1,13 +1,19 @@
 //! Decides what to change and whether to refuse, from declared state, known history and Pipes alone.
 
+mod blame;
 mod contract;
 mod deletes;
 mod docs;
 mod evolution;
 mod finding;
+mod flaws;
+mod guards;
 mod impact;
-mod masks;
+mod older;
+mod pinned;
 mod rules;
+#[cfg(test)]
+mod soundness;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +28,7 @@ use serde::Serialize;
 use crate::fields::{FieldChange, diff};
 use crate::history::{History, Sources};
 use crate::project::Project;
+use crate::reading::Known;
 use crate::resolve::{Resolution, Resolved, Standing, resolve};
 
 /// What a registry applies where nobody has set a level.
@@ -148,11 +155,12 @@ pub(crate) fn plan_resolved(
     };
 
     let mut sources = Sources::new(history);
-    let mut impact = impact::Impact::new(project, history, &subjects);
+    let known = Known { project, history, subjects: &subjects };
+    let mut impact = impact::Impact::new(known);
     plan.findings.extend(rules::owners(project));
     for subject in subjects.values() {
         let (declared, name) = (subject.declared, subject.declared.name());
-        let readers = project.readers_of(declared);
+        let readers = known.readers_of(declared);
         let global = history.inherited_level(name).map_or(global, |to| Change { from: to, to });
         let mut planned = levels(subject, history, global);
         let names: IndexSet<_> = readers.iter().map(|reader| reader.name.clone()).collect();
@@ -167,12 +175,15 @@ pub(crate) fn plan_resolved(
                 continue;
             };
             findings.extend(earlier.judge(subject, planned.level.to));
-            findings.extend(rules::key_schema(declared));
+            findings.extend(rules::key_schema(subject, earlier.latest(), history));
             if let Some(latest) = earlier.latest() {
                 planned.changes = diff(latest, &subject.schema);
-                findings.extend(impact.of_change(subject, latest, &readers));
             }
             planned.changes.extend(contract::changes(subject, history));
+        }
+        findings.extend(impact.of_subject(subject, &readers));
+        blame::move_to_changed_files(known, subject, &mut findings);
+        if subject.standing == Standing::Changed {
             findings.extend(rules::new_subject(declared, &findings, &readers, &subjects));
         }
         findings.extend(evolution::going_back(subject, history));
@@ -180,10 +191,12 @@ pub(crate) fn plan_resolved(
         findings.extend(docs::check(subject));
         findings.extend(rules::deprecation(declared, &readers));
         findings.extend(rules::spent_waivers(subject));
-        findings.extend(impact.of_consumers(subject, &readers));
+        findings.extend(flaws::message_type(declared, &subject.schema));
+        findings.extend(impact.of_consumers(name, &subject.schema, &readers));
         plan.findings.extend(findings);
         plan.subjects.push(planned);
     }
+    plan.findings.extend(impact.of_other_subjects());
     plan.findings.extend(impact.of_pipes());
     plan.findings.extend(rules::forbidden(history));
     deletes::plan(&mut plan, project, history, options, &subjects);

@@ -2,12 +2,13 @@
 
 use indexmap::{IndexMap, IndexSet};
 use penstock_crds::WaivedChange;
+use penstock_schema::Schema;
 use penstock_schema::compat::Level;
 
 use super::{Code, Finding, Options, Severity, SubjectPlan};
-use crate::history::History;
+use crate::history::{History, Lookup};
 use crate::project::{Declared, Project, topic_of};
-use crate::readers::Reader;
+use crate::reading::Reader;
 use crate::resolve::{Resolved, Standing};
 
 pub(super) fn owners(project: &Project) -> Vec<Finding> {
@@ -40,7 +41,23 @@ pub(super) fn forbidden(history: &History) -> impl Iterator<Item = Finding> {
 }
 
 /// Any new version has a new id, and the id is part of the key's bytes.
-pub(super) fn key_schema(declared: &Declared) -> Option<Finding> {
+pub(super) fn key_schema(
+    subject: &Resolved,
+    latest: Option<&Schema>,
+    history: &History,
+) -> Option<Finding> {
+    let declared = subject.declared;
+    let was_asked =
+        history.subject(declared.name()).is_some_and(|it| it.lookup != Lookup::NotAsked);
+    if let (true, false, Some(Schema::Protobuf(old)), Schema::Protobuf(new)) =
+        (declared.is_key(), was_asked, latest, &subject.schema)
+        && new.declares_the_same_as(old)
+    {
+        let message = "only comments or custom options of a key's schema change; `apply` refuses that if the registry takes it for a new version";
+        return Some(
+            Finding::warning(Code::Waivable(WaivedChange::KeySchema), message).about(declared, ""),
+        );
+    }
     let message = "a key's schema changes, so equal keys get other bytes: they move to other partitions, and compaction keeps both";
     let finding = declared
         .is_key()

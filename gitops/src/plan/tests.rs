@@ -151,7 +151,8 @@ fn a_removal_from_one_branch_of_a_union_is_refused() {
 fn a_new_type_is_refused_for_a_reader_until_it_is_waived() {
     let pipe = || Some(json!({"filter": "value.customer.id > 0"}));
     let earlier = [orders(&without_email())];
-    for ty in [json!("double"), json!(["null", "int"])] {
+    assert!(planned(&earlier, &orders(&order(&[("id", json!("double"))])), pipe()).passes());
+    for ty in [json!(["int", "string"]), json!(["null", "int"])] {
         let mut new = orders(&order(&[("id", ty)]));
         assert_eq!(found(&planned(&earlier, &new, pipe())), ["Error FieldRetyped customer.id"]);
         new["spec"]["subjects"][0]["waivers"] =
@@ -230,7 +231,7 @@ fn a_first_message_stays_the_record_when_another_contains_it() {
     assert_eq!(found(&planned(&[proto(total, "")], &proto(total, batch), pipe())), [""; 0]);
     assert_eq!(
         found(&planned(&[proto(total, batch)], &proto("int64 total = 1;", batch), pipe())),
-        ["Error FieldRetyped total"; 2]
+        ["Error FieldRetyped total"]
     );
 }
 

@@ -8,7 +8,6 @@ use crate::readers::id_of;
 
 /// One entry of a policy's `consumes`.
 #[derive(Clone)]
-#[expect(dead_code, reason = "the plan does not read it yet")]
 pub(crate) struct Consumed {
     pub subject: String,
     pub consumer: Consumer,
@@ -16,6 +15,8 @@ pub(crate) struct Consumed {
     pub policy: String,
     pub connection: Option<String>,
     pub origin: Origin,
+    /// It comes from a cluster, and not from the policies that are being judged.
+    pub is_foreign: bool,
 }
 
 impl Consumed {
@@ -31,14 +32,11 @@ impl Consumed {
                 message_type: entry.message_type,
             },
             policy: id_of(&policy.metadata),
+            is_foreign: false,
             connection: spec.connection.clone(),
             origin: Origin::new(document, format!("spec.consumes[{index}]"), None),
         });
         entries.collect()
-    }
-
-    pub fn is_from_cluster(&self) -> bool {
-        self.origin.document.is_none()
     }
 }
 
@@ -48,6 +46,6 @@ impl Project {
         let mut added: Vec<_> =
             policies.into_iter().flat_map(|it| Consumed::of(it, None)).collect();
         added.retain(|theirs| self.consumed.iter().all(|own| own.policy != theirs.policy));
-        self.consumed.extend(added);
+        self.consumed.extend(added.into_iter().map(|it| Consumed { is_foreign: true, ..it }));
     }
 }

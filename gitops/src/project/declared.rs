@@ -140,7 +140,7 @@ pub fn topics_of(subject: &Subject) -> Vec<&str> {
 }
 
 /// The topic that a subject is named after, if it is.
-pub(crate) fn topic_of(subject: &str) -> Option<&str> {
+pub fn topic_of(subject: &str) -> Option<&str> {
     let (_, name) = split_context(subject);
     name.strip_suffix("-value").or_else(|| name.strip_suffix("-key"))
 }

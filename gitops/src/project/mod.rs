@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use consumed::Consumed;
-pub use declared::{Declared, Policy, topics_of};
-pub(crate) use declared::{Origin, topic_of};
+pub(crate) use declared::Origin;
+pub use declared::{Declared, Policy, topic_of, topics_of};
 pub(crate) use link::{Link, Linked, in_order, link, sources_of};
 use penstock_crds::{Pipe, SchemaPolicy, SchemaType as WrittenType, Subject};
 use penstock_manifest::{
@@ -206,7 +206,7 @@ impl Project {
 
     /// The connections that subjects and settings are declared for, or else the default one.
     pub fn connections(&self) -> Vec<Option<&str>> {
-        let consumed = self.consumed.iter().filter(|consumed| !consumed.is_from_cluster());
+        let consumed = self.consumed.iter().filter(|consumed| !consumed.is_foreign);
         let named: Vec<_> = (self.subjects.iter().map(Declared::connection))
             .chain(consumed.map(|consumed| consumed.connection.as_deref()))
             .collect();

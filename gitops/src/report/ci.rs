@@ -15,6 +15,7 @@ pub(super) fn json(plan: &Plan, applied: bool) -> String {
             "subject": finding.subject,
             "field": finding.field,
             "pipe": finding.pipe,
+            "policy": finding.policy,
             "message": finding.message,
             "fix": finding.fix,
             "registryMessage": finding.detail,

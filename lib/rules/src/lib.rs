@@ -2,7 +2,9 @@
 //!
 //! A [`Spec`] compiles once into [`Rules`]. An [`Evaluator`] applies them to one record at a time, straight on its JSON
 //! bytes: expressions borrow the values that they read, and map steps splice the rest through untouched.
+//! [`Rules::analyse`] applies them to a schema instead, and finds what they read and need.
 
+mod analysis;
 mod evaluator;
 mod expr;
 mod map;
@@ -16,9 +18,10 @@ mod spec;
 mod suggest;
 #[cfg(test)]
 mod testing;
+mod typing;
 
+pub use analysis::{Analysis, Break, Defect, Flaw, Harm, Receiver, Root, Source, Target};
 pub use evaluator::Evaluator;
-pub use map::PartialMask;
 pub use outcome::{
     BadRecord, Delivery, DropCause, Mapped, Outcome, QualityResults, Stage, Verdict,
 };
@@ -26,6 +29,7 @@ pub use path::{FieldPath, Found, Segment};
 use penstock_json as json;
 pub use placement::Placement;
 pub use record::{Input, SchemaFacts};
-pub use rules::{FieldRead, Root, Rules};
+pub use rules::Rules;
 pub use spec::*;
 pub use suggest::{closest, did_you_mean};
+pub use typing::{Deed, Encoding, Rule};

@@ -18,10 +18,10 @@ pub struct Placement {
 
 /// One sink's placement expressions.
 pub(crate) struct Placer {
-    path: Option<Expression>,
-    name: Option<Expression>,
-    key: Option<Expression>,
-    headers: Vec<Expression>,
+    pub path: Option<Expression>,
+    pub name: Option<Expression>,
+    pub key: Option<Expression>,
+    pub headers: Vec<Expression>,
 }
 
 impl Placer {

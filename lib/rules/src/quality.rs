@@ -1,25 +1,26 @@
 //! Quality rules: a CEL expectation or a JSON Schema.
 
+use std::sync::Arc;
+
 use penstock_json::schema::{self, Validator};
+use penstock_schema::{Schema, SchemaSource, SchemaType, Shape, shape::Kind};
 use serde_json::Value;
 
 use crate::{
-    BadRecord, CheckSpec, FieldPath, FieldRead, OnFailure, QualityResults, QualitySpec, Root,
-    RuleError, Segment, Stage, Written,
+    BadRecord, CheckSpec, OnFailure, QualityResults, QualitySpec, RuleError, Stage, Written,
     expr::{Expression, Scope},
 };
 
 pub(crate) struct QualityRule {
     pub name: String,
-    check: Check,
-    on_failure: OnFailure,
-    /// The fields that its JSON Schema requires.
-    pub required: Vec<FieldRead>,
+    pub check: Check,
+    pub on_failure: OnFailure,
 }
 
-enum Check {
+pub(crate) enum Check {
     Expect(Expression),
-    JsonSchema(Box<Validator>),
+    /// With the shape of what it accepts.
+    JsonSchema(Box<Validator>, Written, Arc<Shape>),
 }
 
 /// Runs every rule, so that each one's counts are whole, and says whether the record goes on.
@@ -49,7 +50,6 @@ pub(crate) fn judge(
 
 impl QualityRule {
     pub fn compile(spec: &QualitySpec, errors: &mut Vec<RuleError>) -> Option<Self> {
-        let mut required = Vec::new();
         let check = match &spec.check {
             CheckSpec::Expect(written) => {
                 Check::Expect(Expression::compile(written, Stage::Quality, errors)?)
@@ -58,11 +58,18 @@ impl QualityRule {
                 let schema = serde_json::from_str::<Value>(&written.text);
                 let schema = written
                     .check(schema.map_err(|error| format!("is not JSON: {error}")), errors)?;
-                note_required(&written.at, &schema, &[], false, &mut required);
-                Check::JsonSchema(Box::new(written.check(validator(&schema), errors)?))
+                let validator = Box::new(written.check(validator(&schema), errors)?);
+                let parsed =
+                    Schema::parse(&SchemaSource::new(SchemaType::Json, &written.text)).ok();
+                let shape = parsed.and_then(|schema| schema.accepted_shape(None));
+                Check::JsonSchema(
+                    validator,
+                    written.clone(),
+                    shape.unwrap_or_else(|| Shape::of(Kind::Any)),
+                )
             }
         };
-        Some(Self { name: spec.name.clone(), check, on_failure: spec.on_failure, required })
+        Some(Self { name: spec.name.clone(), check, on_failure: spec.on_failure })
     }
 
     pub fn expression(&self) -> Option<&Expression> {
@@ -74,7 +81,7 @@ impl QualityRule {
         match &self.check {
             Check::Expect(expression) => (scope.value.is_some() || !expression.needs_value())
                 .then(|| expression.holds(scope)),
-            Check::JsonSchema(validator) => {
+            Check::JsonSchema(validator, ..) => {
                 Some(validator.accepts(scope.input.value?).map_err(|reason| {
                     let message =
                         format!("quality rule {} cannot read the value: {reason}", self.name);
@@ -87,7 +94,7 @@ impl QualityRule {
     fn explain(&self, scope: &Scope<'_>) -> BadRecord {
         let (cause, detail) = match &self.check {
             Check::Expect(expression) => (format!("{} is false", expression.quoted()), None),
-            Check::JsonSchema(validator) => {
+            Check::JsonSchema(validator, ..) => {
                 let broken = validator.explain(scope.input.value.unwrap_or_default());
                 (format!("the value breaks its JSON Schema at #{}", broken.keyword), broken.detail)
             }
@@ -97,30 +104,6 @@ impl QualityRule {
             format!("quality rule {} failed: {cause}", self.name),
             detail.as_deref(),
         )
-    }
-}
-
-/// Follows `properties` and `items`. Below a property that may be absent, a field is `optional`.
-fn note_required(
-    at: &str,
-    schema: &Value,
-    path: &[Segment],
-    optional: bool,
-    found: &mut Vec<FieldRead>,
-) {
-    let below = |name: &str| [path, &[Segment::Name(name.into())]].concat();
-    let required: Vec<_> =
-        schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-    for name in &required {
-        let written = Written::new(at, format!("required: {name}"));
-        found.push(FieldRead::new(&written, Root::Value, FieldPath(below(name)), optional));
-    }
-    for (name, member) in schema["properties"].as_object().into_iter().flatten() {
-        let optional = optional || !required.contains(&name.as_str());
-        note_required(at, member, &below(name), optional, found);
-    }
-    if let Some(items) = schema.get("items") {
-        note_required(at, items, path, optional, found);
     }
 }
 

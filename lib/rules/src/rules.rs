@@ -5,9 +5,9 @@ use std::sync::Arc;
 use penstock_schema::Shape;
 
 use crate::{
-    Evaluator, FieldPath, RuleError, SinkSpec, Spec, Stage, Written,
+    Evaluator, RuleError, SinkSpec, Spec, Stage,
     expr::{Expression, Variable},
-    map::{PartialMask, Steps},
+    map::Steps,
     placement::Placer,
     quality::QualityRule,
 };
@@ -30,32 +30,6 @@ pub(crate) struct SinkRules {
     pub when: Option<Expression>,
     pub sends_tombstones: bool,
     pub placer: Placer,
-}
-
-/// A field of the source's records that a rule depends on.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FieldRead {
-    /// Such as `spec.sinks[0].when`.
-    pub manifest_path: String,
-    /// The expression, or the path in a map step, as written.
-    pub text: String,
-    pub root: Root,
-    /// As the source has it, whatever earlier map steps have renamed it to.
-    pub path: FieldPath,
-    /// Whether the rule allows for its absence, by `has()` or `?`.
-    pub optional: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Root {
-    Value,
-    Key,
-}
-
-impl FieldRead {
-    pub(crate) fn new(written: &Written, root: Root, path: FieldPath, optional: bool) -> Self {
-        Self { manifest_path: written.at.clone(), text: written.text.clone(), root, path, optional }
-    }
 }
 
 impl Rules {
@@ -111,24 +85,12 @@ impl Rules {
         self.0.quality.iter().map(|rule| &*rule.name)
     }
 
-    /// Every field that an expression reads, a quality rule's JSON Schema requires, or a map step names.
-    pub fn reads(&self) -> Vec<FieldRead> {
-        self.0
-            .before_map()
-            .flat_map(|expression| expression.reads(&[]))
-            .chain(self.0.quality.iter().flat_map(|rule| rule.required.clone()))
-            .chain(self.0.map.reads())
-            .collect()
-    }
-
-    /// The field of the source that a field of the output is. `None` if a `set` or `replace` computes it.
-    pub fn source_of(&self, sent: &FieldPath) -> Option<FieldPath> {
-        self.0.map.source_of(sent)
-    }
-
-    /// The masks that some branches of this shape satisfy and others do not.
-    pub fn partial_masks(&self, decoded: &Arc<Shape>) -> Vec<PartialMask> {
-        self.0.map.partial_masks(decoded)
+    /// Whether any rule looks at the value or its schema.
+    pub fn reads_value(&self) -> bool {
+        let Compiled { quality, map, .. } = &*self.0;
+        !map.is_empty()
+            || quality.iter().any(|rule| rule.expression().is_none())
+            || self.0.before_map().any(Expression::needs_value)
     }
 
     /// The shape of what is sent, or why the map refuses every record of this shape.

@@ -61,4 +61,29 @@ impl Schema {
             Self::Json(schema) => schema.shape(),
         }
     }
+
+    /// As [`Self::shape`], with all that a JSON Schema says: see [`shape::Detail`]. It is for judging schemas, and never
+    /// goes with a record.
+    pub fn detailed_shape(&self, style: JsonStyle) -> Arc<Shape> {
+        match self {
+            Self::Json(schema) => schema.detailed_shape(false),
+            _ => self.shape(style),
+        }
+    }
+
+    /// The JSON that can be written with this schema: a field with a default may be left out, and may go by its
+    /// other names. `None` if there is no such message.
+    pub fn accepted_shape(&self, message_type: Option<&str>) -> Option<Arc<Shape>> {
+        match (self, message_type) {
+            (Self::Protobuf(schema), None) => {
+                Some(schema.accepted_shape(&schema.message_at(&[0])?))
+            }
+            (Self::Protobuf(schema), Some(name)) => {
+                Some(schema.accepted_shape(&schema.message_named(name)?))
+            }
+            (_, Some(_)) => None,
+            (Self::Avro(schema), None) => Some(schema.accepted_shape()),
+            (Self::Json(schema), None) => Some(schema.detailed_shape(true)),
+        }
+    }
 }

@@ -7,8 +7,10 @@ use kube::{
     core::ObjectMeta,
     runtime::reflector::{ObjectRef, Store},
 };
-use penstock_crds::{Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec};
-use penstock_gitops::{follows, same_registry, topics_of};
+use penstock_crds::{
+    Consumption, Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec,
+};
+use penstock_gitops::{Readers, follows, same_registry, topic_of, topics_of, writes};
 use penstock_manifest::{Connections, DEFAULT_CONNECTION, check_policy};
 use serde_json::json;
 
@@ -26,7 +28,7 @@ pub struct Case {
     pub connection: String,
     pub registry: RegistryConnection,
     /// A Pipe is here once for its spec, and again for each earlier one that a pod may still run.
-    pub readers: Vec<Pipe>,
+    pub readers: Readers,
 }
 
 /// The cluster as the cache has it.
@@ -53,7 +55,9 @@ impl Case {
     /// Changes with whatever, in the cluster, could change the registry's answer.
     pub fn fingerprint(&self) -> String {
         let ObjectMeta { uid, generation, .. } = &self.policy.metadata;
-        names::digest(json!([uid, generation, self.readers]).to_string())
+        names::digest(
+            json!([uid, generation, self.readers.pipes, self.readers.policies]).to_string(),
+        )
     }
 }
 
@@ -71,7 +75,11 @@ impl Surroundings<'_> {
         if !claims.is_empty() {
             return Err(Ruling::conflict(claims));
         }
-        Ok(Case { readers: self.readers(&policy.spec, &registry), policy, connection, registry })
+        let readers = Readers {
+            pipes: self.pipes(&policy.spec, &registry),
+            policies: self.consumers(&policy, &registry),
+        };
+        Ok(Case { readers, policy, connection, registry })
     }
 
     /// Each of the policy's subjects that an older policy declares too, with the oldest of those.
@@ -100,15 +108,56 @@ impl Surroundings<'_> {
         claims
     }
 
+    /// The other policies that consume this one's subjects, less all that has no bearing on them.
+    fn consumers(&self, policy: &SchemaPolicy, registry: &RegistryConnection) -> Vec<SchemaPolicy> {
+        let subjects: HashSet<_> =
+            policy.spec.subjects.iter().map(|subject| &subject.name).collect();
+        let topics: HashSet<_> = policy.spec.subjects.iter().flat_map(topics_of).collect();
+        // A subject that is renamed on its topic keeps the consumers of the old name.
+        let is_ours = |entry: &&Consumption| {
+            subjects.contains(&entry.subject)
+                || topic_of(&entry.subject).is_some_and(|topic| topics.contains(topic))
+        };
+        let others = self.policies.state_filter(|other| {
+            id(&other.metadata) != id(&policy.metadata)
+                && other.spec.get().is_ok_and(|spec| {
+                    spec.consumes.iter().any(|entry| is_ours(&entry))
+                        && self
+                            .registry(&spec.connection)
+                            .is_some_and(|theirs| same_registry(&theirs.url, &registry.url))
+                })
+        });
+        let consumers = others.iter().filter_map(|other| {
+            let (spec, ObjectMeta { name, namespace, .. }) =
+                (other.spec.get().ok()?, other.metadata.clone());
+            let consumes = spec.consumes.iter().filter(is_ours).cloned().collect();
+            Some(SchemaPolicy {
+                metadata: ObjectMeta { name, namespace, ..Default::default() },
+                spec: SchemaPolicySpec {
+                    owner: spec.owner.clone(),
+                    consumes,
+                    ..Default::default()
+                },
+                status: None,
+            })
+        });
+        let mut consumers: Vec<_> = consumers.collect();
+        consumers.sort_by_cached_key(|other| id(&other.metadata));
+        consumers
+    }
+
     /// A Pipe's ConfigMaps last as long as its pods use them. So an edit releases a held schema only once it
     /// has rolled out, and an invalid one never does.
-    fn readers(&self, policy: &SchemaPolicySpec, registry: &RegistryConnection) -> Vec<Pipe> {
+    fn pipes(&self, policy: &SchemaPolicySpec, registry: &RegistryConnection) -> Vec<Pipe> {
         let topics: Vec<_> = policy.subjects.iter().flat_map(topics_of).collect();
         let reads = |spec: &PipeSpec, subscribed: &Topics| {
             let theirs = spec.source.registry.as_ref().or(self.registry(&spec.source.connection));
             theirs.is_none_or(|theirs| same_registry(&theirs.url, &registry.url))
                 && (topics.iter().any(|topic| subscribed.of(spec).includes(topic))
-                    || policy.subjects.iter().any(|subject| follows(spec, &subject.name)))
+                    || policy
+                        .subjects
+                        .iter()
+                        .any(|it| follows(spec, &it.name) || writes(spec, &it.name)))
         };
         let written = self
             .pipes

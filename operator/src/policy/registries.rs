@@ -74,9 +74,8 @@ async fn credentials(client: &Client, case: &Case) -> Result<Secrets, Verdict> {
 
 async fn carry_out(case: &Case, secrets: &Secrets, task: Task) -> Result<Outcome, Failure> {
     let registry = Registry::new(&case.registry, secrets)?;
-    let readers: Vec<_> = case.readers.iter().collect();
     match task {
-        Task::Review => penstock_gitops::review(&case.policy, &readers, &registry).await,
-        Task::Apply => penstock_gitops::reconcile(&case.policy, &readers, &registry).await,
+        Task::Review => penstock_gitops::review(&case.policy, &case.readers, &registry).await,
+        Task::Apply => penstock_gitops::reconcile(&case.policy, &case.readers, &registry).await,
     }
 }

@@ -95,6 +95,25 @@ fn a_connection_without_a_registry_is_an_invalid_spec() {
 }
 
 #[test]
+fn consumers_are_the_other_policies_that_list_its_subjects_on_its_registry() {
+    let consuming = |name: &str, connection: &str, subjects: &[&str]| {
+        let consumes: Vec<_> =
+            subjects.iter().map(|it| json!({"subject": it, "name": name})).collect();
+        json!({"metadata": {"name": name, "namespace": "billing"}, "spec": {"connection": connection, "consumes": consumes}})
+    };
+    let policies = [
+        policy("a", None, "default"),
+        consuming("same", "alias", &["other-value", "orders-value"]),
+        consuming("unrelated", "default", &["other-value"]),
+        consuming("elsewhere", "elsewhere", &["orders-value"]),
+    ];
+    let found = case(&policies, &[], &[]).unwrap();
+    let [only] = &found.readers.policies[..] else { panic!("{:?}", found.readers) };
+    assert_eq!((only.name_any().as_str(), only.spec.consumes.len()), ("same", 1));
+    assert_ne!(found.fingerprint(), case(&policies[..1], &[], &[]).unwrap().fingerprint());
+}
+
+#[test]
 fn readers_are_the_pipes_on_its_topics_and_its_registry() {
     let pipes = [
         ("named", json!({"topics": ["orders"]})),
@@ -104,7 +123,7 @@ fn readers_are_the_pipes_on_its_topics_and_its_registry() {
         ("own-registry", json!({"topics": ["orders"], "registry": {"url": "http://mine"}})),
     ];
     let pipes = pipes.map(|(name, source)| pipe(name, source, "true"));
-    let readers = case(&[policy("a", None, "default")], &pipes, &[]).unwrap().readers;
+    let readers = case(&[policy("a", None, "default")], &pipes, &[]).unwrap().readers.pipes;
     assert_eq!(readers.iter().map(ResourceExt::name_any).collect::<Vec<_>>(), ["named", "pattern"]);
 }
 
@@ -116,7 +135,7 @@ fn an_earlier_spec_reads_until_its_config_map_is_gone_and_scaling_changes_nothin
         case(&[policy("a", None, "default")], std::slice::from_ref(pipe), children).unwrap()
     };
     let filters = |case: Case| -> Vec<_> {
-        case.readers.into_iter().filter_map(|pipe| pipe.spec.filter).collect()
+        case.readers.pipes.into_iter().filter_map(|pipe| pipe.spec.filter).collect()
     };
     let rolling = [config_map("1", &new, "p"), config_map("2", &old, "p")];
     assert_eq!(filters(with(&new, &rolling)), ["new", "old"]);

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
 use crate::{
-    CheckSpec, DropCause, Input, OnFailure, Placement, QualityResults, QualitySpec, Root, SinkSpec,
-    Spec, Stage, StepSpec, Verdict,
-    testing::{compile, map_rules, order_shape, pairs, paths, record, written},
+    CheckSpec, DropCause, Input, OnFailure, Placement, QualityResults, QualitySpec, SinkSpec, Spec,
+    Stage, StepSpec, Verdict,
+    testing::{compile, map_rules, order_shape, paths, record, written},
 };
 
 fn sink(when: &str, tombstones: Option<bool>) -> SinkSpec {
@@ -215,61 +215,4 @@ fn records_of_one_shape_share_one_output_shape() {
             other => panic!("{other:?}"),
         };
     assert!(Arc::ptr_eq(&output_shape(), &output_shape()));
-}
-
-fn reads(spec: Spec) -> String {
-    let reads = compile(spec).unwrap().reads().into_iter();
-    let described = reads.map(|read| {
-        format!(
-            "{}{}{}",
-            if read.root == Root::Key { "key:" } else { "" },
-            read.path,
-            if read.optional { "?" } else { "" }
-        )
-    });
-    described.collect::<Vec<_>>().join(" ")
-}
-
-#[test]
-fn expressions_report_the_fields_that_they_read() {
-    for (expression, expected) in [
-        (
-            "value.customer.email.endsWith(key.domain) && topic == headers.t",
-            "customer.email key:domain",
-        ),
-        (
-            "value.items.exists(i, i.tags.all(t, t.name == value['a.b']))",
-            r"items items.tags items.tags.name a\.b",
-        ),
-        (
-            "value.items.filter(i, i.qty > 1).map(i, i.product)[0].sku == ''",
-            "items items.qty items.product.sku",
-        ),
-        ("(value.flag ? value.a : value.b).id == value.m[value.k].x", "flag a.id b.id k m.*.x"),
-        ("has(value.a) && value.a.b > value.?c.d.orValue(value.e)", "a? a.b? c.d? e"),
-        ("[1].all(value, value > 0)", ""),
-    ] {
-        assert_eq!(
-            reads(Spec { filter: Some(written(expression)), ..Spec::default() }),
-            expected,
-            "{expression}"
-        );
-    }
-}
-
-#[test]
-fn later_steps_report_fields_by_their_names_in_the_source() {
-    let map = vec![
-        StepSpec::Rename(pairs(&[("client", "customer")])),
-        StepSpec::Set(pairs(&[
-            ("buyer", "sha256(value.customer.email)"),
-            ("items.total", "self.price"),
-        ])),
-        StepSpec::Remove(paths(&["customer.phone?"])),
-        StepSpec::Keep(paths(&["buyer", "items.total", "id"])),
-    ];
-    assert_eq!(
-        reads(Spec { map, ..Spec::default() }),
-        "client client.email items.price client.phone? id"
-    );
 }

@@ -1,4 +1,5 @@
-//! The shape of an expression's result, as far as it is known before any record is read.
+//! The shape that goes with an expression's result. Parquet's columns come from it, so it must stay the same for the
+//! same expression, however much more `typing` can tell.
 
 use std::sync::Arc;
 

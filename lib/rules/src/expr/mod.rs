@@ -14,7 +14,6 @@ mod node;
 mod number;
 mod operators;
 mod pattern;
-mod reads;
 #[cfg(test)]
 mod tests;
 mod url_path;
@@ -25,13 +24,17 @@ use std::sync::Arc;
 pub(crate) use budget::{Budget, check_output};
 pub(crate) use eval::Scope;
 pub(crate) use fault::{Result, fault};
+pub(crate) use functions::{Call, Function, Returns};
 pub(crate) use infer::either;
-use node::Node;
-pub(crate) use node::Variable;
+pub(crate) use node::{Loop, LoopKind, Node, Variable};
+pub(crate) use number::{Arithmetic, Number};
+pub(crate) use operators::Operator;
+pub(crate) use pattern::Pattern;
 use penstock_schema::shape::{Kind, Shape};
+pub(crate) use url_path::has_slash;
 pub(crate) use value::Value;
 
-use crate::{BadRecord, FieldPath, FieldRead, RuleError, Segment, Stage, Written};
+use crate::{BadRecord, RuleError, Stage, Written};
 
 /// The most of an expression that a bad record's message repeats.
 const MAX_QUOTED_CHARS: usize = 120;
@@ -39,7 +42,7 @@ const MAX_QUOTED_CHARS: usize = 120;
 pub(crate) struct Expression {
     pub written: Written,
     stage: Stage,
-    node: Node,
+    pub node: Node,
     variables: Vec<Variable>,
 }
 
@@ -114,18 +117,5 @@ impl Expression {
 
     pub fn shape(&self, value: &Arc<Shape>, holder: &Arc<Shape>) -> Arc<Shape> {
         infer::Known { value, holder }.shape_of(&self.node)
-    }
-
-    /// The field of the value that the result has, unchanged, at `below`. `holder` is the path of `self`.
-    pub fn copied_from(&self, holder: &[Segment], below: &[Segment]) -> Option<FieldPath> {
-        reads::copied_from(&self.node, holder, below)
-    }
-
-    /// `holder` is the path of `self`.
-    pub fn reads(&self, holder: &[Segment]) -> Vec<FieldRead> {
-        let reads = reads::reads(&self.node, holder).into_iter();
-        reads
-            .map(|read| FieldRead::new(&self.written, read.root, read.path, read.optional))
-            .collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{functions::Function, number::Number, operators::Operator, pattern::Pattern};
 
-pub(super) enum Node {
+pub(crate) enum Node {
     Null,
     Bool(bool),
     Number(Number<'static>),
@@ -43,7 +43,7 @@ pub(super) enum Node {
     },
 }
 
-pub(super) struct Loop {
+pub(crate) struct Loop {
     pub kind: LoopKind,
     pub range: Node,
     pub test: Node,
@@ -52,7 +52,7 @@ pub(super) struct Loop {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum LoopKind {
+pub(crate) enum LoopKind {
     All,
     Exists,
     ExistsOne,

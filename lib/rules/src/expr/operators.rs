@@ -16,7 +16,7 @@ use super::{
 const DECIMAL_COST: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Operator {
+pub(crate) enum Operator {
     Arithmetic(Arithmetic),
     Equal,
     NotEqual,

@@ -20,7 +20,7 @@ const FAST_PASSES: usize = 32;
 /// How many steps of [`Search`] a unit of the budget pays for.
 const STEPS_PER_UNIT: usize = 64;
 
-pub(super) struct Pattern {
+pub(crate) struct Pattern {
     pub regex: Regex,
     source: String,
     nfa: OnceLock<NFA>,

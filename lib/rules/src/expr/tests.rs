@@ -273,14 +273,6 @@ fn no_part_of_a_duration_or_a_time_is_ignored() {
 }
 
 #[test]
-fn the_fields_that_a_chain_of_conditionals_may_read_do_not_multiply() {
-    let chain = format!("value.list{}", ".map(x, value.flag ? x.a : x.b)".repeat(10));
-    let reads = map_rules(vec![StepSpec::Set(pairs(&[("out", &chain)]))]).unwrap().reads();
-    assert!(reads.len() < 100, "{}", reads.len());
-    assert!(reads.iter().any(|read| read.path.to_string() == "list.b.a.b"));
-}
-
-#[test]
 fn two_timestamps_compare_as_instants_however_they_are_written() {
     let json = r#"{"whole": "2026-01-01T00:00:00Z", "padded": "2026-01-01T00:00:00.000Z",
         "later": "2026-01-01T00:00:00.500Z", "earlier": "2026-01-01T00:30:00+01:00"}"#;

@@ -10,7 +10,7 @@ use super::{
 };
 
 /// Whether a slash is among the literals that a node joins.
-fn has_slash(node: &Node) -> bool {
+pub(crate) fn has_slash(node: &Node) -> bool {
     match node {
         Node::Text(text) => text.contains('/'),
         Node::Binary(Operator::Arithmetic(Arithmetic::Add), operands) => {

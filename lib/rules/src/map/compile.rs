@@ -4,6 +4,7 @@ use super::{Step, Steps, Target, put, rename};
 use crate::{
     FieldPath, RuleError, Segment, Stage, StepSpec, Written,
     expr::{Expression, Variable},
+    typing::needs_field,
 };
 
 impl Steps {
@@ -96,7 +97,7 @@ fn set_field(
     written.check(ends_in_a_name(&target.path), errors)?;
     if target.optional
         && put::found_length(&target, &expression) == 0
-        && !put::reads_old_value(&target, &expression)
+        && !needs_field(&expression, &target.path)
     {
         written.refuse("`?` has no effect here, since `set` makes what is missing", errors);
     }

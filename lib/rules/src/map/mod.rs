@@ -4,7 +4,6 @@ mod compile;
 mod embedded;
 #[cfg(test)]
 mod leak_tests;
-mod partial;
 mod presence;
 mod prune;
 mod put;
@@ -19,9 +18,9 @@ use std::{collections::HashMap, sync::Arc};
 use penstock_schema::shape::{Kind, Shape};
 use smallvec::SmallVec;
 
-pub use self::partial::PartialMask;
+pub(crate) use self::rename::shared_length;
 use crate::{
-    BadRecord, FieldPath, FieldRead, Found, Mapped, Root, Segment, Stage, Written,
+    BadRecord, FieldPath, Found, Mapped, Segment, Stage, Written,
     expr::{Expression, Scope},
     json::{Json, Member, Span},
     path::find,
@@ -34,9 +33,9 @@ const KEPT_BUFFER_BYTES: usize = 1 << 20;
 /// Bounds the stack. No decoder gives a record this deep.
 const MAX_DEPTH: usize = 512;
 
-pub(crate) struct Steps(Vec<Step>);
+pub(crate) struct Steps(pub Vec<Step>);
 
-enum Step {
+pub(crate) enum Step {
     Set(Vec<(Target, Expression)>),
     Remove(Vec<Target>),
     Rename(Target, FieldPath),
@@ -45,11 +44,11 @@ enum Step {
 }
 
 /// A path that a step names.
-struct Target {
-    written: Written,
-    path: FieldPath,
+pub(crate) struct Target {
+    pub written: Written,
+    pub path: FieldPath,
     /// It ends in `?`.
-    optional: bool,
+    pub optional: bool,
 }
 
 /// What the steps make of one shape, or of having none.
@@ -124,7 +123,7 @@ impl Target {
     }
 
     /// A path that the schema lacks fails, so that a renamed field cannot leak. Only `start` must exist.
-    fn check_schema(&self, start: &[Segment], shape: &Arc<Shape>) -> Result<(), String> {
+    pub fn check_schema(&self, start: &[Segment], shape: &Arc<Shape>) -> Result<(), String> {
         if self.optional || find(shape, start) != Found::Nothing {
             return Ok(());
         }
@@ -140,19 +139,24 @@ impl Target {
         })
     }
 
-    fn read(&self) -> FieldRead {
-        FieldRead::new(&self.written, Root::Value, self.path.clone(), self.optional)
+    pub fn as_typed(&self) -> String {
+        compile::as_typed(&self.path)
     }
 
     /// The path of the object that holds the field.
-    fn holder(&self) -> &[Segment] {
+    pub fn holder(&self) -> &[Segment] {
         &self.path.0[..self.path.0.len() - 1]
     }
 }
 
 impl Step {
+    /// The shape that goes with the step's output.
+    pub fn reshape(&self, shape: &Arc<Shape>) -> Arc<Shape> {
+        reshape::apply(self, shape)
+    }
+
     /// The paths that the step must find, each with the start of it that must exist.
-    fn required(&self) -> impl Iterator<Item = (&Target, &[Segment])> {
+    pub fn required(&self) -> impl Iterator<Item = (&Target, &[Segment])> {
         let (whole, fields): (&[Target], &[(Target, Expression)]) = match self {
             Self::Remove(targets) => (targets, &[]),
             Self::Rename(from, _) => (std::slice::from_ref(from), &[]),
@@ -180,32 +184,10 @@ impl Steps {
         })
     }
 
-    pub fn reads(&self) -> Vec<FieldRead> {
-        let mut all = Vec::new();
-        for (index, step) in self.0.iter().enumerate() {
-            let reads = match step {
-                Step::Set(fields) => fields
-                    .iter()
-                    .flat_map(|(target, expression)| put::reads(target, expression))
-                    .collect(),
-                Step::Remove(targets) | Step::Keep(targets) => {
-                    targets.iter().map(Target::read).collect()
-                }
-                Step::Rename(from, _) => vec![from.read()],
-                Step::Replace(expression) => expression.reads(&[]),
-            };
-            all.extend(reads.into_iter().filter_map(|read: FieldRead| match read.root {
-                Root::Value => {
-                    Some(FieldRead { path: source_of(&self.0[..index], &read.path)?, ..read })
-                }
-                Root::Key => Some(read),
-            }));
-        }
-        all
-    }
-
-    pub fn source_of(&self, sent: &FieldPath) -> Option<FieldPath> {
-        source_of(&self.0, sent)
+    /// Which fields of a `set` step mask their own old value.
+    pub fn masks(&self, index: usize) -> impl Iterator<Item = usize> {
+        let fields = if let Step::Set(fields) = &self.0[index] { &fields[..] } else { &[] };
+        (0..fields.len()).filter(move |&at| put::is_mask(&fields[at], &self.0[index + 1..]))
     }
 
     pub fn plan(&self, decoded: Option<&Arc<Shape>>) -> Result<Plan, String> {
@@ -215,29 +197,13 @@ impl Steps {
             if let Some(shape) = &input {
                 step.required()
                     .try_for_each(|(target, start)| target.check_schema(start, shape))?;
-                plan.output = Some(reshape::apply(step, shape));
-                if let Step::Set(fields) = step {
-                    let later = &self.0[index + 1..];
-                    masks.extend((0..fields.len()).filter(|&at| put::is_mask(&fields[at], later)));
-                }
+                plan.output = Some(step.reshape(shape));
+                masks.extend(self.masks(index));
             }
             plan.steps.push(StepPlan { input, masks });
         }
         Ok(plan)
     }
-}
-
-/// Follows a path back through the steps.
-fn source_of(steps: &[Step], path: &FieldPath) -> Option<FieldPath> {
-    steps.iter().rev().try_fold(path.clone(), |path, step| match step {
-        Step::Set(fields) if fields.iter().any(|(target, _)| path.is_within(&target.path)) => None,
-        Step::Rename(from, to) => Some(match path.below(to) {
-            Some(rest) => FieldPath([&from.path.0, rest].concat()),
-            None => path,
-        }),
-        Step::Replace(expression) => expression.copied_from(&[], &path.0),
-        _ => Some(path),
-    })
 }
 
 /// The buffers and plans that one thread reuses from record to record.

@@ -208,7 +208,7 @@ fn has_nested_fields(shape: &Shape) -> bool {
         .is_some_and(|it| it.fields.iter().any(|field| may_hold_fields(&field.shape, 0)))
 }
 
-pub(super) fn may_hold_fields(shape: &Shape, lists: usize) -> bool {
+fn may_hold_fields(shape: &Shape, lists: usize) -> bool {
     match &shape.resolved().kind {
         Kind::Record(_) | Kind::Map(_) | Kind::Any => true,
         Kind::List(items) => lists == MAX_LIST_NESTING || may_hold_fields(items, lists + 1),

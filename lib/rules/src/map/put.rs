@@ -5,10 +5,11 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{Cursor, Cursors, Step, Target, deeper, presence};
 use crate::{
-    BadRecord, FieldPath, FieldRead, Root, Segment,
+    BadRecord, FieldPath, Segment,
     expr::{Expression, Scope, Variable},
     json::{Json, JsonType, Writer},
     path::{item_shape, member_shape},
+    typing::{copies_field, needs_field},
 };
 
 /// What a step writes at its paths.
@@ -67,32 +68,12 @@ pub(super) fn found_length(target: &Target, expression: &Expression) -> usize {
     }
 }
 
-pub(super) fn reads(target: &Target, expression: &Expression) -> Vec<FieldRead> {
-    let found = FieldPath(target.path.0[..found_length(target, expression)].to_vec());
-    let mut reads = expression.reads(target.holder());
-    let is_within = |read: &FieldRead| read.root == Root::Value && read.path.is_within(&found);
-    if found.0.is_empty() {
-        return reads;
-    }
-    reads.iter_mut().for_each(|read| read.optional |= target.optional && is_within(read));
-    if !reads.iter().any(|read| is_within(read) && read.optional == target.optional) {
-        reads.push(FieldRead { path: found, ..target.read() });
-    }
-    reads
-}
-
-/// Whether the expression needs the field that it replaces, as in `email: sha256(value.email)`.
-pub(super) fn reads_old_value(target: &Target, expression: &Expression) -> bool {
-    let reads = expression.reads(target.holder());
-    reads.iter().any(|it| it.root == Root::Value && !it.optional && it.path.is_within(&target.path))
-}
-
 /// A mere copy, as in `note: value.note.orValue('')`, hides nothing. But it makes the field, so a later step would not miss it.
 pub(super) fn is_mask((target, expression): &(Target, Expression), later: &[Step]) -> bool {
     let overlaps = |path: &FieldPath| path.is_within(&target.path) || target.path.is_within(path);
-    let is_copy = expression.copied_from(target.holder(), &[]).as_ref() == Some(&target.path);
+    let is_copy = copies_field(expression, &target.path);
     let is_named_later = || later.iter().flat_map(Step::required).any(|(it, _)| overlaps(&it.path));
-    !target.optional && reads_old_value(target, expression) && (!is_copy || is_named_later())
+    !target.optional && needs_field(expression, &target.path) && (!is_copy || is_named_later())
 }
 
 /// With a schema, a field that is missing reads as null, and a renamed one would go out unmasked. So where the field may

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// How many segments lead to the object that holds both the old field and the new.
-pub(super) fn shared_length(from: &FieldPath, to: &FieldPath) -> usize {
+pub(crate) fn shared_length(from: &FieldPath, to: &FieldPath) -> usize {
     from.0
         .iter()
         .zip(&to.0)

@@ -142,7 +142,6 @@ fn a_set_on_each_item_must_find_its_list() {
     for (path, expression) in [("cart.sku", "sha256(self.sku)"), ("cart[].sku", "'-'")] {
         let apply = |path: &str, shape| {
             let rules = map_rules(vec![set(path, expression)]).unwrap();
-            assert_eq!(rules.reads()[0].optional, path.ends_with('?'));
             mapped(&rules, &Input { shape, ..record(renamed) })
         };
         assert!(apply(path, None).unwrap_err().contains("the record has no such field"));
@@ -174,17 +173,6 @@ fn what_cannot_work_is_refused() {
         let message = apply(step, json).unwrap_err();
         assert!(message.contains(expected), "{message}");
     }
-}
-
-#[test]
-fn later_steps_are_followed_back_through_a_replace() {
-    let reads = |expression| {
-        let reads = map_rules(vec![replace(expression), remove(&["c.email"])]).unwrap().reads();
-        reads.iter().map(|read| read.path.to_string()).collect::<Vec<_>>()
-    };
-    assert_eq!(reads("value.order"), ["order", "order.c.email"]);
-    assert_eq!(reads("{'n': 1, 'c': value.customer}"), ["customer", "customer.email"]);
-    assert_eq!(reads("fromJson(value.payload)"), ["payload"]);
 }
 
 #[test]

@@ -8,17 +8,27 @@ use crate::shape::{Builder, Field, Kind, Lower, Record, Shape};
 
 impl AvroSchema {
     pub fn shape(self: &Arc<Self>, style: JsonStyle) -> Arc<Shape> {
-        let types = Arc::new(Types { schema: self.clone(), style });
-        Builder::build(types.clone(), |builder| types.shape(&self.root, builder))
+        Types { schema: self.clone(), style, accepts: false }.root()
+    }
+
+    pub(crate) fn accepted_shape(self: &Arc<Self>) -> Arc<Shape> {
+        Types { schema: self.clone(), style: JsonStyle::default(), accepts: true }.root()
     }
 }
 
 struct Types {
     schema: Arc<AvroSchema>,
     style: JsonStyle,
+    /// Whether the shape is of what the encoder takes, rather than of what the decoder gives.
+    accepts: bool,
 }
 
 impl Types {
+    fn root(self) -> Arc<Shape> {
+        let types = Arc::new(self);
+        Builder::build(types.clone(), |builder| types.shape(&types.schema.root, builder))
+    }
+
     fn shape(&self, ty: &Type, builder: &mut Builder) -> Arc<Shape> {
         if let Some(logical) = self.schema.logical(ty).filter(|_| !self.style.raw_logical_types) {
             return Shape::of(logical.kind());
@@ -60,9 +70,17 @@ impl Lower for Types {
             Body::Enum { symbols, .. } => Kind::Enum(symbols.clone()),
             Body::Record(fields) => {
                 builder.count(fields.len());
-                let fields = fields.iter().map(|field| Field {
-                    doc: field.doc.clone(),
-                    ..Field::new(&field.name, self.shape(&field.ty, builder))
+                let fields = fields.iter().flat_map(|field| {
+                    let shape = self.shape(&field.ty, builder);
+                    let aliases = if self.accepts { &field.aliases[..] } else { &[] };
+                    let optional = self.accepts
+                        && (field.default.is_some() || shape.nullable || !aliases.is_empty());
+                    [&field.name].into_iter().chain(aliases).map(move |name| Field {
+                        name: name.clone(),
+                        shape: shape.clone(),
+                        optional,
+                        doc: field.doc.clone(),
+                    })
                 });
                 Kind::Record(Record {
                     name: Some(name.to_owned()),

@@ -2,14 +2,16 @@
 
 use std::collections::{HashSet, VecDeque};
 
-use prost_reflect::{EnumDescriptor, FileDescriptor, MessageDescriptor};
+use prost_reflect::{EnumDescriptor, MessageDescriptor};
 
 use super::Break;
 use super::avro::{branches, resolves, sources};
 use super::protobuf::{field_path, type_name};
+use super::protobuf_numbers::{cuts_values, is_judged_at_home, kinds, messages};
 use super::solve::Step;
 use crate::Schema;
 use crate::avro::{AvroSchema, Body, Logical, Type};
+use crate::protobuf::ProtobufSchema;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HazardKind {
@@ -19,6 +21,7 @@ pub enum HazardKind {
     FieldRenamed,
     FieldRenumbered,
     NumberReused,
+    IntegerRange,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,13 +32,14 @@ pub struct Hazard {
 
 /// The hazards of `new` after the `earlier` versions, oldest first. Each field is held against the newest version
 /// that has it: a change that was once accepted is not raised again, and a gap of some versions hides nothing.
-pub fn hazards(earlier: &[&Schema], new: &Schema) -> Vec<Hazard> {
+/// With a `message_type`, the Protobuf messages that are no part of that one do not count.
+pub fn hazards(earlier: &[&Schema], new: &Schema, message_type: Option<&str>) -> Vec<Hazard> {
     let mut search = Search::default();
     for (age, old) in earlier.iter().rev().enumerate() {
         match (old, new) {
             (Schema::Avro(old), Schema::Avro(new)) => search.avro(old, new),
             (Schema::Protobuf(old), Schema::Protobuf(new)) => {
-                search.protobuf(&old.file, &new.file, age == 0)
+                search.protobuf(old, new, message_type, age == 0)
             }
             _ => {}
         }
@@ -116,22 +120,39 @@ impl Search {
         }
     }
 
-    /// Imported types are left to the subject that declares them.
-    fn protobuf(&mut self, old: &FileDescriptor, new: &FileDescriptor, is_latest: bool) {
-        let (was, is) = (old.parent_pool(), new.parent_pool());
-        for message in is
-            .all_messages()
-            .filter(|message| message.parent_file() == *new && !message.is_map_entry())
-        {
-            if let Some(before) = was.get_message_by_name(message.full_name()) {
-                self.message(&before, &message, is_latest);
+    /// An imported type is left to the subject that declares it, and an enum that no field has changes no value.
+    fn protobuf(
+        &mut self,
+        old: &ProtobufSchema,
+        new: &ProtobufSchema,
+        root: Option<&str>,
+        is_latest: bool,
+    ) {
+        let (was, file) = (old.file.parent_pool(), &new.file);
+        let mut enums = Vec::new();
+        for message in messages(file, root.and_then(|name| new.message_named(name))) {
+            let Some(before) = was.get_message_by_name(message.full_name()) else { continue };
+            self.message(&before, &message, is_latest);
+            for field in message.fields() {
+                let had =
+                    before.get_field(field.number()).map(|had| kinds(&had)).unwrap_or_default();
+                for (had, has) in had.iter().zip(kinds(&field)) {
+                    let Some((had, has)) = had.as_enum().zip(has.as_enum()) else { continue };
+                    let is_elsewhere =
+                        has.parent_file() != *file && had.full_name() == has.full_name();
+                    let pair = (had.clone(), has.clone());
+                    if !(enums.contains(&pair) || is_elsewhere && is_judged_at_home(has)) {
+                        enums.push(pair);
+                    }
+                }
             }
         }
-        for values in is.all_enums().filter(|values| values.parent_file() == *new) {
-            if let Some(before) = was.get_enum_by_name(values.full_name()) {
-                self.enumeration(&before, &values, is_latest);
-            }
+        if file.messages().len() == 0 {
+            enums.extend(
+                file.enums().filter_map(|it| Some((was.get_enum_by_name(it.full_name())?, it))),
+            );
         }
+        enums.iter().for_each(|(before, values)| self.enumeration(before, values, is_latest));
     }
 
     fn message(&mut self, old: &MessageDescriptor, new: &MessageDescriptor, is_latest: bool) {
@@ -165,6 +186,19 @@ impl Search {
                         "reserve the number, and use one that was never used",
                     );
                 }
+                (Some(had), None) if cuts_values(had, &field) => {
+                    let problem = format!(
+                        "{} becomes {}, so an old value outside its range is read as another",
+                        type_name(had),
+                        type_name(&field)
+                    );
+                    self.add(
+                        HazardKind::IntegerRange,
+                        path,
+                        problem,
+                        "keep the type, or take a wider one",
+                    );
+                }
                 (None, _) if judged => {
                     let problem = format!(
                         "number {number} was reserved, so old data may hold something else there"
@@ -190,27 +224,46 @@ impl Search {
 
     fn enumeration(&mut self, old: &EnumDescriptor, new: &EnumDescriptor, is_latest: bool) {
         let local = new.full_name()[new.package_name().len()..].trim_start_matches('.');
-        for had in old.values() {
-            let number = had.number();
-            let Some(value) = new.get_value(number) else { continue };
-            let first_name = old.get_value(number).is_some_and(|first| first == had);
-            if first_name
-                && self.is_unsettled(format!("{} {number}", new.full_name()))
-                && had.name() != value.name()
-            {
-                let kind =
-                    if is_latest { HazardKind::FieldRenamed } else { HazardKind::NumberReused };
-                let problem = format!(
-                    "value {number} was `{}`, and would be read as `{}`",
-                    had.name(),
-                    value.name()
-                );
-                self.add(
-                    kind,
-                    format!("{local}.{}", value.name()),
-                    problem,
-                    "keep the value, and add a new number",
-                );
+        for value in new.values() {
+            let (number, name) = (value.number(), value.name());
+            let path = format!("{local}.{name}");
+            // Of several names for one number, the first is the one in the JSON.
+            let before = old.get_value(number);
+            let reserved = old.reserved_ranges().any(|range| range.contains(&number));
+            let judged = new.get_value(number).as_ref() == Some(&value)
+                && (before.is_some() || reserved)
+                && self.is_unsettled(format!("{} {number}", new.full_name()));
+            let moved =
+                old.get_value_by_name(name).filter(|had| is_latest && had.number() != number);
+            match (before.filter(|_| judged), moved) {
+                (_, Some(had)) => {
+                    let problem = format!(
+                        "`{name}` moves from number {} to {number}, and loses its old records",
+                        had.number()
+                    );
+                    self.add(HazardKind::FieldRenumbered, path, problem, "keep the number");
+                }
+                (Some(had), _) if had.name() != name => {
+                    let kind =
+                        if is_latest { HazardKind::FieldRenamed } else { HazardKind::NumberReused };
+                    let problem = format!(
+                        "value {number} was `{}`, and would be read as `{name}`",
+                        had.name()
+                    );
+                    self.add(kind, path, problem, "keep the value, and add a new number");
+                }
+                (None, _) if judged => {
+                    let problem = format!(
+                        "number {number} was reserved, so old data may mean something else by it"
+                    );
+                    self.add(
+                        HazardKind::NumberReused,
+                        path,
+                        problem,
+                        "use a number that was never used",
+                    );
+                }
+                _ => {}
             }
         }
     }

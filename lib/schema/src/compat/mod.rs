@@ -8,6 +8,7 @@ mod hazard;
 mod json;
 mod level;
 mod protobuf;
+mod protobuf_numbers;
 mod solve;
 #[cfg(test)]
 mod tests;

@@ -26,7 +26,10 @@ fn backward(old: &Schema, new: &Schema) -> Vec<String> {
 }
 
 fn kinds(earlier: &[&Schema], new: &Schema) -> Vec<(HazardKind, String)> {
-    hazards(earlier, new).into_iter().map(|hazard| (hazard.kind, hazard.detail.path)).collect()
+    hazards(earlier, new, None)
+        .into_iter()
+        .map(|hazard| (hazard.kind, hazard.detail.path))
+        .collect()
 }
 
 #[test]
@@ -255,7 +258,7 @@ fn protobuf_names_and_numbers_stay_together() {
         only(HazardKind::FieldRenumbered, "Order.mail")
     );
     assert_eq!(
-        found(&["enum S { A = 0; }"], "enum S { B = 0; }"),
+        found(&["enum S { A = 0; } S s = 1;"], "enum S { B = 0; } S s = 1;"),
         only(HazardKind::FieldRenamed, "Order.S.B")
     );
     assert_eq!(found(&["string mail = 1;", ""], "string mail = 1;"), []);

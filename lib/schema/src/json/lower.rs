@@ -145,7 +145,7 @@ fn symbols(node: &Value) -> Option<Vec<String>> {
     values.map(|value| value.as_str().map(str::to_owned)).collect()
 }
 
-fn string_kind(node: &Value) -> Kind {
+pub(super) fn string_kind(node: &Value) -> Kind {
     match (symbols(node), text(node, "format")) {
         (Some(symbols), _) => Kind::Enum(symbols),
         (_, Some("date-time")) => Kind::Timestamp { unit: TimeUnit::Nanos, utc: true },
@@ -161,7 +161,7 @@ fn string_kind(node: &Value) -> Kind {
 }
 
 /// A decimal where Kafka Connect says so, or where `multipleOf` is 0.1, 0.01 and so on.
-fn number_kind(node: &Value) -> Kind {
+pub(super) fn number_kind(node: &Value) -> Kind {
     let parameter = |name| text(node.get("connect.parameters")?, name)?.parse().ok();
     if text(node, "title") == Some("org.apache.kafka.connect.data.Decimal") {
         return Kind::Decimal {

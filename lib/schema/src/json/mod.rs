@@ -1,5 +1,6 @@
 //! JSON Schema: the document, the documents that it refers to, and `$ref` among them. Nothing is ever fetched.
 
+mod detailed;
 mod lower;
 mod meta;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use prost_reflect::{FieldDescriptor, Kind as ProtoKind, MessageDescriptor};
+use prost_reflect::{Cardinality, FieldDescriptor, Kind as ProtoKind, MessageDescriptor};
 
 use super::{ProtobufSchema, json_name};
 use crate::shape::{Builder, Field, Kind, Lower, Record, Shape};
@@ -58,18 +58,46 @@ impl WellKnown {
 impl ProtobufSchema {
     /// The shape of one of this schema's messages.
     pub fn shape(self: &Arc<Self>, message: &MessageDescriptor, style: JsonStyle) -> Arc<Shape> {
-        Builder::build(Arc::new(Types { schema: self.clone(), style }), |builder| {
-            builder.named(message.full_name())
-        })
+        Types { schema: self.clone(), style, accepts: false }.root(message)
+    }
+
+    pub(crate) fn accepted_shape(self: &Arc<Self>, message: &MessageDescriptor) -> Arc<Shape> {
+        Types { schema: self.clone(), style: JsonStyle::default(), accepts: true }.root(message)
     }
 }
 
 struct Types {
     schema: Arc<ProtobufSchema>,
     style: JsonStyle,
+    /// Whether the shape is of what the encoder takes, rather than of what the decoder gives.
+    accepts: bool,
 }
 
 impl Types {
+    fn root(self, message: &MessageDescriptor) -> Arc<Shape> {
+        Builder::build(Arc::new(self), |builder| builder.named(message.full_name()))
+    }
+
+    /// To the encoder, a field has its ProtoJSON name too, and null leaves it unset.
+    fn members(&self, field: &FieldDescriptor, builder: &mut Builder) -> Vec<Field> {
+        let member = Field {
+            name: json_name(field, self.style).to_owned(),
+            shape: self.field(field, builder),
+            optional: field.supports_presence() || self.style.canonical_protobuf,
+            doc: self.doc(field.full_name()),
+        };
+        if !self.accepts {
+            return vec![member];
+        }
+        let other_name = json_name(field, JsonStyle { canonical_protobuf: true, ..self.style });
+        let may_be_unset = field.cardinality() != Cardinality::Required;
+        let shape = member.shape.with_nullable(member.shape.nullable || may_be_unset);
+        let member = Field { shape, optional: may_be_unset || other_name != member.name, ..member };
+        let alias = (other_name != member.name)
+            .then(|| Field { name: other_name.into(), ..member.clone() });
+        [member].into_iter().chain(alias).collect()
+    }
+
     fn doc(&self, full_name: &str) -> Option<String> {
         self.schema.doc(full_name).map(str::to_owned)
     }
@@ -129,12 +157,7 @@ impl Lower for Types {
             }
             None => {
                 builder.count(message.fields().len());
-                let fields = message.fields().map(|field| Field {
-                    name: json_name(&field, self.style).to_owned(),
-                    shape: self.field(&field, builder),
-                    optional: field.supports_presence() || self.style.canonical_protobuf,
-                    doc: self.doc(field.full_name()),
-                });
+                let fields = message.fields().flat_map(|field| self.members(&field, builder));
                 let open = message.extensions().len() > 0;
                 let kind = Kind::Record(Record {
                     name: Some(name.to_owned()),

@@ -9,6 +9,7 @@ mod parse;
 use std::collections::{HashMap, HashSet};
 
 use prost_reflect::{FieldDescriptor, FileDescriptor, MessageDescriptor};
+use prost_types::FileDescriptorProto;
 
 pub use lower::WellKnown;
 pub use names::json_name;
@@ -69,6 +70,17 @@ impl ProtobufSchema {
     /// A parameter of the field's Confluent option, such as a decimal's `scale`.
     pub fn param(&self, field: &FieldDescriptor, name: &str) -> Option<&str> {
         self.annotations.params.get(field.full_name())?.get(name).map(String::as_str)
+    }
+
+    /// Whether the two differ at most in comments, layout and custom options, also in what they import.
+    pub fn declares_the_same_as(&self, other: &Self) -> bool {
+        let [ours, theirs] = [self, other].map(|schema| {
+            let files = schema.file.parent_pool().file_descriptor_protos().cloned();
+            files
+                .map(|file| FileDescriptorProto { source_code_info: None, ..file })
+                .collect::<Vec<_>>()
+        });
+        ours == theirs && self.annotations.params == other.annotations.params
     }
 
     fn top_level(&self) -> Vec<MessageDescriptor> {

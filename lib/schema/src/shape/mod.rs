@@ -5,6 +5,7 @@
 //! type contains itself, a [`Kind::Link`] stands in for it, which [`Shape::resolved`] follows on demand.
 
 mod builder;
+mod describe;
 
 use std::sync::Arc;
 
@@ -140,7 +141,28 @@ pub struct Field {
     pub doc: Option<String>,
 }
 
+impl Detail {
+    /// The unknown keywords that only narrow the values of a type.
+    pub const BOUNDS: [&'static str; 7] = [
+        "minimum",
+        "maximum",
+        "exclusiveMinimum",
+        "exclusiveMaximum",
+        "minLength",
+        "maxLength",
+        "pattern",
+    ];
+}
+
 impl Shape {
+    /// The shape that no value has, such as that of the JSON Schema `false`.
+    pub const NOTHING: Self =
+        Self { kind: Kind::Union(Vec::new()), nullable: false, doc: None, detail: None };
+
+    pub fn is_nothing(&self) -> bool {
+        !self.nullable && matches!(&self.kind, Kind::Union(branches) if branches.is_empty())
+    }
+
     /// A shape with no documentation, nullable only if `kind` is `Any` or `Null`.
     pub fn of(kind: Kind) -> Arc<Self> {
         Self::documented(kind, None)

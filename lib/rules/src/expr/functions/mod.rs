@@ -9,7 +9,7 @@ pub(super) mod time;
 use super::{budget::Budget, fault::Result, pattern::Pattern, value::Value};
 use crate::did_you_mean;
 
-pub(super) struct Function {
+pub(crate) struct Function {
     /// Such as `round(number, digits?)`. The name, the number of arguments, and which are a `pattern`, `zone` or `layout`, come from it.
     pub usage: &'static str,
     pub returns: Returns,
@@ -21,7 +21,7 @@ type Run = for<'a> fn(&Call<'_, 'a>) -> Result<Value<'a>>;
 
 /// What is known of a result before any record is read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Returns {
+pub(crate) enum Returns {
     Bool,
     Int,
     Double,
@@ -31,7 +31,7 @@ pub(super) enum Returns {
     Any,
 }
 
-pub(super) struct Call<'c, 'a> {
+pub(crate) struct Call<'c, 'a> {
     pub name: &'static str,
     pub arguments: &'c [Value<'a>],
     pub pattern: Option<&'c Pattern>,
