@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{Stream, StreamExt, future, stream};
 use k8s_openapi::NamespaceResourceScope;
 use kube::{
     Api, Client, Resource, ResourceExt,
@@ -22,10 +22,13 @@ use kube::{
     },
 };
 use serde::de::DeserializeOwned;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    task::JoinSet,
+};
 
 use crate::{
-    names,
+    Error, names,
     resources::{Budget, ConfigMap, Deployment, Pod, StoredPipe, StoredPolicy, pipe_of},
 };
 
@@ -94,24 +97,29 @@ impl<K: Namespaced> Due<K> {
 
 impl Cache {
     /// Returns once every mirror is complete, but for namespaces that are closed to the operator.
-    pub async fn fill(client: &Client, namespaces: &[String]) -> (Self, Changes) {
+    /// The watches join `tasks`, since a mirror whose watch has ended would go stale unseen.
+    pub async fn fill(
+        client: &Client,
+        namespaces: &[String],
+        tasks: &mut JoinSet<()>,
+    ) -> Result<(Self, Changes), Error> {
         let (wake_pipe, due_pipes) = mpsc::unbounded_channel();
         let (wake_policy, due_policies) = mpsc::unbounded_channel();
         let (edited, edits) = watch::channel(());
         let wake = wake_pipe.clone();
         let wake_owner = move |child: &ObjectMeta, _| wake_pipe_of(&wake, child);
-        let (pipes, policies, config_maps, deployments, budgets, pods) = tokio::join!(
-            mirror(client, namespaces, "", noting(&edited, wake_itself(wake_pipe.clone()))),
-            mirror(client, namespaces, "", noting(&edited, wake_itself(wake_policy))),
-            mirror(client, namespaces, names::PIPE, noting(&edited, wake_owner.clone())),
-            mirror(client, namespaces, names::PIPE, wake_owner.clone()),
-            mirror(client, namespaces, names::PIPE, wake_owner.clone()),
-            mirror(client, namespaces, names::PIPE, wake_owner),
-        );
-        (
-            Self { pipes, policies, deployments, config_maps, budgets, pods, wake_pipe },
-            Changes { pipes: Due(due_pipes), policies: Due(due_policies), edits },
-        )
+        let mut watches = Watches { client, namespaces, tasks, listed: Vec::new() };
+        let cache = Self {
+            pipes: watches.mirror("", noting(&edited, wake_itself(wake_pipe.clone()))),
+            policies: watches.mirror("", noting(&edited, wake_itself(wake_policy))),
+            config_maps: watches.mirror(names::PIPE, noting(&edited, wake_owner.clone())),
+            deployments: watches.mirror(names::PIPE, wake_owner.clone()),
+            budgets: watches.mirror(names::PIPE, wake_owner.clone()),
+            pods: watches.mirror(names::PIPE, wake_owner),
+            wake_pipe,
+        };
+        watches.listed().await?;
+        Ok((cache, Changes { pipes: Due(due_pipes), policies: Due(due_policies), edits }))
     }
 
     pub fn wake_pipe_of(&self, pod: &Pod) {
@@ -162,35 +170,54 @@ fn wake_pipe_of(wake: &mpsc::UnboundedSender<ObjectRef<StoredPipe>>, child: &Obj
     }
 }
 
-/// Keeps one store up to date from a watch of each namespace, and calls `changed` after each change to it.
-async fn mirror<K: Namespaced>(
-    client: &Client,
-    namespaces: &[String],
-    labels: &str,
-    changed: impl Fn(&ObjectMeta, Change) + Send + 'static,
-) -> Store<K> {
-    let scopes = if namespaces.is_empty() {
-        vec![None]
-    } else {
-        namespaces.iter().cloned().map(Some).collect()
-    };
-    let config = watcher::Config::default().labels(labels).page_size(PAGE_SIZE);
-    let mut events = stream::select_all(scopes.iter().cloned().map(|scope: Option<String>| {
-        let api = scope
-            .as_ref()
-            .map_or_else(|| Api::all(client.clone()), |name| Api::namespaced(client.clone(), name));
-        watcher::watcher::<K>(api, config.clone())
-            .default_backoff()
-            .map(move |event| (scope.clone(), event))
-            .boxed()
-    }));
-    let mut mirror = Mirror::new(changed);
-    let store = mirror.store.clone();
-    let (complete, completed) = oneshot::channel();
-    let (mut complete, mut unlisted) = (Some(complete), HashSet::<_>::from_iter(scopes));
-    let started = Instant::now();
-    let mut warned = HashMap::<_, Instant>::new();
-    tokio::spawn(async move {
+struct Watches<'a> {
+    client: &'a Client,
+    namespaces: &'a [String],
+    tasks: &'a mut JoinSet<()>,
+    /// For each watch, the word that its first list is complete.
+    listed: Vec<oneshot::Receiver<()>>,
+}
+
+impl Watches<'_> {
+    /// Waits until every mirror is filled, unless a task ends first.
+    async fn listed(self) -> Result<(), Error> {
+        let is_listed = tokio::select! {
+            listed = future::try_join_all(self.listed) => listed.is_ok(),
+            _ = self.tasks.join_next() => false,
+        };
+        is_listed.then_some(()).ok_or(Error::Ended)
+    }
+
+    /// Keeps one store up to date from a watch of each namespace, and calls `changed` after each change to it.
+    fn mirror<K: Namespaced>(
+        &mut self,
+        labels: &str,
+        changed: impl Fn(&ObjectMeta, Change) + Send + 'static,
+    ) -> Store<K> {
+        let (client, namespaces) = (self.client, self.namespaces);
+        let scopes = if namespaces.is_empty() {
+            vec![None]
+        } else {
+            namespaces.iter().cloned().map(Some).collect()
+        };
+        let config = watcher::Config::default().labels(labels).page_size(PAGE_SIZE);
+        let mut events = stream::select_all(scopes.iter().cloned().map(|scope: Option<String>| {
+            let api = scope.as_ref().map_or_else(
+                || Api::all(client.clone()),
+                |name| Api::namespaced(client.clone(), name),
+            );
+            watcher::watcher::<K>(api, config.clone())
+                .default_backoff()
+                .map(move |event| (scope.clone(), event))
+                .boxed()
+        }));
+        let mut mirror = Mirror::new(changed);
+        let store = mirror.store.clone();
+        let (complete, completed) = oneshot::channel();
+        let (mut complete, mut unlisted) = (Some(complete), HashSet::<_>::from_iter(scopes));
+        let started = Instant::now();
+        let mut warned = HashMap::<_, Instant>::new();
+        self.tasks.spawn(async move {
         while let Some((scope, event)) = events.next().await {
             let is_settled = ends_wait(&scope, &event, started.elapsed());
             match event {
@@ -208,8 +235,9 @@ async fn mirror<K: Namespaced>(
             }
         }
     });
-    let _ = completed.await;
-    store
+        self.listed.push(completed);
+        store
+    }
 }
 
 /// Deleting a listed namespace deletes the operator's Role in it, which must not keep the others from being served.
@@ -292,6 +320,55 @@ mod tests {
             ..Default::default()
         };
         Pod { metadata, ..Default::default() }
+    }
+
+    /// An API server with no objects. `asked` runs inside the task that calls it, so a panic there ends that watch.
+    fn cluster<F>(asked: impl Fn(String) -> F + Clone + Send + Sync + 'static) -> Client
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let answer = move |uri: axum::http::Uri| {
+            let asked = asked(uri.to_string());
+            async move {
+                asked.await;
+                if uri.to_string().contains("watch=true") {
+                    future::pending::<()>().await;
+                }
+                r#"{"metadata": {"resourceVersion": "1"}, "items": []}"#
+            }
+        };
+        let routes: axum::Router = axum::Router::new().fallback(answer);
+        Client::new(routes, "shop")
+    }
+
+    #[tokio::test]
+    async fn a_watch_that_dies_before_its_list_fails_the_start_though_others_still_wait() {
+        let client = cluster(|uri| async move {
+            assert!(!uri.contains("/pods"), "a fault in the watch of pods");
+            future::pending::<()>().await
+        });
+        let filled = Cache::fill(&client, &[], &mut JoinSet::new()).await;
+        assert!(matches!(filled, Err(Error::Ended)));
+    }
+
+    #[tokio::test]
+    async fn a_watch_that_dies_later_ends_one_of_the_tasks_that_the_operator_stops_for() {
+        let fault = Arc::new(tokio::sync::Notify::new());
+        let awaited = fault.clone();
+        let client = cluster(move |uri| {
+            let fault = awaited.clone();
+            async move {
+                if uri.contains("/pods") && uri.contains("watch=true") {
+                    fault.notified().await;
+                    panic!("a fault in the watch of pods");
+                }
+            }
+        });
+        let mut tasks = JoinSet::new();
+        let _filled = Cache::fill(&client, &[], &mut tasks).await.unwrap();
+        assert!(tasks.try_join_next().is_none());
+        fault.notify_one();
+        assert!(tasks.join_next().await.unwrap().unwrap_err().is_panic());
     }
 
     #[test]

@@ -88,7 +88,7 @@ async fn serve(
 ) -> Result<(), Error> {
     let started = Arc::new(OnceLock::new());
     tasks.spawn(serve_probes(listen(settings.listen).await?, started.clone()));
-    let (cache, changes) = Cache::fill(&client, &settings.namespaces).await;
+    let (cache, changes) = Cache::fill(&client, &settings.namespaces, tasks).await?;
     let operator = Arc::new(Operator {
         client,
         registries: Registries::new(&settings.connections),

@@ -84,10 +84,12 @@ impl Poller {
         pods.into_iter().map(|pod| Sidecar { heard: heard(&pod), pod }).collect()
     }
 
+    /// Ends, and so stops the operator, if a poll panics: that pod would never be due again.
     pub async fn run(self: Arc<Self>) {
-        loop {
+        let mut polls = tokio::task::JoinSet::<()>::new();
+        while std::iter::from_fn(|| polls.try_join_next()).all(|poll| poll.is_ok()) {
             for pod in self.take_due() {
-                tokio::spawn(self.clone().poll(pod));
+                polls.spawn(self.clone().poll(pod));
             }
             tokio::time::sleep(TICK).await;
         }
