@@ -1,10 +1,11 @@
 //! The headers that carry credentials.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use http::HeaderValue;
 use penstock_crds::{HttpAuth, Login, SecretRef};
 use penstock_manifest::Secrets;
 use percent_encoding::percent_decode_str;
-use reqwest::{Url, header::HeaderValue};
+use url::Url;
 
 use crate::{Rotating, Service, read_secret};
 

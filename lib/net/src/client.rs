@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use penstock_crds::{HttpAuth, SecretRef, Tls};
-use penstock_manifest::Secrets;
-use reqwest::{
-    Request, StatusCode, Url,
+use http::{
+    StatusCode,
     header::{AUTHORIZATION, HeaderName, HeaderValue},
 };
+use penstock_crds::{HttpAuth, SecretRef, Tls};
+use penstock_manifest::Secrets;
+use url::Url;
 
 use crate::{
-    Failure, Response, Rotating, Service, Symptom, Token, TokenSource, auth,
+    Failure, Request, Response, Rotating, Service, Symptom, Token, TokenSource, auth,
     transport::{SystemRoots, Transport},
 };
 
@@ -108,17 +109,13 @@ impl HttpClient {
         let Some(tokens) = &self.tokens else { return send(request).await };
         // What became of the request for a token says nothing about this request, which is not sent without one.
         let unsent = |failure: Failure| failure.with_symptom(Symptom::NoConnection);
-        let (token, again) = (tokens.token().await.map_err(unsent)?, request.try_clone());
+        let (token, again) = (tokens.token().await.map_err(unsent)?, request.clone());
         let response = send(bearing(request, &token)).await?;
-        match again {
-            Some(request)
-                if response.status == StatusCode::UNAUTHORIZED && tokens.refused(&token) =>
-            {
-                let token = tokens.token().await.map_err(unsent)?;
-                send(bearing(request, &token)).await
-            }
-            _ => Ok(response),
+        if response.status != StatusCode::UNAUTHORIZED || !tokens.refused(&token) {
+            return Ok(response);
         }
+        let token = tokens.token().await.map_err(unsent)?;
+        send(bearing(again, &token)).await
     }
 
     /// Classes a reply that is not a success, with its `Retry-After`, and the start of its body as the detail.

@@ -5,8 +5,10 @@ mod backoff;
 mod client;
 mod failure;
 mod oauth;
+mod request;
 mod response;
 mod rotation;
+mod send_error;
 mod service;
 mod transport;
 
@@ -14,11 +16,13 @@ pub use backoff::backoff;
 pub use client::HttpClient;
 pub use failure::{Class, Failure, Symptom};
 pub use fastrand::Rng;
+pub use http::{Method, StatusCode, header};
 pub use oauth::{Token, TokenSource};
-pub use reqwest::{Method, Request, StatusCode, Url, header};
+pub use request::{Body, Request};
 pub use response::Response;
 pub use rotation::{Rotating, SECRET_MISSING, SecretWatch, read_secret};
 pub use service::Service;
+pub use url::Url;
 
 #[cfg(test)]
 mod tests;

@@ -5,17 +5,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use penstock_crds::{OAuth, Tls};
-use penstock_manifest::Secrets;
-use reqwest::{
-    Method, Request, Url,
+use http::{
+    Method,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
 };
+use penstock_crds::{OAuth, Tls};
+use penstock_manifest::Secrets;
 use serde_json::Value;
-use url::form_urlencoded;
+use url::{Url, form_urlencoded};
 
 use crate::{
-    Failure, Rotating, Service, auth, read_secret,
+    Failure, Request, Rotating, Service, auth, read_secret,
     transport::{SystemRoots, Transport},
 };
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use reqwest::{
+use http::{
     StatusCode,
     header::{HeaderMap, RETRY_AFTER},
 };

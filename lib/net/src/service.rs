@@ -1,12 +1,16 @@
 //! Classes what went wrong with an HTTP service, and words it. A message names the host, but never the path, query,
 //! credential or body.
 
-use std::{error::Error, io, time::Duration};
+use std::{io, time::Duration};
 
-use reqwest::{StatusCode, Url};
+use http::StatusCode;
 use rustls::CertificateError;
+use url::Url;
 
-use crate::{Class, Failure, Symptom};
+use crate::{
+    Class, Failure, Symptom,
+    send_error::{SendError, cause},
+};
 
 /// What a client talks to, as messages name it.
 #[derive(Clone, Debug)]
@@ -75,6 +79,15 @@ impl Service {
         Ok((self, url))
     }
 
+    /// For a URL that is valid in a browser, but not in HTTP.
+    pub(crate) fn invalid_url(&self) -> Failure {
+        let message = format!(
+            "the address of {} is too long, or has a character that needs escaping",
+            self.name
+        );
+        Failure::misconfiguration("InvalidUrl", message, format!("check {}", self.url_setting()))
+    }
+
     pub(crate) fn unusable(&self, field: &str, wanted: &str) -> Failure {
         let message = format!("{}.{field} cannot be used for {}", self.settings, self.name);
         Failure::misconfiguration(
@@ -134,7 +147,7 @@ impl Service {
         Failure::misconfiguration(reason!(self, "UnexpectedReply"), message, fix)
     }
 
-    pub(crate) fn unreachable(&self, error: &reqwest::Error, timeout: Duration) -> Failure {
+    pub(crate) fn unreachable(&self, error: &SendError, timeout: Duration) -> Failure {
         if let Some(failure) = cause::<rustls::Error>(error).and_then(|tls| self.tls_failure(tls)) {
             return failure;
         }
@@ -196,13 +209,4 @@ impl Service {
         let message = format!("no TLS connection to {}: {why}", self.name);
         Some(Failure::misconfiguration(reason!(self, "TlsFailed"), message, fix))
     }
-}
-
-/// The first error of a type among the causes, including those that an `io::Error` wraps and hides from `source`.
-fn cause<'a, T: Error + 'static>(error: &'a (dyn Error + 'static)) -> Option<&'a T> {
-    let inner = |error: &&'a (dyn Error + 'static)| match error.downcast_ref::<io::Error>() {
-        Some(error) => error.get_ref().map(|inner| inner as &(dyn Error + 'static)),
-        None => (*error).source(),
-    };
-    std::iter::successors(Some(error), inner).find_map(|error| error.downcast_ref())
 }

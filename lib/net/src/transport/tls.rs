@@ -1,0 +1,84 @@
+//! Whom a client trusts, and which certificate it shows.
+
+use std::sync::Arc;
+
+use penstock_crds::Tls;
+use penstock_manifest::Secrets;
+use rustls::{
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
+use rustls_platform_verifier::Verifier;
+
+use crate::{Failure, Service, read_secret};
+
+/// What `tls.ca` does to the system's certificates.
+#[derive(Clone, Copy)]
+pub(crate) enum SystemRoots {
+    Replaced,
+    Kept,
+}
+
+type Certificates = Vec<CertificateDer<'static>>;
+type Identity = (Certificates, PrivateKeyDer<'static>);
+
+pub(super) fn config(
+    service: &Service,
+    tls: &Tls,
+    roots: SystemRoots,
+    secrets: &Secrets,
+) -> Result<ClientConfig, Failure> {
+    let trusted = match &tls.ca {
+        Some(ca) => certificates(read_secret(secrets, ca)?.expose())
+            .ok_or_else(|| service.unusable("tls.ca", "PEM certificates"))?,
+        None => Vec::new(),
+    };
+    let mut own = None;
+    if tls.certificate.is_some() || tls.key.is_some() {
+        let mut pem = String::new();
+        for part in [&tls.certificate, &tls.key].into_iter().flatten() {
+            pem.extend([read_secret(secrets, part)?.expose(), "\n"]);
+        }
+        let unusable = || service.unusable("tls", "a PEM certificate and its unencrypted PEM key");
+        own = Some(identity(&pem).ok_or_else(unusable)?);
+    }
+    assemble(trusted, roots, own).map_err(|_| {
+        let wanted = "a CA, unless the system has some, and a key that matches its certificate";
+        service.unusable("tls", wanted)
+    })
+}
+
+fn certificates(pem: &str) -> Option<Certificates> {
+    let found: Result<Certificates, _> = CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
+    found.ok().filter(|found| !found.is_empty())
+}
+
+fn identity(pem: &str) -> Option<Identity> {
+    let key = PrivateKeyDer::pem_slice_iter(pem.as_bytes()).map_while(Result::ok).last()?;
+    Some((certificates(pem)?, key))
+}
+
+fn assemble(
+    trusted: Certificates,
+    roots: SystemRoots,
+    own: Option<Identity>,
+) -> Result<ClientConfig, rustls::Error> {
+    let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
+    let builder = ClientConfig::builder_with_provider(provider.clone())
+        .with_safe_default_protocol_versions()?;
+    let builder = match roots {
+        SystemRoots::Replaced if !trusted.is_empty() => {
+            let mut store = RootCertStore::empty();
+            trusted.into_iter().try_for_each(|certificate| store.add(certificate))?;
+            builder.with_root_certificates(store)
+        }
+        // rustls calls every verifier but its own dangerous. This one checks against the system's certificates.
+        _ => builder.dangerous().with_custom_certificate_verifier(Arc::new(
+            Verifier::new_with_extra_roots(trusted, provider)?,
+        )),
+    };
+    match own {
+        Some((chain, key)) => builder.with_client_auth_cert(chain, key),
+        None => Ok(builder.with_no_client_auth()),
+    }
+}
