@@ -223,6 +223,37 @@ def test_a_protobuf_value_keeps_its_number(checkout, versions, expected):
 
 
 @pytest.mark.parametrize(
+    ("field", "message_type", "expected"),
+    [
+        ("Old old = 1;", None, "FieldRenumbered Order.Old.net"),
+        ("", "Order.Old", "FieldRenumbered Order.Old.net"),
+        ("", None, ""),
+    ],
+)
+def test_a_nested_message_counts_if_a_record_holds_it(checkout, field, message_type, expected):
+    old, new = (proto(f"message Order {{ {field} message Old {{ int64 net = {n}; }} }}") for n in (1, 2))
+    consumers = [{"name": "billing", "messageType": message_type}]
+    assert verdict(change(checkout, old, new, consumers=consumers)) == expected
+
+
+def test_a_type_that_only_an_importer_uses_is_judged_there(checkout):
+    def write(number):
+        types = (
+            f"message Shared {{ message Net {{ int64 cents = {number}; }} }} enum State {{ NONE = 0; A = {number}; }}"
+        )
+        checkout.write("shared.proto", proto(types)[1])
+        order = proto('import "shared.proto"; message Order { Shared.Net net = 1; State s = 2; }')
+        declare(checkout, order, others=[{"name": "shared.proto", "schemaFile": "shared.proto"}])
+
+    write(1)
+    checkout.commit()
+    write(2)
+    found = findings(checkout)
+    assert verdict(found) == "FieldRenumbered Shared.Net.cents; FieldRenumbered State.A"
+    assert {(it["subject"], it["file"]) for it in found} == {("orders-value", "shared.proto")}
+
+
+@pytest.mark.parametrize(
     ("old", "new", "cuts"),
     [
         ("uint64", "uint32", True),

@@ -6,6 +6,7 @@ use penstock_schema::compat::{self, HazardKind, Level};
 
 use super::{Code, Finding};
 use crate::history::{History, Sources};
+use crate::reading::Reader;
 use crate::resolve::{Resolved, Standing};
 
 /// Each version's number and schema, oldest first.
@@ -37,7 +38,7 @@ impl Earlier {
         self.0.last().map(|(_, schema)| schema)
     }
 
-    pub fn judge(&self, subject: &Resolved, level: Level) -> Vec<Finding> {
+    pub fn judge(&self, subject: &Resolved, level: Level, readers: &[Reader]) -> Vec<Finding> {
         let (declared, earlier) =
             (subject.declared, Vec::from_iter(self.0.iter().map(|(_, schema)| schema)));
         let breaks = compat::check(level, &earlier, &subject.schema).into_iter().map(|found| {
@@ -47,27 +48,37 @@ impl Earlier {
                 .about(declared, &found.detail.path)
                 .fix(found.detail.remedy)
         });
+        let records = message_types(subject, readers);
+        let records: Vec<_> = records.iter().map(String::as_str).collect();
         let hazards =
-            compat::hazards(&earlier, &subject.schema, declared.spec.message_type.as_deref())
-                .into_iter()
-                .map(|hazard| {
-                    let change = match hazard.kind {
-                        HazardKind::DecimalScale => WaivedChange::DecimalScale,
-                        HazardKind::TimeUnit => WaivedChange::TimeUnit,
-                        HazardKind::LogicalType => WaivedChange::LogicalType,
-                        HazardKind::FieldRenamed => WaivedChange::FieldRenamed,
-                        HazardKind::FieldRenumbered => WaivedChange::FieldRenumbered,
-                        HazardKind::NumberReused => WaivedChange::NumberReused,
-                        HazardKind::IntegerRange => WaivedChange::IntegerRange,
-                    };
-                    let finding = Finding::error(Code::Waivable(change), hazard.detail.to_string());
-                    finding
-                        .about(declared, &hazard.detail.path)
-                        .fix(hazard.detail.remedy)
-                        .unless_waived(declared)
-                });
+            compat::hazards(&earlier, &subject.schema, &records).into_iter().map(|hazard| {
+                let change = match hazard.kind {
+                    HazardKind::DecimalScale => WaivedChange::DecimalScale,
+                    HazardKind::TimeUnit => WaivedChange::TimeUnit,
+                    HazardKind::LogicalType => WaivedChange::LogicalType,
+                    HazardKind::FieldRenamed => WaivedChange::FieldRenamed,
+                    HazardKind::FieldRenumbered => WaivedChange::FieldRenumbered,
+                    HazardKind::NumberReused => WaivedChange::NumberReused,
+                    HazardKind::IntegerRange => WaivedChange::IntegerRange,
+                };
+                let finding = Finding::error(Code::Waivable(change), hazard.detail.to_string());
+                finding
+                    .about(declared, &hazard.detail.path)
+                    .fix(hazard.detail.remedy)
+                    .unless_waived(declared)
+            });
         breaks.chain(hazards).collect()
     }
+}
+
+/// The Protobuf messages that the subject's records may be, to it or to any reader.
+fn message_types(subject: &Resolved, readers: &[Reader]) -> Vec<String> {
+    let Schema::Protobuf(protobuf) = &subject.schema else { return Vec::new() };
+    let own = match &subject.declared.spec.message_type {
+        Some(name) => vec![name.clone()],
+        None => protobuf.file.messages().map(|it| it.full_name().into()).collect(),
+    };
+    own.into_iter().chain(readers.iter().filter_map(|it| Some(it.message_type?.into()))).collect()
 }
 
 pub(super) fn going_back(subject: &Resolved, history: &History) -> Option<Finding> {

@@ -1,5 +1,7 @@
 //! Keeps a change from getting past its readers by editing what says who they are.
 
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use penstock_rules::{Break, FieldPath};
 
@@ -54,13 +56,10 @@ impl<'a> Impact<'a> {
         }
         findings.extend(own.iter().flat_map(|former| self.replaced_pipes(subject, former)));
         findings.extend(self.dropped_topics(declared));
-        let mut distinct = Vec::new();
-        for finding in findings {
-            if !distinct.contains(&finding) {
-                distinct.push(finding);
-            }
-        }
-        distinct
+        // One reader can come to a change twice, as by two versions of a Pipe.
+        let mut seen = HashSet::new();
+        findings.retain(|it| seen.insert((it.message.clone(), it.policy.clone())));
+        findings
     }
 
     /// As the commit that the change is checked against declares it.

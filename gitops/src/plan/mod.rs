@@ -174,7 +174,7 @@ pub(crate) fn plan_resolved(
             ) else {
                 continue;
             };
-            findings.extend(earlier.judge(subject, planned.level.to));
+            findings.extend(earlier.judge(subject, planned.level.to, &readers));
             findings.extend(rules::key_schema(subject, earlier.latest(), history));
             if let Some(latest) = earlier.latest() {
                 planned.changes = diff(latest, &subject.schema);

@@ -1,16 +1,12 @@
 //! The needs that one schema met and the next does not.
 
-use std::{collections::BTreeSet, rc::Rc};
+use indexmap::IndexMap;
+use penstock_schema::{SchemaType, shape::Detail};
 
-use penstock_schema::{
-    SchemaType,
-    shape::{Detail, Kind, Shape},
-};
-
-use super::Analysis;
+use super::{Analysis, declared::Declared};
 use crate::{
     Deed, FieldPath, Rule,
-    typing::{Class, Found, Need, Notes, Origin, Presence, Site, Ty, branches},
+    typing::{Class, Found, Need, Notes, Presence, Site, Ty},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -39,9 +35,6 @@ pub enum Harm {
     Unknown { keywords: String, is_relied_on: bool },
 }
 
-/// The declarations of one field, one for each branch that has it.
-pub(super) struct Declared<'a>(pub &'a [Rc<Origin>]);
-
 impl Analysis {
     /// What breaks when this schema follows the one that `old` is of.
     pub fn breaks_since(&self, old: &Self) -> Vec<Break> {
@@ -64,7 +57,7 @@ impl Analysis {
         }
         self.new_misfits(old, &mut all);
         self.unknown_changes(old, &mut all);
-        all.0
+        all.into_list()
     }
 
     /// What this schema's records fail on, where they join those of `other` on a topic.
@@ -72,7 +65,7 @@ impl Analysis {
         let mut all = Breaks::default();
         self.new_failures(other, &mut all);
         self.new_misfits(other, &mut all);
-        all.0
+        all.into_list()
     }
 
     /// The fields that are no longer sent: each as it was sent, and as the source had it.
@@ -120,7 +113,7 @@ impl Analysis {
         }
         // The field that fails is as it was, so the cause is another: a guard, or a fallback that is now taken.
         for (site, problem) in unexplained {
-            if all.0.iter().any(|it| it.rule == *site.rule && it.harm.is_fatal()) {
+            if all.refuses(&site.rule) {
                 continue;
             }
             let mut reads: Vec<_> = old.named.notes.reads.iter().collect();
@@ -209,7 +202,7 @@ impl Analysis {
     }
 
     fn retyped(&self, old: &Self, path: &FieldPath, problem: &str) -> Harm {
-        let [from, to] = [old, self].map(|analysis| describe(analysis.declared(path).0));
+        let [from, to] = [old, self].map(|analysis| analysis.declared(path).describe());
         Harm::Retyped { from, to, problem: problem.into() }
     }
 
@@ -309,28 +302,39 @@ impl Harm {
 }
 
 #[derive(Default)]
-struct Breaks(Vec<Break>);
+struct Breaks(IndexMap<Rule, IndexMap<FieldPath, Vec<Harm>>>);
 
 impl Breaks {
     /// One change fails a rule in several ways, and the first that is found says it best. Each symbol counts by itself.
     fn add(&mut self, rule: &Rule, path: &FieldPath, harm: Harm) {
-        let says_it = |known: &Break| {
-            let is_other_symbol = matches!(
-                (&known.harm, &harm),
-                (
-                    Harm::SymbolRemoved(_) | Harm::SymbolAdded(_),
-                    Harm::SymbolRemoved(_) | Harm::SymbolAdded(_)
-                )
-            );
-            known.rule == *rule
-                && known.path == *path
-                && (known.harm == harm
-                    || (!is_other_symbol && (known.harm.is_fatal() || !harm.is_fatal())))
+        let known = self.0.entry(rule.clone()).or_default().entry(path.clone()).or_default();
+        let is_symbol = |harm: &Harm| matches!(harm, Harm::SymbolRemoved(_) | Harm::SymbolAdded(_));
+        let says_it = |known: &Harm| match is_symbol(known) && is_symbol(&harm) {
+            true => *known == harm,
+            false => known.is_fatal() || !harm.is_fatal(),
         };
-        if !self.0.iter().any(says_it) {
-            self.0.retain(|it| it.rule != *rule || it.path != *path || it.harm.is_fatal());
-            self.0.push(Break { rule: rule.clone(), path: path.clone(), harm });
+        if !known.iter().any(says_it) {
+            known.retain(Harm::is_fatal);
+            known.push(harm);
         }
+    }
+
+    fn refuses(&self, rule: &Rule) -> bool {
+        self.0.get(rule).is_some_and(|paths| paths.values().flatten().any(Harm::is_fatal))
+    }
+
+    fn into_list(self) -> Vec<Break> {
+        let mut all = Vec::new();
+        for (rule, paths) in self.0 {
+            for (path, harms) in paths {
+                all.extend(harms.into_iter().map(|harm| Break {
+                    rule: rule.clone(),
+                    path: path.clone(),
+                    harm,
+                }));
+            }
+        }
+        all
     }
 }
 
@@ -354,47 +358,5 @@ fn are_alike(was: Class, is: Class, as_text: bool) -> bool {
         (Text, TimeText) | (TimeText, Text) => true,
         (Base64, _) | (_, Base64) | (Number, TimeText) | (TimeText, Number) => false,
         _ => as_text,
-    }
-}
-
-/// Empty if the field is not declared.
-pub(super) fn describe(origins: &[Rc<Origin>]) -> String {
-    let shapes = origins.iter().filter_map(|it| {
-        Some(it.shape.as_ref()?.with_nullable(it.optional || it.shape.as_ref()?.nullable))
-    });
-    let shapes: Vec<_> = shapes.collect();
-    if shapes.is_empty() { String::new() } else { Shape::union(shapes).describe() }
-}
-
-impl Declared<'_> {
-    fn shapes(&self) -> impl Iterator<Item = &Shape> {
-        self.0.iter().filter_map(|origin| origin.shape.as_deref())
-    }
-
-    /// Of the field, or of its items.
-    pub fn symbols(&self) -> impl Iterator<Item = &str> {
-        let own = self.shapes().flat_map(|shape| branches(shape).0);
-        let with_items = own.flat_map(|branch| match &branch.0.kind {
-            Kind::List(items) => branches(items).0,
-            _ => vec![branch],
-        });
-        let enums = with_items.filter_map(|(shape, _)| match &shape.kind {
-            Kind::Enum(symbols) => Some(symbols),
-            _ => None,
-        });
-        enums.flatten().map(String::as_str)
-    }
-
-    fn has_symbols(&self) -> bool {
-        self.symbols().next().is_some()
-    }
-
-    /// The keywords that are dropped or changed. One that is only added lets no new value in.
-    pub fn unknown_since(&self, old: &Self) -> Option<String> {
-        let [is, was] = [self.0, old.0].map(|it| {
-            Declared(it).shapes().flat_map(Shape::unknown_keywords).collect::<BTreeSet<_>>()
-        });
-        let changed: BTreeSet<_> = was.difference(&is).map(|(keyword, _)| *keyword).collect();
-        (!changed.is_empty()).then(|| Vec::from_iter(changed).join(", "))
     }
 }

@@ -1,6 +1,6 @@
 //! What is wrong between rules and a schema, whether or not either changes.
 
-use super::{Analysis, breaks::describe, outline::Required};
+use super::{Analysis, outline::Required};
 use crate::{
     Deed, FieldPath, Rule, closest,
     typing::{Class, Found, Lookup, Need, Presence, Site},
@@ -79,7 +79,7 @@ impl Analysis {
             else {
                 continue;
             };
-            let found = describe(self.declared(path).0);
+            let found = self.declared(path).describe();
             let lookups = self.named.notes.lookups.iter().filter(|(it, _)| it.path == site.path);
             let defect = match found.is_empty() {
                 true => missing(lookups.map(|(_, lookup)| lookup)),
@@ -104,7 +104,7 @@ impl Analysis {
                     &site.rule,
                     path,
                     Defect::NeverEqual {
-                        found: describe(declared.0),
+                        found: declared.describe(),
                         constant: constant.clone(),
                         similar,
                     },

@@ -5,6 +5,7 @@
 //! was met is no longer: see [`Analysis::breaks_since`].
 
 mod breaks;
+mod declared;
 mod fit;
 mod flaws;
 mod outline;

@@ -5,10 +5,7 @@ use std::{collections::VecDeque, rc::Rc};
 use indexmap::IndexMap;
 use penstock_schema::{SchemaType, shape::Kind};
 
-use super::{
-    Harm,
-    breaks::{Declared, describe},
-};
+use super::{Harm, declared::Declared};
 use crate::{
     FieldPath, Rule, Segment,
     path::MAX_LIST_NESTING,
@@ -16,7 +13,7 @@ use crate::{
 };
 
 /// More than a shape spells out. Outer fields come first, so it is the deepest that would be left out.
-const MAX_VISITS: usize = 100_000;
+const MAX_VISITS: usize = 120_000;
 
 /// A path that a receiver relies on, in what it is sent.
 pub(super) struct Required {
@@ -96,18 +93,34 @@ impl Outline {
     }
 
     fn new(start: Visit<'_>) -> Self {
-        let (mut outline, mut pending) = (Self::default(), VecDeque::from([start]));
-        let mut visits = 0;
-        while visits + pending.len() < MAX_VISITS
-            && let Some(visit) = pending.pop_front()
+        let (mut outline, links) = (Self::default(), start.links);
+        // What lies behind a link is mostly spelled out elsewhere, so it comes last.
+        let (mut pending, mut behind_links, mut visits) =
+            (VecDeque::from([start]), VecDeque::new(), 0);
+        while visits + pending.len() + behind_links.len() < MAX_VISITS
+            && let Some(visit) = pending.pop_front().or_else(|| behind_links.pop_front())
         {
-            visits += visit.ty.cases().len().max(1);
+            visits += visit
+                .ty
+                .cases()
+                .iter()
+                .filter(|case| matches!(case.ty, Ty::Object(_)))
+                .count()
+                .max(1);
             let entry = outline.entries.entry(visit.steps.clone()).or_default();
             entry.cases.extend_from_slice(visit.ty.cases());
             entry.is_within |= visit.rest.is_empty();
-            visit.ty.cases().iter().for_each(|case| outline.descend(&visit, case, &mut pending));
+            for case in visit.ty.cases() {
+                let is_behind = visit.links != links
+                    || (visit.rest.is_empty() && case.ty.nesting() == Nesting::Link);
+                outline.descend(
+                    &visit,
+                    case,
+                    if is_behind { &mut behind_links } else { &mut pending },
+                );
+            }
         }
-        for visit in pending {
+        for visit in pending.into_iter().chain(behind_links) {
             if let Some(holder) = outline.entries.get_mut(&visit.steps[..visit.steps.len() - 1]) {
                 holder.is_cut = true;
             }
@@ -247,7 +260,7 @@ impl Outline {
             let [old_origins, origins] = [was, is].map(Entry::origins);
             if let Some(case) = is.cases.iter().find(is_new).filter(|_| !is_any) {
                 let found = case.ty.class().map_or("anything", |class| class.described());
-                let (from, to) = (describe(&old_origins), describe(&origins));
+                let (from, to) = (Declared(&old_origins).describe(), Declared(&origins).describe());
                 add(Harm::Retyped { from, to, problem: format!("it may now be {found}") });
             } else if let Some(keywords) = Declared(&origins).unknown_since(&Declared(&old_origins))
             {

@@ -32,14 +32,14 @@ pub struct Hazard {
 
 /// The hazards of `new` after the `earlier` versions, oldest first. Each field is held against the newest version
 /// that has it: a change that was once accepted is not raised again, and a gap of some versions hides nothing.
-/// With a `message_type`, the Protobuf messages that are no part of that one do not count.
-pub fn hazards(earlier: &[&Schema], new: &Schema, message_type: Option<&str>) -> Vec<Hazard> {
+/// In Protobuf only the parts of the `message_types` count or, with none given, of the top-level messages.
+pub fn hazards(earlier: &[&Schema], new: &Schema, message_types: &[&str]) -> Vec<Hazard> {
     let mut search = Search::default();
     for (age, old) in earlier.iter().rev().enumerate() {
         match (old, new) {
             (Schema::Avro(old), Schema::Avro(new)) => search.avro(old, new),
             (Schema::Protobuf(old), Schema::Protobuf(new)) => {
-                search.protobuf(old, new, message_type, age == 0)
+                search.protobuf(old, new, message_types, age == 0)
             }
             _ => {}
         }
@@ -120,17 +120,19 @@ impl Search {
         }
     }
 
-    /// An imported type is left to the subject that declares it, and an enum that no field has changes no value.
+    /// A type that no record holds changes no value.
     fn protobuf(
         &mut self,
         old: &ProtobufSchema,
         new: &ProtobufSchema,
-        root: Option<&str>,
+        records: &[&str],
         is_latest: bool,
     ) {
         let (was, file) = (old.file.parent_pool(), &new.file);
         let mut enums = Vec::new();
-        for message in messages(file, root.and_then(|name| new.message_named(name))) {
+        for message in
+            messages(file, records.iter().filter_map(|name| new.message_named(name)).collect())
+        {
             let Some(before) = was.get_message_by_name(message.full_name()) else { continue };
             self.message(&before, &message, is_latest);
             for field in message.fields() {

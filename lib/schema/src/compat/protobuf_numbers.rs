@@ -5,23 +5,33 @@ use std::ops::RangeInclusive;
 
 use prost_reflect::{EnumDescriptor, FieldDescriptor, FileDescriptor, Kind, MessageDescriptor};
 
-/// The file's own messages. Given the one that records are, only those that it is made of.
+/// The messages that the file answers for, of those that its records are made of. An imported one is left to the
+/// subject that declares it, unless that has no use for it. With no `records`, each top-level message may be one.
 pub(super) fn messages(
     file: &FileDescriptor,
-    root: Option<MessageDescriptor>,
+    records: Vec<MessageDescriptor>,
 ) -> Vec<MessageDescriptor> {
-    let is_own = |it: &MessageDescriptor| it.parent_file() == *file && !it.is_map_entry();
-    let Some(root) = root else {
-        return file.parent_pool().all_messages().filter(is_own).collect();
-    };
-    let (mut seen, mut all) = (HashSet::from([root.full_name().to_owned()]), vec![root]);
+    let mut all = parts_of(if records.is_empty() { file.messages().collect() } else { records });
+    all.retain(|it| {
+        let is_used_at_home = || {
+            it.parent_message().is_none()
+                || parts_of(it.parent_file().messages().collect()).contains(it)
+        };
+        !it.is_map_entry() && (it.parent_file() == *file || !is_used_at_home())
+    });
+    all
+}
+
+/// The messages, and all that their fields lead to.
+fn parts_of(mut all: Vec<MessageDescriptor>) -> Vec<MessageDescriptor> {
+    let mut seen = HashSet::new();
+    all.retain(|it| seen.insert(it.full_name().to_owned()));
     let mut next = 0;
     while let Some(message) = all.get(next).cloned() {
         let inner = message.fields().filter_map(|field| field.kind().as_message().cloned());
         all.extend(inner.filter(|it| seen.insert(it.full_name().to_owned())));
         next += 1;
     }
-    all.retain(is_own);
     all
 }
 
@@ -37,7 +47,7 @@ pub(super) fn kinds(field: &FieldDescriptor) -> Vec<Kind> {
 
 /// Whether the subject that declares the enum answers for it: a field of its own has it, or it only lends enums.
 pub(super) fn is_judged_at_home(values: &EnumDescriptor) -> bool {
-    let own = messages(&values.parent_file(), None);
+    let own = parts_of(values.parent_file().messages().collect());
     let mut used = own.iter().flat_map(|message| message.fields()).flat_map(|field| kinds(&field));
     own.is_empty() || used.any(|kind| kind.as_enum() == Some(values))
 }

@@ -26,10 +26,7 @@ fn backward(old: &Schema, new: &Schema) -> Vec<String> {
 }
 
 fn kinds(earlier: &[&Schema], new: &Schema) -> Vec<(HazardKind, String)> {
-    hazards(earlier, new, None)
-        .into_iter()
-        .map(|hazard| (hazard.kind, hazard.detail.path))
-        .collect()
+    hazards(earlier, new, &[]).into_iter().map(|hazard| (hazard.kind, hazard.detail.path)).collect()
 }
 
 #[test]
