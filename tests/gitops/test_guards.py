@@ -306,6 +306,13 @@ def test_only_a_comment_may_change_in_a_protobuf_key(checkout):
     assert verdict(findings(checkout)) == "KeySchema"
 
 
+def test_only_a_comment_may_change_in_an_avro_key(checkout):
+    commented = ("avro", f"// The key.\n{NET[1]}")
+    assert verdict(change(checkout, NET, commented, name="orders-key")) == "warning KeySchema"
+    declare(checkout, ("avro", json.dumps({**json.loads(NET[1]), "connect.name": "Key"})), name="orders-key")
+    assert verdict(findings(checkout)) == "KeySchema"
+
+
 @pytest.mark.parametrize("order_changes_too", [False, True])
 def test_a_finding_lies_in_the_shared_file_that_was_changed(checkout, order_changes_too):
     def write(amount, **more):

@@ -156,6 +156,8 @@ QUOTED = {"source": {"value": {"json": {"bigNumbersAsStrings": True}}}}
         ("long", "string", "value.n == 1", True),
         ("long", "string", "value.n in [1, 2]", True),
         ("long", "string", {"map": [{"set": {"copy": "value.n"}}]}, True),
+        ("long", UUID, sink(keyExpression="value.n"), True),
+        ("long", ITEM, sink(keyExpression="value.n"), True),
         ("boolean", "int", "value.n", True),
         (enum("A", "B"), "string", sink(http={**HTTP, "pathExpression": "'/states/' + value.n"}), True),
         ("boolean", optional("boolean"), "!value.n", True),

@@ -2,11 +2,11 @@
 
 use indexmap::{IndexMap, IndexSet};
 use penstock_crds::WaivedChange;
-use penstock_schema::Schema;
 use penstock_schema::compat::Level;
+use penstock_schema::{Schema, read_json};
 
 use super::{Code, Finding, Options, Severity, SubjectPlan};
-use crate::history::{History, Lookup};
+use crate::history::{History, Lookup, Version};
 use crate::project::{Declared, Project, topic_of};
 use crate::reading::Reader;
 use crate::resolve::{Resolved, Standing};
@@ -47,12 +47,7 @@ pub(super) fn key_schema(
     history: &History,
 ) -> Option<Finding> {
     let declared = subject.declared;
-    let was_asked =
-        history.subject(declared.name()).is_some_and(|it| it.lookup != Lookup::NotAsked);
-    if let (true, false, Some(Schema::Protobuf(old)), Schema::Protobuf(new)) =
-        (declared.is_key(), was_asked, latest, &subject.schema)
-        && new.declares_the_same_as(old)
-    {
+    if declared.is_key() && latest.is_some_and(|latest| may_be_the_same(subject, latest, history)) {
         let message = "only comments or custom options of a key's schema change; `apply` refuses that if the registry takes it for a new version";
         return Some(
             Finding::warning(Code::Waivable(WaivedChange::KeySchema), message).about(declared, ""),
@@ -69,6 +64,25 @@ pub(super) fn key_schema(
     } else {
         Finding { severity: Severity::Warning, ..finding }
     })
+}
+
+/// Whether it differs from the latest version only in what most registries drop, and none was there to ask.
+fn may_be_the_same(subject: &Resolved, latest: &Schema, history: &History) -> bool {
+    let (name, body) = (subject.declared.name(), &subject.body);
+    let Some((known, Version { body: old, .. })) = history.subject(name).zip(history.latest(name))
+    else {
+        return false;
+    };
+    let has_same_text = match (latest, &subject.schema) {
+        (Schema::Protobuf(old), Schema::Protobuf(new)) => new.declares_the_same_as(old),
+        _ => read_json(&old.schema)
+            .is_ok_and(|old| read_json(&body.schema).is_ok_and(|new| new == old)),
+    };
+    known.lookup == Lookup::NotAsked
+        && has_same_text
+        && body.schema_type == old.schema_type
+        && body.references == old.references
+        && body.contract.is_kept_in(&old.contract)
 }
 
 /// schema-registry-gitops dumps `NONE` for every subject that only inherits its level.

@@ -219,9 +219,13 @@ impl Outline {
     }
 
     fn has_lost(&self, steps: &[Step], was: &Entry) -> bool {
-        let Some((Step::Name(_), holder)) = steps.split_last() else { return false };
-        let holds_fields =
-            |it: &Entry| !it.is_cut && it.cases.iter().any(|it| matches!(it.ty, Ty::Object(_)));
+        let Some((last, holder)) = steps.split_last() else { return false };
+        let would_hold = |case: &Case| match (last, &case.ty) {
+            (Step::Name(_), Ty::Object(_)) => true,
+            (Step::Position(_), Ty::List(list)) => !matches!(list.others, Others::Typed(_)),
+            _ => false,
+        };
+        let holds_fields = |it: &Entry| !it.is_cut && it.cases.iter().any(would_hold);
         !was.cases.is_empty()
             && self.entries.get(steps).is_none_or(|is| is.cases.is_empty())
             && self.entries.get(holder).is_some_and(holds_fields)
@@ -300,8 +304,10 @@ fn is_map(object: &Object) -> bool {
     !object.patterns.is_empty() || matches!(object.others, Others::Typed(_))
 }
 
+/// A path passes through a tuple as through a list, and only ends in one of its positions.
 fn path_of(steps: &[Step]) -> FieldPath {
-    let segments = steps.iter().filter_map(|step| match step {
+    let segments = steps.iter().zip(1..).filter_map(|(step, count)| match step {
+        Step::Position(at) if count == steps.len() => Some(Segment::Name(at.to_string())),
         Step::Name(name) => Some(Segment::Name(name.to_string())),
         Step::Each => Some(Segment::Each),
         Step::Item | Step::Position(_) => None,

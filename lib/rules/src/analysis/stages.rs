@@ -131,7 +131,8 @@ impl Stages {
         if let Some(key) = &placer.key {
             walk.rule = Rule::new(&key.written, Deed::Routes);
             let ty = walk.eval(&key.node, env);
-            walk.interpret(id_of(&key.written), &ty, true);
+            // A key of another type names other rows, even where its digits would do.
+            walk.interpret(id_of(&key.written), &ty, false);
             walk.expect(id_of(&key.written), &ty, "a key", |class| class != Class::Null);
         }
     }

@@ -43,7 +43,7 @@ fn types(shape: &Shape) -> BTreeSet<String> {
     let listed = |all: Vec<String>| all.join(", ");
     let mut types = match (&shape.kind, shape.detail.as_deref()) {
         (_, Some(detail)) if !detail.constants.is_empty() => one(format!(
-            "enum({})",
+            "constant({})",
             listed(detail.constants.iter().map(ToString::to_string).collect())
         )),
         (_, Some(detail)) if !detail.positions.is_empty() => one(format!(
