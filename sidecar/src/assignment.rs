@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use penstock_net::Failure;
 use tokio::sync::oneshot;
 
-use crate::inbox::{Event, Mailer};
+use crate::events::{Event, EventSender};
 
 /// New with each assignment, so that what was begun under an earlier one finds nothing to settle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -19,8 +19,8 @@ pub struct Assignment {
     /// The id of the last replay applied to the partition.
     pub replay: Option<String>,
     /// By sink name, the note that was in the commit when the partition was assigned.
-    pub notes: BTreeMap<String, String>,
-    pub(crate) mailer: Mailer,
+    pub checkpoints: BTreeMap<String, String>,
+    pub(crate) event_sender: EventSender,
 }
 
 /// The partition may now have another owner.
@@ -37,22 +37,22 @@ impl Assignment {
         entries: BTreeMap<String, String>,
     ) -> Result<(), Revoked> {
         let (committed, answer) = oneshot::channel();
-        self.mailer.send(Event::Checkpoint { assignment: self.id, entries, committed });
+        self.event_sender.send(Event::Checkpoint { assignment: self.id, entries, committed });
         answer.await.or(Err(Revoked))
     }
 
     /// Every record that the sink has accepted, up to and including this `raw.offset`, is now durable.
     pub fn durable(&self, sink: usize, through: i64) {
-        self.mailer.send(Event::Durable { assignment: self.id, sink, through });
+        self.event_sender.send(Event::Durable { assignment: self.id, sink, through });
     }
 
     /// Shows in status why accepted records are not becoming durable, or with `None` that they are again.
     pub fn report(&self, sink: usize, failure: Option<Failure>) {
-        self.mailer.send(Event::SinkTrouble { assignment: self.id, sink, failure });
+        self.event_sender.send(Event::SinkTrouble { assignment: self.id, sink, failure });
     }
 
     /// A thread or task that the sink needs has ended. If the partition is still owned, the run ends with this error.
     pub fn sink_died(&self, failure: Failure) {
-        self.mailer.send(Event::SinkDied { assignment: self.id, failure });
+        self.event_sender.send(Event::SinkDied { assignment: self.id, failure });
     }
 }

@@ -23,8 +23,8 @@ use crate::{
 
 const POLL: Duration = Duration::from_millis(100);
 /// Long enough for the other brokers of a list to be tried.
-const TROUBLE_PATIENCE: Duration = Duration::from_secs(3);
-const SILENCE_PATIENCE: Duration = Duration::from_secs(30);
+const FAILURE_TIMEOUT: Duration = Duration::from_secs(3);
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Selection {
     pub topics: Vec<String>,
@@ -139,7 +139,7 @@ impl Reader {
             .filter(|error| error.rdkafka_error_code() != Some(Code::GroupAuthorizationFailed));
         match error.as_ref().map(classify) {
             Some(failure) if failure.class != Class::Outage => Err(failure),
-            _ if !self.follow && self.heard_at.elapsed() > SILENCE_PATIENCE => {
+            _ if !self.follow && self.heard_at.elapsed() > SILENCE_TIMEOUT => {
                 Err(silence(&self.consumer))
             }
             _ => Ok(()),
@@ -156,8 +156,8 @@ fn connect(consumer: &BaseConsumer<Context>, topic: Option<&String>) -> Result<(
         let trouble = consumer.context().trouble();
         let patience = match &trouble {
             Some(trouble) if trouble.class == Class::Misconfiguration => Duration::ZERO,
-            Some(_) => TROUBLE_PATIENCE,
-            None => SILENCE_PATIENCE,
+            Some(_) => FAILURE_TIMEOUT,
+            None => SILENCE_TIMEOUT,
         };
         if started.elapsed() >= patience {
             return Err(silence(consumer));

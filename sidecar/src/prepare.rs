@@ -9,12 +9,12 @@ use prometheus::{IntCounter, IntCounterVec};
 
 use crate::{
     decode::{Decoder, WriterSchema},
-    inbox::Mailer,
+    events::EventSender,
     metrics::{Facts, Format, Outcome},
     progress::{Prepared, Stages},
     record::Record,
     sink::Sink,
-    source::Job,
+    source::PipeContext,
 };
 
 /// Schemas past this many share one series, so that a producer cannot fill Prometheus.
@@ -31,14 +31,18 @@ pub struct Preparation {
 }
 
 impl Preparation {
-    pub fn new(job: &Job, sinks: Vec<Arc<dyn Sink>>, mailer: Mailer) -> Result<Self, Failure> {
-        let (pipe, wake) = (&job.pipe, Arc::new(move || mailer.wake()));
+    pub fn new(
+        context: &PipeContext,
+        sinks: Vec<Arc<dyn Sink>>,
+        event_sender: EventSender,
+    ) -> Result<Self, Failure> {
+        let (pipe, wake) = (&context.pipe, Arc::new(move || event_sender.wake()));
         Ok(Self {
             decoder: Decoder::new(
                 &pipe.spec.source,
                 pipe.registry.as_ref(),
-                &job.secrets,
-                job.runtime.clone(),
+                &context.secrets,
+                context.runtime.clone(),
                 wake,
             )?,
             rules: pipe.rules.evaluator(),
@@ -47,7 +51,7 @@ impl Preparation {
             keeps_shape: pipe.spec.sinks.iter().any(|sink| sink.parquet.is_some()),
             sinks,
             schemas: SchemaCounters {
-                series: job.metrics.schemas.clone(),
+                series: context.metrics.schemas.clone(),
                 known: HashMap::default(),
             },
         })

@@ -13,7 +13,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{
     Stop,
     redrive::{RedriveState, Tally},
-    source::{self, Goal, Job, history::SharedHistory},
+    source::{self, PipeContext, RunMode, history::SharedHistory},
     status::Status,
 };
 
@@ -77,16 +77,16 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
                 .into_future(),
         );
     }
-    let job = |goal, view, redrive| Job {
+    let context = |mode, view, redrive| PipeContext {
         // Dead letters are read as another group.
-        history: match goal {
-            Goal::Redrive(_) => SharedHistory::default(),
+        history: match mode {
+            RunMode::Redrive(_) => SharedHistory::default(),
             _ => status.history.clone(),
         },
         inherited: inherited.clone(),
         pipe: pipe.clone(),
         secrets: secrets.clone(),
-        goal,
+        mode,
         sink_stops_first: options.sink_stops_first,
         stop: stop.clone(),
         runtime: runtime.handle().clone(),
@@ -94,10 +94,12 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
         view,
         redrive,
     };
-    let (goal, requests) = match options.mode {
-        Mode::Forever => (Goal::Forever, &pipe.spec.requests[..]),
-        Mode::UntilEnd => (Goal::UntilEnd, &pipe.spec.requests[..]),
-        Mode::Redrive(_) => (Goal::Redrive(format!("command-{}", jiff::Timestamp::now())), &[][..]),
+    let (mode, requests) = match options.mode {
+        Mode::Forever => (RunMode::Forever, &pipe.spec.requests[..]),
+        Mode::UntilEnd => (RunMode::UntilEnd, &pipe.spec.requests[..]),
+        Mode::Redrive(_) => {
+            (RunMode::Redrive(format!("command-{}", jiff::Timestamp::now())), &[][..])
+        }
     };
     let own =
         RedriveState::new(if let Mode::Redrive(choice) = options.mode { choice } else { None });
@@ -105,17 +107,19 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
         .iter()
         .filter_map(|request| {
             let state = RedriveState::new(request.redrive.as_ref()?.unverifiable);
-            Some(job(Goal::Redrive(request.id.clone()), status.redrive.clone(), state))
+            Some(context(RunMode::Redrive(request.id.clone()), status.redrive.clone(), state))
         })
         .collect();
     let reached_end = thread::scope(|threads| {
         let redrives = (!redrives.is_empty()).then(|| {
             threads.spawn(|| {
-                redrives.into_iter().try_fold(true, |ended, job| Ok(ended && run_or_stop_all(job)?))
+                redrives
+                    .into_iter()
+                    .try_fold(true, |ended, context| Ok(ended && run_or_stop_all(context)?))
             })
         });
         let source =
-            threads.spawn(|| run_or_stop_all(job(goal, status.source.clone(), own.clone())));
+            threads.spawn(|| run_or_stop_all(context(mode, status.source.clone(), own.clone())));
         [Some(source), redrives].into_iter().flatten().try_fold(true, |ended, thread| {
             Ok::<_, Failure>(
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))? && ended,
@@ -129,15 +133,15 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
 }
 
 /// One consumer's error or panic must end the process, not leave the other running alone.
-fn run_or_stop_all(job: Job) -> Result<bool, Failure> {
+fn run_or_stop_all(context: PipeContext) -> Result<bool, Failure> {
     struct StopOnDrop(Option<Stop>);
     impl Drop for StopOnDrop {
         fn drop(&mut self) {
             self.0.iter().for_each(Stop::request);
         }
     }
-    let mut guard = StopOnDrop(Some(job.stop.clone()));
-    let reached_end = source::run(job)?;
+    let mut guard = StopOnDrop(Some(context.stop.clone()));
+    let reached_end = source::run(context)?;
     guard.0 = None;
     Ok(reached_end)
 }

@@ -9,12 +9,12 @@ use std::{
 use penstock_net::Failure;
 
 use super::{
-    Cause, DeadLetterSettings, Fetching, Partition, Prepared, Progress, Sinks, Stages, backoff,
-    chains::{Key, hash_key},
-    members,
-    outlet::{Member, Outlet, Ready},
+    Cause, DeadLetterSettings, Fetching, Partition, Prepared, Progress, SinkSet, Stages, backoff,
+    key_queues::{Key, hash_key},
     partition::{KeyWait, Obstacle},
-    trouble::{Failing, why_no_letter},
+    sink_queue::{Ready, RecordRef, SinkQueue},
+    sinks_in,
+    stall::{RetryState, why_no_letter},
     window::Slot,
 };
 use crate::metrics::{Facts, Metrics, Outcome};
@@ -40,8 +40,8 @@ enum Stop {
 
 struct Admission<'a> {
     now: Instant,
-    sinks: &'a mut [Outlet],
-    letters: &'a mut Outlet,
+    sinks: &'a mut [SinkQueue],
+    letters: &'a mut SinkQueue,
     stages: &'a mut dyn Stages,
     metrics: &'a Metrics,
     random: &'a mut fastrand::Rng,
@@ -166,7 +166,7 @@ impl Admission<'_> {
     }
 
     fn admit_one(&mut self, partition: &mut Partition) -> Result<(), Stop> {
-        if self.sinks.iter().any(Outlet::is_full) {
+        if self.sinks.iter().any(SinkQueue::is_full) {
             return Err(Stop::SinksFull);
         }
         if self.is_blocked(partition) {
@@ -224,10 +224,10 @@ impl Admission<'_> {
     fn would_overtake(
         &self,
         partition: &Partition,
-        sinks: Sinks,
+        sinks: SinkSet,
         key: Option<Key>,
     ) -> Option<KeyWait> {
-        members(sinks).find_map(|sink| {
+        sinks_in(sinks).find_map(|sink| {
             let raw_key = self.sinks[sink].rekeyed_from(key)?;
             let earlier = partition.window.rekeyed_to(sink, raw_key)?;
             let chain = self.sinks[sink].chain_of(sink, partition.intake.records().next()?, key);
@@ -272,7 +272,7 @@ impl Admission<'_> {
                 if earlier.is_none() {
                     self.metrics.failed("registry", failure.class);
                 }
-                Some(Failing::after(earlier, failure, self.now))
+                Some(RetryState::after(earlier, failure, self.now))
             }
             None => earlier,
         };
@@ -281,8 +281,11 @@ impl Admission<'_> {
     }
 
     fn hold(&mut self, partition: &mut Partition, failure: Failure) -> Stop {
-        let failing =
-            Failing::after(partition.obstacle.take().and_then(|it| it.failing), failure, self.now);
+        let failing = RetryState::after(
+            partition.obstacle.take().and_then(|it| it.failing),
+            failure,
+            self.now,
+        );
         let retry_at = self.now + backoff(&failing.failure, failing.count, self.random);
         partition.obstacle = Some(Obstacle { failing: Some(failing), retry_at });
         Stop::Blocked
@@ -294,7 +297,7 @@ impl Admission<'_> {
         partition: &mut Partition,
         facts: Facts,
         key: Option<Key>,
-        sinks: Sinks,
+        sinks: SinkSet,
         cause: Option<Box<Cause>>,
     ) {
         let Some(mut fetched) = partition.intake.pop().filter(|_| sinks != 0 || cause.is_some())
@@ -307,8 +310,8 @@ impl Admission<'_> {
         }
         let record = Arc::new(fetched.record);
         let member =
-            Member { assignment: partition.assignment.id, seq: partition.window.next_seq() };
-        for sink in members(sinks) {
+            RecordRef { assignment: partition.assignment.id, seq: partition.window.next_seq() };
+        for sink in sinks_in(sinks) {
             let outlet = &mut self.sinks[sink];
             let chain = outlet.chain_of(sink, &record, key);
             if let Some(raw_key) = outlet.rekeyed_from(key) {

@@ -10,15 +10,15 @@
 
 mod admit;
 mod backoff;
-mod chains;
-mod dispatch;
-mod intake;
-mod outlet;
+mod fetch_buffer;
+mod key_queues;
 mod partition;
+mod send;
 mod settle;
 #[cfg(test)]
 mod simulation;
-mod trouble;
+mod sink_queue;
+mod stall;
 mod window;
 
 use std::{
@@ -28,11 +28,11 @@ use std::{
 };
 
 pub use backoff::backoff;
-pub use intake::{Fetched, Fetching, Intake};
-use outlet::Outlet;
+pub use fetch_buffer::{FetchBuffer, Fetched, Fetching};
 pub use partition::{Drain, Partition};
 use penstock_net::Failure;
-pub use trouble::Trouble;
+use sink_queue::SinkQueue;
+pub use stall::Stall;
 
 use crate::{
     assignment::{Assignment, AssignmentId},
@@ -45,9 +45,9 @@ use crate::{
 const READ_AHEAD_BYTES: usize = 64 << 10;
 
 /// A set of sinks, one bit for each.
-pub type Sinks = u32;
+pub type SinkSet = u32;
 
-pub fn members(mut sinks: Sinks) -> impl Iterator<Item = usize> {
+pub fn sinks_in(mut sinks: SinkSet) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let sink = (sinks != 0).then(|| sinks.trailing_zeros() as usize);
         sinks &= sinks.wrapping_sub(1);
@@ -69,7 +69,7 @@ pub trait Stages: Send {
 }
 
 pub enum Prepared {
-    Send(Sinks),
+    Send(SinkSet),
     Drop(Outcome),
     Bad {
         stage: &'static str,
@@ -102,18 +102,18 @@ pub struct DeadLetterSettings {
 
 /// Names one attempt, for `Progress::reply`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Ticket {
+pub struct RequestId {
     outlet: usize,
     number: u64,
 }
 
 pub enum Action {
-    Send { ticket: Ticket, sink: usize, records: Vec<Arc<Record>> },
-    WriteLetters { ticket: Ticket, letters: Vec<Letter> },
+    Send { ticket: RequestId, sink: usize, records: Vec<Arc<Record>> },
+    WriteLetters { ticket: RequestId, letters: Vec<DeadLetter> },
     Flush { sink: usize, assignment: Arc<Assignment> },
 }
 
-pub struct Letter {
+pub struct DeadLetter {
     pub record: Arc<Record>,
     pub cause: Cause,
 }
@@ -121,7 +121,7 @@ pub struct Letter {
 /// Why a record is a dead letter. Where several sinks refused it, the first one's failure stands for all.
 #[derive(Clone)]
 pub struct Cause {
-    pub missed: Sinks,
+    pub missed: SinkSet,
     pub stage: &'static str,
     pub failure: Failure,
 }
@@ -129,7 +129,7 @@ pub struct Cause {
 pub struct Progress {
     partitions: BTreeMap<AssignmentId, Partition>,
     /// One for each sink, and a last one for dead letters.
-    outlets: Vec<Outlet>,
+    outlets: Vec<SinkQueue>,
     stages: Box<dyn Stages>,
     dead_letters: Option<DeadLetterSettings>,
     budget: Budget,
@@ -147,11 +147,13 @@ impl Progress {
         metrics: Arc<Metrics>,
         random: fastrand::Rng,
     ) -> Self {
-        let sinks =
-            settings.sinks.iter().map(|&sink| Outlet::new(sink, settings.order_whole_partitions));
+        let sinks = settings
+            .sinks
+            .iter()
+            .map(|&sink| SinkQueue::new(sink, settings.order_whole_partitions));
         Self {
             partitions: BTreeMap::new(),
-            outlets: sinks.chain([Outlet::for_letters()]).collect(),
+            outlets: sinks.chain([SinkQueue::for_letters()]).collect(),
             stages,
             dead_letters: settings.dead_letters,
             budget: settings.budget,
@@ -234,7 +236,7 @@ impl Progress {
 
     /// When a wait that `step` began will end. The slower timers are left to the caller's regular steps.
     pub fn next_step(&self) -> Option<Instant> {
-        self.outlets.iter().filter_map(Outlet::next_start).min()
+        self.outlets.iter().filter_map(SinkQueue::next_start).min()
     }
 
     fn advance_drains(&mut self, actions: &mut Vec<Action>) {

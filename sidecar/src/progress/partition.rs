@@ -3,16 +3,16 @@
 use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use super::{
-    chains::Key,
-    intake::Intake,
-    trouble::Failing,
+    fetch_buffer::FetchBuffer,
+    key_queues::Key,
+    stall::RetryState,
     window::{Seq, Window},
 };
 use crate::assignment::Assignment;
 
 pub struct Partition {
     pub assignment: Arc<Assignment>,
-    pub intake: Intake,
+    pub intake: FetchBuffer,
     pub(super) window: Window,
     /// Why the intake's first record cannot be admitted.
     pub(super) obstacle: Option<Obstacle>,
@@ -62,12 +62,12 @@ pub(super) enum KeyWait {
 }
 
 pub(super) struct Obstacle {
-    pub failing: Option<Failing>,
+    pub failing: Option<RetryState>,
     pub retry_at: Instant,
 }
 
 pub(super) struct Held {
-    pub failing: Failing,
+    pub failing: RetryState,
     /// `None` while it is being tried.
     pub retry_at: Option<Instant>,
 }
@@ -79,7 +79,7 @@ pub(super) struct Durability {
     owed: Option<(i64, i64)>,
     durable_through: Option<i64>,
     flushed_through: Option<i64>,
-    pub failing: Option<Failing>,
+    pub failing: Option<RetryState>,
 }
 
 impl Durability {
@@ -100,7 +100,7 @@ impl Partition {
     ) -> Self {
         Self {
             assignment,
-            intake: Intake::new(start, end),
+            intake: FetchBuffer::new(start, end),
             window: Window::new(sinks),
             obstacle: None,
             held: BTreeMap::new(),

@@ -5,12 +5,12 @@ use std::time::Instant;
 use penstock_net::{Class, Failure};
 
 use super::{
-    Cause, DeadLetterSettings, Partition, Progress, Stages, Ticket, backoff,
-    chains::WHOLE_PARTITION,
-    members,
-    outlet::{Flight, Member, Outlet, Ready},
+    Cause, DeadLetterSettings, Partition, Progress, RequestId, Stages, backoff,
+    key_queues::WHOLE_PARTITION,
     partition::Held,
-    trouble::{Failing, why_no_letter},
+    sink_queue::{InFlightBatch, Ready, RecordRef, SinkQueue},
+    sinks_in,
+    stall::{RetryState, why_no_letter},
     window::Seq,
 };
 use crate::{
@@ -35,18 +35,18 @@ enum Next<'a> {
 struct Settlement<'a> {
     now: Instant,
     index: usize,
-    outlets: &'a mut [Outlet],
+    outlets: &'a mut [SinkQueue],
     stages: &'a dyn Stages,
     metrics: &'a Metrics,
     random: &'a mut fastrand::Rng,
     dead_letters: Option<DeadLetterSettings>,
     /// Records whose turn has come, each with its outlet and its largest batch.
-    requeue: Vec<(usize, Member, usize)>,
+    requeue: Vec<(usize, RecordRef, usize)>,
     is_timed: bool,
 }
 
 impl Progress {
-    pub fn reply(&mut self, ticket: Ticket, reply: Reply, now: Instant) {
+    pub fn reply(&mut self, ticket: RequestId, reply: Reply, now: Instant) {
         let stage = if self.is_for_letters(ticket.outlet) { "dead_letter" } else { SINK_STAGE };
         let outlet = &mut self.outlets[ticket.outlet];
         let Some(flight) = outlet.sending.remove(&ticket.number) else { return };
@@ -90,9 +90,9 @@ impl Progress {
             settlement.put_back(&self.partitions[&member.assignment], index, member, max_batch);
         }
         if let (members, Some(failure)) = retry {
-            let failing = Failing::after(flight.failing, failure.clone(), now);
+            let failing = RetryState::after(flight.failing, failure.clone(), now);
             let at = now + backoff(failure, failing.count, &mut self.random);
-            self.outlets[ticket.outlet].retrying.push(Flight {
+            self.outlets[ticket.outlet].retrying.push(InFlightBatch {
                 members,
                 at,
                 failing: Some(failing),
@@ -111,7 +111,7 @@ impl Progress {
                     (index != letters).then(|| self.stages.destination(index, record)).flatten();
                 self.outlets[index].requeue(
                     destination,
-                    Ready { member: Member { assignment, seq }, max_batch: 1, due: now },
+                    Ready { member: RecordRef { assignment, seq }, max_batch: 1, due: now },
                 );
             }
         }
@@ -166,10 +166,10 @@ impl Settlement<'_> {
     fn apply<'f>(
         &mut self,
         partition: &mut Partition,
-        member: Member,
+        member: RecordRef,
         next: Next<'f>,
         whole_batch: bool,
-        rest_of_batch: &[Member],
+        rest_of_batch: &[RecordRef],
     ) -> Option<&'f Failure> {
         let slot = partition.window.slot(member.seq);
         if matches!(next, Next::Accept) {
@@ -191,7 +191,7 @@ impl Settlement<'_> {
             Next::Refuse(_) => return None,
         }
         // A follower that is in this batch has a verdict of its own coming.
-        let is_in_batch = |it: &Member| {
+        let is_in_batch = |it: &RecordRef| {
             rest_of_batch.first() == Some(it) || rest_of_batch.binary_search(it).is_ok()
         };
         let follower = self.unlink(partition, member).filter(|follower| !is_in_batch(follower));
@@ -201,7 +201,7 @@ impl Settlement<'_> {
     }
 
     /// Frees the record's key, and returns the record whose turn that makes it.
-    fn unlink(&mut self, partition: &mut Partition, member: Member) -> Option<Member> {
+    fn unlink(&mut self, partition: &mut Partition, member: RecordRef) -> Option<RecordRef> {
         let window = &mut partition.window;
         let slot = window.slot(member.seq);
         let (outlet, key) = (&self.outlets[self.index], slot.key);
@@ -212,21 +212,21 @@ impl Settlement<'_> {
             .map_or(0, |cause| cause.missed);
         let chain = outlet.chain_of(self.index, &slot.record, key);
         // A sink that settles later may not pass a record that it refused until the letter is written.
-        let waiting = members(missed).filter(|&sink| self.outlets[sink].limits().durable_later);
+        let waiting = sinks_in(missed).filter(|&sink| self.outlets[sink].limits().durable_later);
         for sink in waiting {
             if sink == self.index {
                 return None;
             } else if self.for_letters() {
                 let follower = window.chains[sink].unlink(WHOLE_PARTITION);
                 self.requeue
-                    .extend(follower.map(|seq| (sink, Member { seq, ..member }, usize::MAX)));
+                    .extend(follower.map(|seq| (sink, RecordRef { seq, ..member }, usize::MAX)));
             }
         }
         if let Some(raw_key) = outlet.rekeyed_from(key) {
             window.forget_rekeyed(self.index, raw_key, member.seq);
         }
         let seq = chain.and_then(|key| window.chains[self.index].unlink(key))?;
-        Some(Member { seq, ..member })
+        Some(RecordRef { seq, ..member })
     }
 
     fn accept(&mut self, partition: &mut Partition, seq: Seq) {
@@ -258,7 +258,7 @@ impl Settlement<'_> {
         };
         if let Some(failure) = held_for {
             let earlier = partition.held.remove(&(seq, self.index)).map(|held| held.failing);
-            let failing = Failing::after(earlier, failure, self.now);
+            let failing = RetryState::after(earlier, failure, self.now);
             let retry_at = Some(self.now + backoff(&failing.failure, failing.count, self.random));
             partition.held.insert((seq, self.index), Held { failing, retry_at });
             return false;
@@ -270,14 +270,14 @@ impl Settlement<'_> {
     }
 
     /// The outlet has no more to do with the record.
-    fn leave(&mut self, partition: &mut Partition, member: Member) {
+    fn leave(&mut self, partition: &mut Partition, member: RecordRef) {
         if partition.held.remove(&(member.seq, self.index)).is_some() {
             // Whatever held this one may have held the others.
             let idle = partition
                 .held
                 .extract_if(.., |&(_, index), held| index == self.index && held.retry_at.is_some());
             self.requeue
-                .extend(idle.map(|((seq, _), _)| (self.index, Member { seq, ..member }, 1)));
+                .extend(idle.map(|((seq, _), _)| (self.index, RecordRef { seq, ..member }, 1)));
         }
         let slot = partition.window.slot_mut(member.seq);
         slot.pending &= !(1 << self.index);
@@ -299,7 +299,13 @@ impl Settlement<'_> {
         }
     }
 
-    fn put_back(&mut self, partition: &Partition, index: usize, member: Member, max_batch: usize) {
+    fn put_back(
+        &mut self,
+        partition: &Partition,
+        index: usize,
+        member: RecordRef,
+        max_batch: usize,
+    ) {
         let slot = partition.window.slot(member.seq);
         let destination = (index + 1 < self.outlets.len())
             .then(|| self.stages.destination(index, &slot.record))

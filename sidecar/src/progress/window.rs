@@ -5,8 +5,8 @@ use std::{collections::VecDeque, sync::Arc, time::Instant};
 use foldhash::HashMap;
 
 use super::{
-    Cause, Sinks,
-    chains::{Chains, Key},
+    Cause, SinkSet,
+    key_queues::{Key, KeyQueues},
 };
 use crate::{metrics::Facts, record::Record};
 
@@ -22,7 +22,7 @@ pub struct Slot {
     pub key: Option<Key>,
     pub admitted_at: Instant,
     /// The sinks that have given no final verdict yet.
-    pub pending: Sinks,
+    pub pending: SinkSet,
     /// Set once the record is bound to be a dead letter.
     pub cause: Option<Box<Cause>>,
 }
@@ -33,14 +33,14 @@ pub struct Window {
     first: Seq,
     bytes: usize,
     /// By sink.
-    pub chains: Vec<Chains>,
+    pub chains: Vec<KeyQueues>,
     /// For sinks that see other keys than the raw ones: by sink and raw key, its last pending record and that one's chain.
     rekeyed: HashMap<(usize, Key), (Seq, Option<Key>)>,
 }
 
 impl Window {
     pub fn new(sinks: usize) -> Self {
-        let chains = (0..sinks).map(|_| Chains::default()).collect();
+        let chains = (0..sinks).map(|_| KeyQueues::default()).collect();
         Self { slots: VecDeque::new(), first: 0, bytes: 0, chains, rekeyed: HashMap::default() }
     }
 
@@ -99,7 +99,7 @@ impl Window {
 
     pub fn trim(&mut self) {
         self.slots.shrink_to(2 * self.slots.len());
-        self.chains.iter_mut().for_each(Chains::trim);
+        self.chains.iter_mut().for_each(KeyQueues::trim);
         self.rekeyed.shrink_to(2 * self.rekeyed.len());
     }
 

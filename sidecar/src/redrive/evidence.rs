@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, hash_map::Entry};
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use crate::progress::{Sinks, members};
+use crate::progress::{SinkSet, sinks_in};
 
 /// A digest of a sink and of what a record replaces or deletes there, such as an index and a document id.
 pub type Id = [u8; 12];
@@ -35,24 +35,24 @@ pub type Ids = SmallVec<[(usize, Id); 2]>;
 pub struct Effect {
     pub ids: Ids,
     /// The sinks that missed it, and that it goes to now.
-    pub due: Sinks,
+    pub due: SinkSet,
     /// Those of them that it must not reach if it is superseded.
-    pub guarded: Sinks,
+    pub guarded: SinkSet,
     /// The sinks at which a tombstone with its key would delete it.
-    pub deleted_by_tombstone: Sinks,
+    pub deleted_by_tombstone: SinkSet,
     pub is_tombstone: bool,
     /// Set if it is still a bad record, which has no ids: the sinks at which its key alone would give them.
-    pub if_bad: Option<Sinks>,
+    pub if_bad: Option<SinkSet>,
 }
 
 /// For one letter, the sinks at which each finding holds. No sink is in two of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Findings {
-    pub superseded: Sinks,
+    pub superseded: SinkSet,
     /// Newer records are gone, and may have superseded it.
-    pub unverifiable: Sinks,
+    pub unverifiable: SinkSet,
     /// It was still a bad record, so no newer record was looked for by its id.
-    pub unchecked: Sinks,
+    pub unchecked: SinkSet,
 }
 
 /// What stands at a letter's position in the source.
@@ -64,18 +64,18 @@ enum Original {
     Replaced,
 }
 
-struct Letter {
+struct DeadLetter {
     /// In the dead-letter topic.
     offset: i64,
     origin: Origin,
     original: Original,
     /// Less the sinks that it has been left out of.
-    due: Sinks,
-    guarded: Sinks,
-    superseded: Sinks,
+    due: SinkSet,
+    guarded: SinkSet,
+    superseded: SinkSet,
     /// By records at lower offsets with later timestamps, which are newer only if the log was replaced.
-    superseded_if_replaced: Sinks,
-    deleted_by_tombstone: Sinks,
+    superseded_if_replaced: SinkSet,
+    deleted_by_tombstone: SinkSet,
     is_tombstone: bool,
     is_bad: bool,
     is_unverifiable: bool,
@@ -96,7 +96,7 @@ struct Log {
 
 #[derive(Default)]
 pub struct Evidence {
-    letters: Vec<Letter>,
+    letters: Vec<DeadLetter>,
     /// By partition of the dead-letter topic, in the order of their offsets.
     by_position: BTreeMap<i32, Vec<u32>>,
     /// The newest letter with each id. It has superseded the others.
@@ -136,12 +136,12 @@ impl Evidence {
                 }
             }
         }
-        for sink in members(effect.if_bad.unwrap_or(0)) {
+        for sink in sinks_in(effect.if_bad.unwrap_or(0)) {
             self.by_key.insert((origin.partition, origin.key, sink), -1);
         }
         self.by_position.entry(partition).or_default().push(number);
         self.logs.entry(origin.partition).or_default().ahead.push(number);
-        self.letters.push(Letter {
+        self.letters.push(DeadLetter {
             offset,
             origin,
             original: Original::Missing,
@@ -194,7 +194,7 @@ impl Evidence {
         while let Some(letter) =
             log.ahead.pop_if(|letter| self.letters[*letter as usize].origin.offset == record.offset)
         {
-            let Letter { origin, original, .. } = &mut self.letters[letter as usize];
+            let DeadLetter { origin, original, .. } = &mut self.letters[letter as usize];
             let is_same = (origin.timestamp, origin.key) == (record.timestamp, record.key);
             *original = if is_same { Original::Present } else { Original::Replaced };
         }
@@ -221,9 +221,9 @@ impl Evidence {
         for letter in &mut self.letters {
             let Origin { partition, offset, key, .. } = letter.origin;
             let log = &self.logs[&partition];
-            for sink in members(if letter.is_bad { letter.guarded } else { 0 }) {
+            for sink in sinks_in(if letter.is_bad { letter.guarded } else { 0 }) {
                 let last = self.by_key.get(&(partition, key, sink));
-                letter.superseded |= Sinks::from(last > Some(&offset)) << sink;
+                letter.superseded |= SinkSet::from(last > Some(&offset)) << sink;
             }
             if log.next <= Some(offset) {
                 letter.original = Original::Replaced;
@@ -260,7 +260,7 @@ impl Evidence {
     }
 
     /// Notes that the letter is left out of these sinks. Returns those for which that is new, and those still due.
-    pub fn withhold(&mut self, at: LetterAt, sinks: Sinks) -> (Sinks, Sinks) {
+    pub fn withhold(&mut self, at: LetterAt, sinks: SinkSet) -> (SinkSet, SinkSet) {
         let Some(letter) = self.find(at) else { return (0, 0) };
         let due = &mut self.letters[letter].due;
         let new = *due & sinks;
@@ -281,7 +281,7 @@ impl Evidence {
     }
 }
 
-impl Letter {
+impl DeadLetter {
     fn findings(&self) -> Findings {
         let open = self.guarded & !self.superseded;
         Findings {

@@ -11,10 +11,10 @@ use sha2::{Digest, Sha256};
 use super::evidence::{Effect, Id, Ids, KeyDigest};
 use crate::{
     decode::Decoder,
-    progress::{Sinks, members},
+    progress::{SinkSet, sinks_in},
     record::{Position, RawRecord},
     sink::identifier_of,
-    source::Job,
+    source::PipeContext,
 };
 
 const ASK_FOR_SCHEMA_EVERY: Duration = Duration::from_millis(2);
@@ -45,7 +45,7 @@ impl Kind {
     }
 }
 
-fn sinks_where(pipe: &ValidatedPipe, holds: impl Fn(&Sink) -> bool) -> Sinks {
+fn sinks_where(pipe: &ValidatedPipe, holds: impl Fn(&Sink) -> bool) -> SinkSet {
     let sinks = pipe.spec.sinks.iter().enumerate();
     sinks.filter(|(_, sink)| holds(sink)).fold(0, |set, (sink, _)| set | 1 << sink)
 }
@@ -53,12 +53,12 @@ fn sinks_where(pipe: &ValidatedPipe, holds: impl Fn(&Sink) -> bool) -> Sinks {
 /// A Pipe's sinks, by when a superseded letter must not reach them.
 #[derive(Clone, Copy)]
 pub struct Guards {
-    pub always: Sinks,
-    pub if_compacted: Sinks,
+    pub always: SinkSet,
+    pub if_compacted: SinkSet,
     /// Those at which records of different topics can have one id.
-    pub across_topics: Sinks,
+    pub across_topics: SinkSet,
     /// Those that must get only one of a record's letters.
-    pub exactly_once: Sinks,
+    pub exactly_once: SinkSet,
 }
 
 impl Guards {
@@ -79,7 +79,7 @@ impl Guards {
 /// Where the rules send a record.
 #[derive(Default)]
 struct Route {
-    sinks: Sinks,
+    sinks: SinkSet,
     ids: Ids,
 }
 
@@ -91,17 +91,17 @@ pub struct Identifier {
     /// Whether a record is bad if its key cannot be decoded.
     needs_key: bool,
     /// The sinks that have no expression for the id, so that records with one key have one id.
-    by_key: Sinks,
+    by_key: SinkSet,
 }
 
 impl Identifier {
-    pub fn new(job: &Job) -> Result<Self, Failure> {
-        let pipe = &job.pipe;
+    pub fn new(context: &PipeContext) -> Result<Self, Failure> {
+        let pipe = &context.pipe;
         let kinds: Vec<_> = pipe.spec.sinks.iter().map(Kind::of).collect();
         let (source, registry) = (&pipe.spec.source, pipe.registry.as_ref());
-        let runtime = job.runtime.clone();
+        let runtime = context.runtime.clone();
         Ok(Self {
-            decoder: Decoder::new(source, registry, &job.secrets, runtime, Arc::new(|| ()))?,
+            decoder: Decoder::new(source, registry, &context.secrets, runtime, Arc::new(|| ()))?,
             rules: pipe.rules.evaluator(),
             needs_key: pipe.rules.reads_key() || kinds.contains(&Kind::Index),
             kinds,
@@ -123,8 +123,8 @@ impl Identifier {
         &mut self,
         at: Position<&str>,
         record: &RawRecord,
-        missed: Sinks,
-        guarded: Sinks,
+        missed: SinkSet,
+        guarded: SinkSet,
     ) -> Result<Effect, Failure> {
         let tombstone = RawRecord { value: None, ..record.clone() };
         let deletes = if record.key.is_some() { self.ids(at, &tombstone)? } else { Ids::new() };
@@ -171,7 +171,7 @@ impl Identifier {
                 Verdict::Bad(_) => return Ok(None),
             };
             let keys = Keys { topic: at.topic, raw: record.key.as_deref(), json: decoded.key };
-            let ids = members(delivery.sinks).filter_map(|sink| {
+            let ids = sinks_in(delivery.sinks).filter_map(|sink| {
                 Some((sink, keys.id(sink, self.kinds[sink], delivery.placements.get(sink))?))
             });
             return Ok(Some(Route { sinks: delivery.sinks, ids: ids.collect() }));
@@ -214,6 +214,6 @@ fn digest<const BYTES: usize>(parts: &[&[u8]]) -> [u8; BYTES] {
     std::array::from_fn(|at| whole[at])
 }
 
-fn sinks_of<'a>(ids: impl IntoIterator<Item = &'a (usize, Id)>) -> Sinks {
+fn sinks_of<'a>(ids: impl IntoIterator<Item = &'a (usize, Id)>) -> SinkSet {
     ids.into_iter().fold(0, |sinks, (sink, _)| sinks | 1 << sink)
 }

@@ -22,11 +22,11 @@ use reader::Reader;
 pub use tally::Tally;
 
 use crate::{
-    letters::Envelope,
-    progress::{Sinks, members},
+    dead_letter::DeadLetterHeaders,
+    progress::{SinkSet, sinks_in},
     record::Record,
     sink::{Batch, Reply, Sink, Verdict},
-    source::{Job, cluster::Offsets},
+    source::{PipeContext, cluster::Offsets},
 };
 
 /// What lasts for a whole redrive, however often its consumer is replaced.
@@ -48,29 +48,33 @@ impl RedriveState {
 }
 
 pub struct Redrive {
-    job: Job,
-    envelope: Envelope,
+    context: PipeContext,
+    envelope: DeadLetterHeaders,
     ends: Offsets,
     /// Locked while Kafka is asked, so never by the consumer's thread.
     reader: Mutex<Reader>,
     evidence: Mutex<Evidence>,
     refusal: Option<String>,
     /// By letter, the sinks that get its record from a later letter.
-    repeated: HashMap<LetterAt, Sinks>,
+    repeated: HashMap<LetterAt, SinkSet>,
     /// By partition of the dead-letter topic, the offset after the last foreign letter, which may be fetched again.
     fetched: Mutex<HashMap<i32, i64>>,
 }
 
 impl Redrive {
     /// For the letters from `starts` to `ends`. It blocks while it reads them, and the source if a sink is guarded.
-    pub fn prepare(job: &Job, starts: &Offsets, ends: &Offsets) -> Result<Arc<Self>, Failure> {
-        let mut reader = Reader::new(job)?;
+    pub fn prepare(
+        context: &PipeContext,
+        starts: &Offsets,
+        ends: &Offsets,
+    ) -> Result<Arc<Self>, Failure> {
+        let mut reader = Reader::new(context)?;
         let evidence = reader.gather(starts, ends)?;
         let refusal =
-            job.redrive.unverifiable.is_none().then(|| refusal(&reader, &lock(&evidence)));
+            context.redrive.unverifiable.is_none().then(|| refusal(&reader, &lock(&evidence)));
         Ok(Arc::new(Self {
-            job: job.clone(),
-            envelope: Envelope::of(&job.pipe),
+            context: context.clone(),
+            envelope: DeadLetterHeaders::of(&context.pipe),
             ends: ends.clone(),
             repeated: std::mem::take(&mut reader.repeats).finish(),
             reader: Mutex::new(reader),
@@ -86,7 +90,7 @@ impl Redrive {
     }
 
     /// Returns the sinks that the record goes to: those that missed it, less those that it is left out of.
-    pub fn restore(&self, letter: &mut Record) -> Sinks {
+    pub fn restore(&self, letter: &mut Record) -> SinkSet {
         let at @ (partition, offset) = letter_at(letter);
         let is_due = self.ends.get(&(letter.assignment.topic.clone(), partition)) > Some(&offset);
         let Some((position, missed)) = self.envelope.open(&mut letter.raw) else {
@@ -94,7 +98,7 @@ impl Redrive {
             let next = fetched.entry(partition).or_default();
             if is_due && offset >= *next {
                 *next = offset + 1;
-                lock(&self.job.redrive.tally).not_this_pipes += 1;
+                lock(&self.context.redrive.tally).not_this_pipes += 1;
             }
             return 0;
         };
@@ -158,7 +162,7 @@ impl Redrive {
     fn verdict_without_sending(&self, at: LetterAt, sink: usize) -> Option<Verdict> {
         let (left_out, was_last) = self.leave_out(at, 1 << sink);
         if left_out != 0 {
-            lock(&self.job.redrive.tally).withdrawn += u64::from(was_last);
+            lock(&self.context.redrive.tally).withdrawn += u64::from(was_last);
             return Some(Verdict::Accepted);
         }
         (lock(&self.evidence).findings(at).unchecked & 1 << sink != 0).then(|| {
@@ -171,22 +175,22 @@ impl Redrive {
     }
 
     /// Returns which of these sinks the letter must not reach, and whether that has just left it with none at all.
-    fn leave_out(&self, at: LetterAt, sinks: Sinks) -> (Sinks, bool) {
+    fn leave_out(&self, at: LetterAt, sinks: SinkSet) -> (SinkSet, bool) {
         let mut evidence = lock(&self.evidence);
         let Findings { superseded, unverifiable, .. } = evidence.findings(at);
-        let sends_all = self.job.redrive.unverifiable == Some(Unverifiable::Send);
+        let sends_all = self.context.redrive.unverifiable == Some(Unverifiable::Send);
         let left_out = sinks & if sends_all { superseded } else { superseded | unverifiable };
         let (uncounted, remaining) = evidence.withhold(at, left_out);
-        for sink in members(uncounted) {
-            let name = &self.job.pipe.spec.sinks[sink].name;
-            let mut tally = lock(&self.job.redrive.tally);
+        for sink in sinks_in(uncounted) {
+            let name = &self.context.pipe.spec.sinks[sink].name;
+            let mut tally = lock(&self.context.redrive.tally);
             let counts = tally.sinks.entry(name.clone()).or_default();
             let (count, reason) = match superseded & 1 << sink {
                 0 => (&mut counts.unverifiable, "unverifiable"),
                 _ => (&mut counts.superseded, "superseded"),
             };
             *count += 1;
-            self.job.metrics.letters_left_out.with_label_values(&[name.as_str(), reason]).inc();
+            self.context.metrics.letters_left_out.with_label_values(&[name.as_str(), reason]).inc();
         }
         (left_out, uncounted != 0 && remaining == 0)
     }

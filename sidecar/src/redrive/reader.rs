@@ -20,11 +20,11 @@ use super::{
     scan::scan,
 };
 use crate::{
+    dead_letter::DeadLetterHeaders,
     kafka,
-    letters::Envelope,
     record::{Position, RawRecord},
     source::{
-        Job,
+        PipeContext,
         cluster::{Cluster, Offsets, TIMEOUT, TopicPartition},
         consumer::{self, GroupConsumer},
         topics::Topics,
@@ -39,7 +39,7 @@ const SHORT_PASS: Duration = Duration::from_secs(1);
 const MAX_PASSES: usize = 10;
 
 pub struct Reader {
-    job: Job,
+    context: PipeContext,
     /// `None` after a failure, which may have left it anywhere.
     consumer: Option<GroupConsumer>,
     identifier: Identifier,
@@ -57,11 +57,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(job: &Job) -> Result<Self, Failure> {
+    pub fn new(context: &PipeContext) -> Result<Self, Failure> {
         Ok(Self {
-            job: job.clone(),
+            context: context.clone(),
             consumer: None,
-            identifier: Identifier::new(job)?,
+            identifier: Identifier::new(context)?,
             repeats: Repeats::default(),
             numbers: BTreeMap::new(),
             topics: BTreeSet::new(),
@@ -119,7 +119,10 @@ impl Reader {
     ) -> Result<T, Failure> {
         let consumer = match self.consumer.take() {
             Some(consumer) => consumer,
-            None => consumer::bystander(&self.job, &format!("{}.redrive", self.job.pipe.group))?,
+            None => consumer::standalone(
+                &self.context,
+                &format!("{}.redrive", self.context.pipe.group),
+            )?,
         };
         // Nothing is assigned, so this only serves callbacks, such as the one that renews an OAuth token.
         consumer.poll(Duration::ZERO);
@@ -132,7 +135,8 @@ impl Reader {
         starts: &Offsets,
         ends: &Offsets,
     ) -> Result<Evidence, Failure> {
-        let (envelope, guards) = (Envelope::of(&self.job.pipe), Guards::of(&self.job.pipe));
+        let (envelope, guards) =
+            (DeadLetterHeaders::of(&self.context.pipe), Guards::of(&self.context.pipe));
         let (mut evidence, mut compacted) = (Evidence::default(), BTreeMap::new());
         scan(consumer, starts, ends, |message| {
             let (topic, partition, offset) =
@@ -192,7 +196,7 @@ impl Reader {
 
     /// Widens what is read of the source, to take in what could supersede a letter.
     fn watch(&mut self, topic: &str, timestamp: Option<i64>, across_topics: bool) {
-        let others = self.job.pipe.spec.source.topics.iter().filter(|_| across_topics);
+        let others = self.context.pipe.spec.source.topics.iter().filter(|_| across_topics);
         for topic in others.map(String::as_str).chain([topic]) {
             if !self.topics.contains(topic) {
                 self.topics.insert(topic.into());
@@ -277,7 +281,7 @@ impl Reader {
 
     /// Whether a request drops the record, which then supersedes nothing.
     fn is_skipped(&self, at: Position<&str>) -> bool {
-        let mut skips = self.job.pipe.spec.requests.iter().filter_map(|it| it.skip.as_ref());
+        let mut skips = self.context.pipe.spec.requests.iter().filter_map(|it| it.skip.as_ref());
         skips.any(|it| {
             (it.offset, it.partition, it.topic.as_str()) == (at.offset, at.partition, at.topic)
         })

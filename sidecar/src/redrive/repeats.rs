@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use super::evidence::{KeyDigest, LetterAt, Origin};
-use crate::progress::{Sinks, members};
+use crate::progress::{SinkSet, sinks_in};
 
 /// About 10 MiB. A record's letters are seldom this far apart: they are separated by what was not yet committed.
 const MAX_REMEMBERED: usize = 100_000;
@@ -19,17 +19,17 @@ pub struct Repeats {
     /// By record and sink.
     last_letter: HashMap<(RecordId, usize), LetterAt>,
     /// By letter, the sinks for which a later letter has the same record.
-    repeated: HashMap<LetterAt, Sinks>,
+    repeated: HashMap<LetterAt, SinkSet>,
 }
 
 impl Repeats {
     /// `sinks` are those that missed the record and must get it only once.
-    pub fn add(&mut self, at: LetterAt, origin: Origin, sinks: Sinks) {
+    pub fn add(&mut self, at: LetterAt, origin: Origin, sinks: SinkSet) {
         if self.last_letter.len() >= MAX_REMEMBERED {
             self.last_letter.clear();
         }
         let record = (origin.partition, origin.offset, origin.timestamp, origin.key);
-        for sink in members(sinks) {
+        for sink in sinks_in(sinks) {
             if let Some(earlier) = self.last_letter.insert((record, sink), at) {
                 *self.repeated.entry(earlier).or_default() |= 1 << sink;
             }
@@ -37,7 +37,7 @@ impl Repeats {
     }
 
     /// By letter, the sinks to leave out.
-    pub fn finish(self) -> HashMap<LetterAt, Sinks> {
+    pub fn finish(self) -> HashMap<LetterAt, SinkSet> {
         self.repeated
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::{
     assignment::{Assignment, AssignmentId},
-    inbox::inbox,
+    events::inbox,
     record::{RawRecord, Record},
 };
 
@@ -14,8 +14,8 @@ pub fn assignment(topic: &str, partition: i32, replay: Option<&str>) -> Arc<Assi
         topic: topic.into(),
         partition,
         replay: replay.map(Into::into),
-        notes: Default::default(),
-        mailer: inbox().0,
+        checkpoints: Default::default(),
+        event_sender: inbox().0,
     })
 }
 

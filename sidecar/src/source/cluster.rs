@@ -14,7 +14,7 @@ use rdkafka::{
 };
 
 use super::{
-    bookmark::{Bookmark, LogId, digest},
+    commit_metadata::{CommitMetadata, LogId, digest},
     topics::Topics,
 };
 use crate::kafka::{self, classify};
@@ -32,7 +32,7 @@ pub type Commits = BTreeMap<TopicPartition, Commit>;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Commit {
     pub offset: i64,
-    pub bookmark: Bookmark,
+    pub metadata: CommitMetadata,
 }
 
 /// What exists of some topics.
@@ -157,13 +157,13 @@ impl<C: ConsumerContext> Cluster<'_, C> {
         }
         let asked = list_of(partitions.iter().map(|partition| (partition, Offset::Invalid)));
         let answer = classified(self.0.committed_offsets(asked, TIMEOUT))?;
-        let with_bookmark = |(partition, offset): (TopicPartition, i64)| {
+        let with_metadata = |(partition, offset): (TopicPartition, i64)| {
             let element = answer.find_partition(&partition.0, partition.1);
-            let bookmark =
-                Bookmark::parse(element.as_ref().map_or("", |element| element.metadata()))?;
-            Ok((partition, Commit { offset, bookmark }))
+            let metadata =
+                CommitMetadata::parse(element.as_ref().map_or("", |element| element.metadata()))?;
+            Ok((partition, Commit { offset, metadata }))
         };
-        offsets_in(&answer)?.into_iter().map(with_bookmark).collect()
+        offsets_in(&answer)?.into_iter().map(with_metadata).collect()
     }
 
     /// A time after a partition's last record stands for its end. The end is that of committed transactions.
@@ -200,7 +200,7 @@ impl<C: ConsumerContext> Cluster<'_, C> {
         for ((topic, partition), commit) in commits {
             let mut element = list.add_partition(topic, *partition);
             classified(element.set_offset(Offset::Offset(commit.offset)))?;
-            element.set_metadata(commit.bookmark.to_metadata());
+            element.set_metadata(commit.metadata.to_metadata());
         }
         classified(self.0.commit(&list, CommitMode::Sync)).map_err(|failure| Failure {
             message: format!("cannot commit offsets: {}", failure.message),

@@ -16,7 +16,7 @@ use rdkafka::{
     types::RDKafkaRespErr,
 };
 
-use super::{Goal, Job, cluster::classified, session::Session};
+use super::{PipeContext, RunMode, cluster::classified, session::Session};
 use crate::{budget::Budget, kafka};
 
 /// How long a killed sidecar's partitions wait for their next owner.
@@ -28,9 +28,9 @@ const LZ4_BLOCK: usize = 64 << 10;
 
 pub type GroupConsumer = BaseConsumer<Callbacks>;
 
-pub fn config(job: &Job, group: &str) -> Result<ClientConfig, Failure> {
-    let mut config = kafka::client_config(&job.pipe.kafka, &job.secrets)?;
-    let budget = Budget::of(&job.pipe.spec);
+pub fn config(context: &PipeContext, group: &str) -> Result<ClientConfig, Failure> {
+    let mut config = kafka::client_config(&context.pipe.kafka, &context.secrets)?;
+    let budget = Budget::of(&context.pipe.spec);
     let one_fetch = budget.one_fetch().clamp(1000, 16 << 20);
     let half_queue = budget.prefetch() / 2;
     let mut defaults = vec![
@@ -43,7 +43,7 @@ pub fn config(job: &Job, group: &str) -> Result<ClientConfig, Failure> {
         ("fetch.max.bytes", one_fetch.to_string()),
         ("max.partition.fetch.bytes", one_fetch.to_string()),
     ];
-    if job.goal != Goal::Forever {
+    if context.mode != RunMode::Forever {
         // Each question about the end queues behind a fetch that waits for records.
         defaults.push(("fetch.wait.max.ms", "20".into()));
     }
@@ -81,9 +81,10 @@ fn session_timeout_ms(config: &ClientConfig) -> u64 {
 }
 
 /// A consumer that never joins its group and never commits.
-pub fn bystander(job: &Job, group: &str) -> Result<GroupConsumer, Failure> {
-    let consumer: GroupConsumer =
-        classified(config(job, group)?.create_with_context(Callbacks::new(job, group, None)?))?;
+pub fn standalone(context: &PipeContext, group: &str) -> Result<GroupConsumer, Failure> {
+    let consumer: GroupConsumer = classified(
+        config(context, group)?.create_with_context(Callbacks::new(context, group, None)?),
+    )?;
     // The first poll fetches an OAuth token.
     consumer.poll(Duration::from_millis(10));
     Ok(consumer)
@@ -101,13 +102,17 @@ pub fn lock(session: &Mutex<Session>) -> MutexGuard<'_, Session> {
 
 impl Callbacks {
     pub fn new(
-        job: &Job,
+        context: &PipeContext,
         group: &str,
         session: Option<Arc<Mutex<Session>>>,
     ) -> Result<Self, Failure> {
         Ok(Self {
-            connection: kafka::Context::new(&job.pipe.kafka, &job.secrets, job.runtime.clone())?
-                .in_group(group),
+            connection: kafka::Context::new(
+                &context.pipe.kafka,
+                &context.secrets,
+                context.runtime.clone(),
+            )?
+            .in_group(group),
             session,
         })
     }

@@ -8,12 +8,12 @@ use super::{
     cluster::{TIMEOUT, list_of, offsets_in},
     consumer::GroupConsumer,
     session::{Owned, Session},
-    survey::Survey,
+    snapshot::Snapshot,
 };
 use crate::{
     assignment::Assignment,
     kafka,
-    progress::{Fetched, Fetching, Intake},
+    progress::{FetchBuffer, Fetched, Fetching},
     record::Record,
 };
 
@@ -46,7 +46,7 @@ impl Session {
         let mut record = Record::fetched(assignment.clone(), kafka::raw_record(message));
         let mut sinks =
             plan.redrive.as_ref().map_or(self.all_sinks, |redrive| redrive.restore(&mut record));
-        if plan.skips_record(assignment, offset, || self.ledger.bookmark(assignment.id)) {
+        if plan.skips_record(assignment, offset, || self.committer.metadata(assignment.id)) {
             tracing::info!("skipping {}, as requested", record.position());
             sinks = 0;
         }
@@ -54,12 +54,12 @@ impl Session {
     }
 
     /// A new topic under an old name may already be long enough to hold the old position, so no fetch fails.
-    pub(super) fn notice_recreated_topics(&mut self, survey: &Survey) {
+    pub(super) fn notice_recreated_topics(&mut self, survey: &Snapshot) {
         for owned in self.owned.values().flat_map(|topic| topic.values()) {
             let Assignment { id, topic, partition, .. } = &*owned.assignment;
             if *id <= self.surveyed_through
                 && let Some(current) = survey.logs.get(topic)
-                && self.ledger.log(*id, current).is_some_and(|known| current.replaces(known))
+                && self.committer.log(*id, current).is_some_and(|known| current.replaces(known))
                 && let Some(&first) = survey.firsts.get(&(topic.clone(), *partition))
                 && let Some(partition) = self.progress.partition_mut(*id)
             {
@@ -69,7 +69,7 @@ impl Session {
     }
 
     /// A log that retention has emptied has no next record to show the gap.
-    pub(super) fn notice_emptied_logs(&mut self, survey: &Survey) {
+    pub(super) fn notice_emptied_logs(&mut self, survey: &Snapshot) {
         for (key, &first) in &survey.firsts {
             if survey.ends.get(key) == Some(&first)
                 && let Some(owned) = self.owned.get(&key.0).and_then(|topic| topic.get(&key.1))
@@ -142,7 +142,7 @@ impl Session {
 /// The offsets that retention removed, of those that the consumer passed on its way to `offset`.
 fn expired_before(
     offset: i64,
-    intake: &Intake,
+    intake: &FetchBuffer,
     consumer: &GroupConsumer,
     Assignment { topic, partition, .. }: &Assignment,
 ) -> Option<Range<i64>> {

@@ -9,8 +9,8 @@ use penstock_crds::History;
 use penstock_net::Failure;
 
 use super::{
-    bookmark::LogId,
     cluster::{Commits, Listing, LogIds},
+    commit_metadata::LogId,
     topics::Topics,
 };
 
@@ -44,7 +44,7 @@ impl SharedHistory {
         let mut history = self.lock();
         let mut previous = None;
         for ((topic, _), commit) in commits {
-            let log = commit.bookmark.log.as_ref().filter(|log| log.cluster() == history.cluster);
+            let log = commit.metadata.log.as_ref().filter(|log| log.cluster() == history.cluster);
             let known = history.topics.entry(topic.clone()).or_default();
             log.iter().for_each(|log| log.topic().clone_into(known));
             if previous.replace(topic) != Some(topic) {
@@ -57,7 +57,7 @@ impl SharedHistory {
     pub fn note_group(&self, topics: &Topics, listing: &Listing, commits: &Commits) {
         self.note_commits(topics, commits);
         let mut history = self.lock();
-        if commits.values().any(|commit| commit.bookmark.has_started(topics)) {
+        if commits.values().any(|commit| commit.metadata.has_started(topics)) {
             mark_started(&mut history, topics.entries());
         }
         // An entry that selects nothing has no past to pass over: all that it selects later is newer than the Pipe.
@@ -144,7 +144,7 @@ mod tests {
     fn offsets_have_expired_only_for_the_same_topic_group_and_cluster() {
         let (topics, history) = (Topics::new(&["t".into()]).unwrap(), history());
         let mut commit = Commit::default();
-        commit.bookmark.log = Some(LogId::new("c", 1));
+        commit.metadata.log = Some(LogId::new("c", 1));
         history.note_commits(&topics, &[(("t".into(), 0), commit)].into());
         let has_expired = |topic: &str, id| {
             let logs = [(topic.into(), LogId::new("c", id))].into();

@@ -1,13 +1,12 @@
 //! The thread that owns the consumer. It feeds `progress` with records, replies and time, and carries out what that
 //! decides. It waits for nothing but its inbox: commits and questions to Kafka block threads of their own.
 
-mod bookmark;
 pub mod cluster;
+mod commit_metadata;
+mod committer;
 pub mod consumer;
-mod errands;
 mod fetching;
 pub mod history;
-mod ledger;
 mod outputs;
 mod pattern;
 pub mod plan;
@@ -15,9 +14,10 @@ mod rebalance;
 mod reporter;
 mod requests;
 mod session;
+pub mod snapshot;
 mod start;
-pub mod survey;
 pub mod topics;
+mod workers;
 
 use std::{
     sync::{Arc, Mutex},
@@ -26,18 +26,18 @@ use std::{
 };
 
 use consumer::{Callbacks, GroupConsumer, lock};
-use errands::Errands;
 use history::SharedHistory;
 use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;
-use plan::Reading;
+use plan::ConsumerSpec;
 use rdkafka::error::KafkaError;
 use reporter::Reporter;
 use session::{Ending, Session};
 use tokio::runtime::Handle;
+use workers::Workers;
 
 use crate::{
-    Stop, inbox, kafka, metrics::Metrics, progress::backoff, redrive::RedriveState,
+    Stop, events, kafka, metrics::Metrics, progress::backoff, redrive::RedriveState,
     status::SharedView,
 };
 
@@ -51,7 +51,7 @@ const LEAVE_WITHIN: Duration = Duration::from_secs(2);
 const RECOVERED_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Goal {
+pub enum RunMode {
     Forever,
     UntilEnd,
     /// Reads the dead letters, under this id.
@@ -59,10 +59,10 @@ pub enum Goal {
 }
 
 #[derive(Clone)]
-pub struct Job {
+pub struct PipeContext {
     pub pipe: ValidatedPipe,
     pub secrets: Secrets,
-    pub goal: Goal,
+    pub mode: RunMode,
     pub history: SharedHistory,
     /// The ids of the requests that the Pipe was created with.
     pub inherited: Vec<String>,
@@ -75,21 +75,21 @@ pub struct Job {
 }
 
 /// Runs one session after another, and returns whether the goal was reached before a stop.
-pub fn run(job: Job) -> Result<bool, Failure> {
-    let _within_runtime = job.runtime.enter();
-    job.stop.wake_this_thread();
-    let reading = Reading::of(&job)?;
+pub fn run(context: PipeContext) -> Result<bool, Failure> {
+    let _within_runtime = context.runtime.enter();
+    context.stop.wake_this_thread();
+    let spec = ConsumerSpec::of(&context)?;
     tracing::info!(
         "{} reads {} as group {}",
-        job.pipe.id(),
-        Vec::from_iter(reading.topics.entries()).join(", "),
-        reading.group
+        context.pipe.id(),
+        Vec::from_iter(spec.topics.entries()).join(", "),
+        spec.group
     );
     let mut failures = 0;
-    while job.stop.requested_at().is_none() {
+    while context.stop.requested_at().is_none() {
         let began = Instant::now();
-        let failure = match run_session(&job, &reading) {
-            Ok(Ending::GoalReached) => return Ok(true),
+        let failure = match run_session(&context, &spec) {
+            Ok(Ending::ReachedEnd) => return Ok(true),
             Ok(Ending::Stopped) => break,
             Ok(Ending::CredentialsChanged) => continue,
             Ok(Ending::Failed(failure)) => failure,
@@ -99,10 +99,10 @@ pub fn run(job: Job) -> Result<bool, Failure> {
             Err(failure) => failure,
         };
         failures = if began.elapsed() < RECOVERED_AFTER { failures + 1 } else { 1 };
-        job.metrics.failed("source", failure.class);
+        context.metrics.failed("source", failure.class);
         let until = Instant::now() + backoff(&failure, failures, &mut fastrand::Rng::new());
-        Reporter::new(&job).between_sessions(failure);
-        while job.stop.requested_at().is_none() && Instant::now() < until {
+        Reporter::new(&context).between_sessions(failure);
+        while context.stop.requested_at().is_none() && Instant::now() < until {
             thread::park_timeout(until.saturating_duration_since(Instant::now()));
         }
     }
@@ -110,20 +110,26 @@ pub fn run(job: Job) -> Result<bool, Failure> {
 }
 
 /// A session is the life of one consumer. Nothing but the group's commits is carried over to the next.
-fn run_session(job: &Job, reading: &Reading) -> Result<Ending, Failure> {
-    let mut secrets = kafka::secret_watch(&job.pipe.kafka, &job.secrets);
-    let config = consumer::config(job, &reading.group)?;
-    let (mailer, inbox) = inbox::inbox();
-    let (errands, orders) = Errands::new();
-    let session =
-        Session::new(job, reading, consumer::lease(&config), mailer.clone(), inbox, errands)?;
+fn run_session(context: &PipeContext, spec: &ConsumerSpec) -> Result<Ending, Failure> {
+    let mut secrets = kafka::secret_watch(&context.pipe.kafka, &context.secrets);
+    let config = consumer::config(context, &spec.group)?;
+    let (event_sender, inbox) = events::inbox();
+    let (workers, orders) = Workers::new();
+    let session = Session::new(
+        context,
+        spec,
+        consumer::lease(&config),
+        event_sender.clone(),
+        inbox,
+        workers,
+    )?;
     let session = Arc::new(Mutex::new(session));
-    let callbacks = Callbacks::new(job, &reading.group, Some(session.clone()))?;
+    let callbacks = Callbacks::new(context, &spec.group, Some(session.clone()))?;
     let mut consumer: GroupConsumer = cluster::classified(config.create_with_context(callbacks))?;
-    let waker = mailer.clone();
+    let waker = event_sender.clone();
     consumer.set_nonempty_callback(move || waker.wake());
     let consumer = Arc::new(consumer);
-    orders.start(&consumer, job, reading, &mailer);
+    orders.start(&consumer, context, spec, &event_sender);
 
     let ending = loop {
         let more_to_fetch = fetch_chunk(&consumer, &session);

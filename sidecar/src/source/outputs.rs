@@ -7,14 +7,15 @@ use penstock_crds::Ordering;
 use penstock_net::Failure;
 use tokio::runtime::Handle;
 
-use super::Job;
+use super::PipeContext;
 use crate::{
     budget::Budget,
-    inbox::{Event, Mailer},
-    letters::LetterBox,
+    dead_letter::DeadLetterProducer,
+    events::{Event, EventSender},
     prepare::Preparation,
     progress::{
-        Action, DeadLetterSettings, Letter, Progress, Settings, SinkSettings, Ticket, members,
+        Action, DeadLetter, DeadLetterSettings, Progress, RequestId, Settings, SinkSettings,
+        sinks_in,
     },
     redrive::Redrive,
     sink::{self, Batch, Reply, Sink, SinkContext, Verdict},
@@ -23,40 +24,42 @@ use crate::{
 pub struct Outputs {
     pub sinks: Vec<Arc<dyn Sink>>,
     pub redrive: Option<Arc<Redrive>>,
-    letters: Option<Arc<LetterBox>>,
+    letters: Option<Arc<DeadLetterProducer>>,
     runtime: Handle,
-    mailer: Mailer,
+    event_sender: EventSender,
 }
 
 impl Outputs {
-    pub fn new(job: &Job, mailer: Mailer) -> Result<Self, Failure> {
-        let (pipe, budget) = (&job.pipe, Budget::of(&job.pipe.spec));
+    pub fn new(context: &PipeContext, event_sender: EventSender) -> Result<Self, Failure> {
+        let (pipe, budget) = (&context.pipe, Budget::of(&context.pipe.spec));
         let build = |(index, spec): (usize, &penstock_crds::Sink)| {
             sink::build(SinkContext {
                 pipe: pipe.clone(),
                 index,
-                secrets: job.secrets.clone(),
+                secrets: context.secrets.clone(),
                 memory: budget.sink(spec),
-                version_conflicts: job.metrics.version_conflicts.with_label_values(&[&spec.name]),
+                version_conflicts: context
+                    .metrics
+                    .version_conflicts
+                    .with_label_values(&[&spec.name]),
             })
         };
-        let letters =
-            pipe.spec.dead_letter.as_ref().map(|letters| {
-                LetterBox::new(pipe, &letters.topic, &job.secrets, budget.producer())
-            });
+        let letters = pipe.spec.dead_letter.as_ref().map(|letters| {
+            DeadLetterProducer::new(pipe, &letters.topic, &context.secrets, budget.producer())
+        });
         let sinks = pipe.spec.sinks.iter().enumerate().map(build).collect::<Result<_, _>>()?;
         Ok(Self {
             sinks,
             redrive: None,
             letters: letters.map(Arc::new),
-            runtime: job.runtime.clone(),
-            mailer,
+            runtime: context.runtime.clone(),
+            event_sender,
         })
     }
 
     /// The state machine that feeds these sinks.
-    pub fn progress(&self, job: &Job) -> Result<Progress, Failure> {
-        let spec = &job.pipe.spec;
+    pub fn progress(&self, context: &PipeContext) -> Result<Progress, Failure> {
+        let spec = &context.pipe.spec;
         let sink_settings = |(sink, spec): (&Arc<dyn Sink>, &penstock_crds::Sink)| SinkSettings {
             limits: sink.limits(),
             // Only an HTTP receiver can see the order of records that it is given different keys for.
@@ -73,8 +76,8 @@ impl Outputs {
             order_whole_partitions: spec.ordering == Ordering::Partition,
             budget: Budget::of(spec),
         };
-        let stages = Preparation::new(job, self.sinks.clone(), self.mailer.clone())?;
-        Ok(Progress::new(settings, Box::new(stages), job.metrics.clone(), fastrand::Rng::new()))
+        let stages = Preparation::new(context, self.sinks.clone(), self.event_sender.clone())?;
+        Ok(Progress::new(settings, Box::new(stages), context.metrics.clone(), fastrand::Rng::new()))
     }
 
     pub fn start(&self, action: Action, owned_at: SystemTime) {
@@ -88,16 +91,16 @@ impl Outputs {
                 self.reply_with(ticket, attempt);
             }
             Action::WriteLetters { ticket, letters } => {
-                let letter_box =
+                let producer =
                     self.letters.clone().expect("letters arise only where they are configured");
-                self.reply_with(ticket, post_unpublished(letter_box, self.sinks.clone(), letters));
+                self.reply_with(ticket, post_unpublished(producer, self.sinks.clone(), letters));
             }
             Action::Flush { sink, assignment } => self.sinks[sink].clone().flush(&assignment),
         }
     }
 
-    fn reply_with(&self, ticket: Ticket, attempt: impl Future<Output = Reply> + Send + 'static) {
-        let mailer = self.mailer.clone();
+    fn reply_with(&self, ticket: RequestId, attempt: impl Future<Output = Reply> + Send + 'static) {
+        let event_sender = self.event_sender.clone();
         self.runtime.spawn(async move {
             // Without a reply the records would wait for ever, and status would not say why.
             let reply = AssertUnwindSafe(attempt).catch_unwind().await.unwrap_or_else(|_| {
@@ -107,7 +110,7 @@ impl Outputs {
                     "report this bug",
                 ))
             });
-            mailer.send(Event::Replied(ticket, reply));
+            event_sender.send(Event::Replied(ticket, reply));
         });
     }
 }
@@ -115,12 +118,12 @@ impl Outputs {
 /// A record that is read again may fail although a sink has published it. Its dead letter leaves that sink out, or a
 /// redrive would give it the record twice. If that leaves no sink, no dead letter is written.
 async fn post_unpublished(
-    letter_box: Arc<LetterBox>,
+    producer: Arc<DeadLetterProducer>,
     sinks: Vec<Arc<dyn Sink>>,
-    mut letters: Vec<Letter>,
+    mut letters: Vec<DeadLetter>,
 ) -> Reply {
-    for Letter { record, cause } in &mut letters {
-        for sink in members(cause.missed) {
+    for DeadLetter { record, cause } in &mut letters {
+        for sink in sinks_in(cause.missed) {
             if sinks[sink].has_published(record).await {
                 cause.missed &= !(1 << sink);
             }
@@ -131,7 +134,7 @@ async fn post_unpublished(
     if letters.is_empty() {
         return Reply::Accepted;
     }
-    match letter_box.post(&letters).await {
+    match producer.post(&letters).await {
         Reply::Each(verdicts) => {
             let mut verdicts = verdicts.into_iter();
             let verdict = |is_due| if is_due { verdicts.next() } else { Some(Verdict::Accepted) };

@@ -8,9 +8,9 @@ use penstock_net::Failure;
 use rdkafka::consumer::{Consumer, ConsumerContext};
 
 use super::{
-    Goal, Job,
-    bookmark::{Bookmark, Fate},
+    PipeContext, RunMode,
     cluster::{Cluster, Commit, Commits, Listing, Offsets, TIMEOUT},
+    commit_metadata::{CommitMetadata, Fate},
     consumer,
     history::SharedHistory,
     reporter::Reporter,
@@ -21,7 +21,7 @@ use crate::{assignment::Assignment, kafka::group_has_members, redrive::Redrive};
 
 /// What one consumer reads: the Pipe's source, or its dead letters.
 #[derive(Clone)]
-pub struct Reading {
+pub struct ConsumerSpec {
     pub topics: Topics,
     pub subscription: BTreeSet<String>,
     pub group: String,
@@ -30,16 +30,16 @@ pub struct Reading {
     pub start_from_group: Option<String>,
     /// Replays and skips.
     pub requests: Vec<Request>,
-    pub goal: Goal,
+    pub mode: RunMode,
 }
 
-impl Reading {
+impl ConsumerSpec {
     pub fn replays(&self) -> impl Iterator<Item = &Request> {
         self.requests.iter().filter(|request| request.replay.is_some())
     }
 
-    pub fn of(job: &Job) -> Result<Self, Failure> {
-        let (pipe, goal, history) = (&job.pipe, job.goal.clone(), job.history.clone());
+    pub fn of(context: &PipeContext) -> Result<Self, Failure> {
+        let (pipe, mode, history) = (&context.pipe, context.mode.clone(), context.history.clone());
         let source = &pipe.spec.source;
         let letters = pipe.spec.dead_letter.as_ref();
         let skips_a_letter = |request: &Request| {
@@ -47,7 +47,7 @@ impl Reading {
         };
         let requests = pipe.spec.requests.iter().filter(|request| request.redrive.is_none());
         let (for_letters, requests) = requests.cloned().partition(skips_a_letter);
-        let Goal::Redrive(_) = goal else {
+        let RunMode::Redrive(_) = mode else {
             let topics = Topics::new(&source.topics)?;
             let protocol = pipe.kafka.properties.get("group.protocol");
             return Ok(Self {
@@ -58,7 +58,7 @@ impl Reading {
                 start_at: source.start_at.unwrap_or_default(),
                 start_from_group: source.start_from_group.clone(),
                 requests,
-                goal,
+                mode,
             });
         };
         let letters = letters.ok_or_else(|| {
@@ -76,7 +76,7 @@ impl Reading {
             start_at: StartAt::Earliest,
             start_from_group: None,
             requests: for_letters,
-            goal,
+            mode,
         })
     }
 
@@ -124,38 +124,38 @@ impl Plan {
         &self,
         at: &Assignment,
         offset: i64,
-        bookmark: impl Fn() -> Option<&'a Bookmark>,
+        metadata: impl Fn() -> Option<&'a CommitMetadata>,
     ) -> bool {
         self.skips.iter().any(|(id, skip)| {
             (skip.offset, skip.partition, &skip.topic) == (offset, at.partition, &at.topic)
-                && bookmark().and_then(|it| it.fate(id)).is_none_or(|it| it == Fate::Skipping)
+                && metadata().and_then(|it| it.fate(id)).is_none_or(|it| it == Fate::Skipping)
         })
     }
 }
 
 pub fn make<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
-    job: &Job,
-    reading: &Reading,
+    context: &PipeContext,
+    spec: &ConsumerSpec,
 ) -> Result<Plan, Failure> {
-    let (reporter, now) = (Reporter::new(job), Timestamp::now());
-    let listing = cluster.list(&reading.topics)?;
-    let skips = || reading.requests.iter().filter_map(|request| request.skip.as_ref());
-    let has_end = reading.goal != Goal::Forever;
+    let (reporter, now) = (Reporter::new(context), Timestamp::now());
+    let listing = cluster.list(&spec.topics)?;
+    let skips = || spec.requests.iter().filter_map(|request| request.skip.as_ref());
+    let has_end = spec.mode != RunMode::Forever;
     listing.require(|topic| has_end || skips().any(|skip| skip.topic == topic))?;
     let mut commits = cluster.committed(&listing.partitions)?;
-    reading.history.locate(&reading.group, &job.pipe.kafka.bootstrap_servers, cluster.id());
-    let expiry = if commits.is_empty() { reading.expiry(cluster, &listing)? } else { None };
-    if let Some(other) = &reading.start_from_group
+    spec.history.locate(&spec.group, &context.pipe.kafka.bootstrap_servers, cluster.id());
+    let expiry = if commits.is_empty() { spec.expiry(cluster, &listing)? } else { None };
+    if let Some(other) = &spec.start_from_group
         && commits.is_empty()
         && expiry.is_none()
     {
-        commits = take_over(cluster, job, reading, &listing, other)?;
+        commits = take_over(cluster, context, spec, &listing, other)?;
     }
-    reading.history.note_group(&reading.topics, &listing, &commits);
-    if let Goal::Redrive(id) = &reading.goal
-        && job.inherited.contains(id)
-        && !commits.values().any(|it| it.bookmark.has_applied(id))
+    spec.history.note_group(&spec.topics, &listing, &commits);
+    if let RunMode::Redrive(id) = &spec.mode
+        && context.inherited.contains(id)
+        && !commits.values().any(|it| it.metadata.has_applied(id))
     {
         reporter.ended(requests::refused_as_inherited(id));
         return Ok(Plan { is_void: true, ..Plan::default() });
@@ -167,11 +167,11 @@ pub fn make<C: ConsumerContext>(
         listing: &listing,
         commits: &commits,
         ends: &ends,
-        inherited: &job.inherited,
+        inherited: &context.inherited,
         now,
     };
     let mut plan = Plan::default();
-    for request in &reading.requests {
+    for request in &spec.requests {
         situation.rules_out(request).into_iter().for_each(|outcome| reporter.ended(outcome));
         if reporter.has_failed(&request.id) {
             plan.refused.push(request.id.clone());
@@ -185,30 +185,30 @@ pub fn make<C: ConsumerContext>(
     let has_replay =
         plan.requests.iter().any(|it| it.replay.is_some() && !reporter.has_ended(&it.id));
     if commits.is_empty() && !has_replay {
-        expiry.or_else(|| too_early(reading.start_at, now)).map_or(Ok(()), Err)?;
+        expiry.or_else(|| too_early(spec.start_at, now)).map_or(Ok(()), Err)?;
     }
     // An empty log is still to be visited if its commit is behind, so that the gap is reported.
     ends.retain(|partition, end| {
         firsts.get(partition) < Some(end)
             || commits.get(partition).is_some_and(|it| it.offset < *end)
     });
-    if let Goal::Redrive(id) = &reading.goal {
+    if let RunMode::Redrive(id) = &spec.mode {
         let (mut starts, mut ends) = (firsts, ends.clone());
         for (partition, commit) in commits {
             // A redrive that has begun keeps its end, so later letters are none of its concern.
-            if let Some(fixed) = commit.bookmark.end.filter(|_| commit.bookmark.has_applied(id)) {
+            if let Some(fixed) = commit.metadata.end.filter(|_| commit.metadata.has_applied(id)) {
                 ends.entry(partition.clone()).and_modify(|end| *end = fixed.min(*end));
             }
             starts.entry(partition).and_modify(|start| *start = commit.offset.max(*start));
         }
-        let redrive = Redrive::prepare(job, &starts, &ends)?;
+        let redrive = Redrive::prepare(context, &starts, &ends)?;
         if let Some(refusal) = redrive.refusal() {
             reporter.redrive_refused(id, refusal);
             plan.is_void = true;
         }
         plan.redrive = Some(redrive);
     }
-    plan.ends = Some(ends).filter(|_| reading.goal != Goal::Forever);
+    plan.ends = Some(ends).filter(|_| spec.mode != RunMode::Forever);
     Ok(plan)
 }
 
@@ -226,8 +226,8 @@ fn too_early(start_at: StartAt, now: Timestamp) -> Option<Failure> {
 /// Copies another group's offsets to this one, which has none.
 fn take_over<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
-    job: &Job,
-    reading: &Reading,
+    context: &PipeContext,
+    spec: &ConsumerSpec,
     listing: &Listing,
     other: &str,
 ) -> Result<Commits, Failure> {
@@ -239,13 +239,13 @@ fn take_over<C: ConsumerContext>(
     if group_has_members(cluster.0.client(), other, TIMEOUT)? {
         return Err(waiting("still has members", "stop its consumers, and the Pipe takes over"));
     }
-    let theirs = Cluster(&consumer::bystander(job, other)?).committed(&listing.partitions)?;
+    let theirs = Cluster(&consumer::standalone(context, other)?).committed(&listing.partitions)?;
     if theirs.is_empty() {
         return Err(waiting("has no offsets for the Pipe's topics", "check source.startFromGroup"));
     }
-    let copy = |(partition, Commit { offset, bookmark })| {
-        let bookmark = bookmark.for_successor(reading.requests.iter().map(|it| it.id.as_str()));
-        (partition, Commit { offset, bookmark })
+    let copy = |(partition, Commit { offset, metadata })| {
+        let metadata = metadata.for_successor(spec.requests.iter().map(|it| it.id.as_str()));
+        (partition, Commit { offset, metadata })
     };
     let copied: Commits = theirs.into_iter().map(copy).collect();
     cluster.commit(&copied)?;
@@ -254,8 +254,8 @@ fn take_over<C: ConsumerContext>(
 }
 
 #[cfg(test)]
-impl Reading {
-    pub fn with(goal: Goal, requests: Vec<Request>) -> Self {
+impl ConsumerSpec {
+    pub fn with(mode: RunMode, requests: Vec<Request>) -> Self {
         Self {
             topics: Topics::new(&[]).unwrap(),
             subscription: BTreeSet::new(),
@@ -264,7 +264,7 @@ impl Reading {
             start_at: StartAt::Earliest,
             start_from_group: None,
             requests,
-            goal,
+            mode,
         }
     }
 }

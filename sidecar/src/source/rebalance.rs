@@ -68,7 +68,7 @@ impl Session {
             let lost_its_commit = start.committed.is_none() && self.read_before.remove(&partition);
             if lost_its_commit || start.log_was_replaced {
                 self.reporter.log_was_reset(&partition);
-                start.bookmark.start_anew(Timestamp::now());
+                start.metadata.start_anew(Timestamp::now());
             }
             self.open(partition, start);
         }
@@ -105,10 +105,10 @@ impl Session {
     pub(super) fn restart(&mut self, assignment: &Arc<Assignment>, offset: i64) {
         let partition = (assignment.topic.clone(), assignment.partition);
         self.reporter.log_was_reset(&partition);
-        let mut bookmark = self.release(assignment).unwrap_or_default();
-        bookmark.start_anew(Timestamp::now());
-        bookmark.log = None;
-        let id = self.open(partition, Start { offset: Some(offset), bookmark, ..Start::default() });
+        let mut metadata = self.release(assignment).unwrap_or_default();
+        metadata.start_anew(Timestamp::now());
+        metadata.log = None;
+        let id = self.open(partition, Start { offset: Some(offset), metadata, ..Start::default() });
         self.progress
             .partition_mut(id)
             .into_iter()
@@ -123,40 +123,48 @@ impl Session {
         let Some(plan) = self.plan.as_ref().filter(|_| self.ending().is_none()) else {
             return Ok(Vec::new());
         };
-        start::find(&Cluster(consumer), &self.reading, plan, partitions, |request| {
+        start::find(&Cluster(consumer), &self.spec, plan, partitions, |request| {
             self.reporter.has_ended(request)
         })
     }
 
     fn open(&mut self, (topic, partition): TopicPartition, mut start: Start) -> AssignmentId {
-        prune_checkpoints(&mut start.bookmark.notes, &self.job.pipe.spec.sinks, start.offset);
+        prune_checkpoints(
+            &mut start.metadata.checkpoints,
+            &self.context.pipe.spec.sinks,
+            start.offset,
+        );
         self.assignments += 1;
         let id = AssignmentId(self.assignments);
-        let (replay, notes) = (start.bookmark.replay.clone(), start.bookmark.notes.clone());
+        let (replay, checkpoints) =
+            (start.metadata.replay.clone(), start.metadata.checkpoints.clone());
         let assignment = Arc::new(Assignment {
             id,
             topic: topic.clone(),
             partition,
             replay,
-            notes,
-            mailer: self.mailer.clone(),
+            checkpoints,
+            event_sender: self.event_sender.clone(),
         });
-        self.ledger.open(id, (topic.clone(), partition), start.bookmark, start.committed);
+        self.committer.open(id, (topic.clone(), partition), start.metadata, start.committed);
         self.progress.assign(assignment.clone(), start.offset, start.end);
         self.outputs.sinks.iter().for_each(|sink| sink.clone().assigned(&assignment, start.offset));
         self.owned.entry(topic).or_default().insert(partition, Owned { assignment, paused: false });
         id
     }
 
-    fn release(&mut self, assignment: &Arc<Assignment>) -> Option<super::bookmark::Bookmark> {
+    fn release(
+        &mut self,
+        assignment: &Arc<Assignment>,
+    ) -> Option<super::commit_metadata::CommitMetadata> {
         self.last_fetched = None;
         self.progress.release(assignment.id);
         self.outputs.sinks.iter().for_each(|sink| sink.clone().released(assignment));
         self.owned.get_mut(&assignment.topic)?.remove(&assignment.partition);
-        if self.ledger.has_commit(assignment.id) {
+        if self.committer.has_commit(assignment.id) {
             self.read_before.insert((assignment.topic.clone(), assignment.partition));
         }
-        self.ledger.close(assignment.id)
+        self.committer.close(assignment.id)
     }
 
     fn give_up(&mut self, consumer: &GroupConsumer, assignments: &[Arc<Assignment>]) {
@@ -164,7 +172,7 @@ impl Session {
             return;
         }
         self.draining = true;
-        let began = self.job.stop.requested_at().unwrap_or_else(Instant::now);
+        let began = self.context.stop.requested_at().unwrap_or_else(Instant::now);
         let drained = |session: &mut Self| {
             assignments.iter().all(|it| session.drain(it.id) != Drain::UnderWay)
         };
@@ -206,7 +214,7 @@ impl Session {
     ) {
         // Once the group has moved on, or refuses commits for good, sending more could only make duplicates.
         let refused = |session: &Self| {
-            session.ledger.failing.as_ref().is_some_and(|(it, _)| it.class != Class::Outage)
+            session.committer.failing.as_ref().is_some_and(|(it, _)| it.class != Class::Outage)
         };
         while !consumer.assignment_lost() && Instant::now() < deadline {
             let wake_at = self.turn(consumer);
@@ -222,12 +230,12 @@ impl Session {
     }
 
     fn is_committed(&self, id: AssignmentId) -> bool {
-        self.ledger.is_committed(id, self.progress.partition(id).and_then(Partition::settled))
+        self.committer.is_committed(id, self.progress.partition(id).and_then(Partition::settled))
     }
 
     fn sink_has_stopped(&self) -> bool {
-        self.job.sink_stops_first
-            && self.job.stop.requested_at().is_some()
+        self.context.sink_stops_first
+            && self.context.stop.requested_at().is_some()
             && self
                 .progress
                 .troubles()

@@ -11,13 +11,13 @@ use penstock_crds::report::{PartitionReport, RecordPosition, RequestOutcome, Stu
 use penstock_net::{Class, Failure};
 
 use super::{
-    Job,
+    PipeContext,
     cluster::{Offsets, TopicPartition},
     requests::counted,
 };
 use crate::{
     assignment::Assignment,
-    progress::{Partition, Progress, Trouble},
+    progress::{Partition, Progress, Stall},
     record::Position,
 };
 
@@ -32,7 +32,7 @@ const RATE_OVER: Duration = Duration::from_secs(10);
 type Identity = (&'static str, Option<usize>, Option<(String, i32, i64)>);
 
 pub struct Reporter {
-    job: Job,
+    context: PipeContext,
     pub joined: bool,
     /// Partitions were assigned since the last survey began.
     pub lacks_ends: bool,
@@ -50,9 +50,9 @@ pub struct Reporter {
 }
 
 impl Reporter {
-    pub fn new(job: &Job) -> Self {
+    pub fn new(context: &PipeContext) -> Self {
         Self {
-            job: job.clone(),
+            context: context.clone(),
             joined: false,
             lacks_ends: false,
             firsts: Offsets::new(),
@@ -74,7 +74,7 @@ impl Reporter {
     }
 
     pub fn gave_up(&self, partitions: usize, unfinished: u64, lost: bool) {
-        self.job.metrics.unfinished_drains.inc_by(unfinished);
+        self.context.metrics.unfinished_drains.inc_by(unfinished);
         let partitions = counted(partitions, "partition");
         match (lost, unfinished) {
             (true, _) => {
@@ -92,7 +92,7 @@ impl Reporter {
         Assignment { topic, partition, .. }: &Assignment,
         Range { start, end }: Range<i64>,
     ) {
-        self.job.metrics.missed_offsets.inc_by((end - start) as u64);
+        self.context.metrics.missed_offsets.inc_by((end - start) as u64);
         let last = end - 1;
         tracing::error!(
             "retention removed offsets {start} to {last} of {topic} partition {partition} before they were read"
@@ -100,14 +100,14 @@ impl Reporter {
     }
 
     pub fn log_was_reset(&self, (topic, partition): &TopicPartition) {
-        self.job.metrics.log_resets.inc();
+        self.context.metrics.log_resets.inc();
         tracing::error!(
             "{topic} partition {partition} was recreated or truncated, and what was unread is gone; going on from its earliest record"
         );
     }
 
     pub fn source_fails(&mut self, failure: Option<Failure>, now: Instant) {
-        failure.iter().for_each(|failure| self.job.metrics.failed("source", failure.class));
+        failure.iter().for_each(|failure| self.context.metrics.failed("source", failure.class));
         let since = self.source.take().map_or(now, |(_, since)| since);
         self.source = failure.map(|failure| (failure, since));
     }
@@ -122,11 +122,11 @@ impl Reporter {
     }
 
     pub fn has_ended(&self, request: &str) -> bool {
-        self.job.view.lock().requests.iter().any(|outcome| outcome.id == request)
+        self.context.view.lock().requests.iter().any(|outcome| outcome.id == request)
     }
 
     pub fn has_failed(&self, request: &str) -> bool {
-        self.job.view.lock().requests.iter().any(|it| it.id == request && !it.succeeded)
+        self.context.view.lock().requests.iter().any(|it| it.id == request && !it.succeeded)
     }
 
     pub fn ended(&self, outcome: RequestOutcome) {
@@ -137,7 +137,7 @@ impl Reporter {
                 outcome.id,
                 outcome.message
             );
-            self.job.view.lock().requests.push(outcome);
+            self.context.view.lock().requests.push(outcome);
         }
     }
 
@@ -145,8 +145,9 @@ impl Reporter {
         let mut message =
             "the dead letters went through the Pipe again; any that is still bad is a new letter"
                 .to_owned();
-        message
-            .extend(self.job.redrive.tally().lines().map(|line| format!("; this replica {line}")));
+        message.extend(
+            self.context.redrive.tally().lines().map(|line| format!("; this replica {line}")),
+        );
         self.ended(RequestOutcome { id: id.into(), succeeded: true, message });
     }
 
@@ -157,8 +158,8 @@ impl Reporter {
     /// The next session has not begun yet.
     pub fn between_sessions(&self, failure: Failure) {
         tracing::warn!(class = failure.class.name(), reason = failure.reason, "{failure}");
-        let stuck = self.stuck(&Trouble { failure, since: self.epoch.0, sink: None, record: None });
-        let mut view = self.job.view.lock();
+        let stuck = self.stuck(&Stall { failure, since: self.epoch.0, sink: None, record: None });
+        let mut view = self.context.view.lock();
         (view.taken_at, view.joined, view.stuck) = (Some(self.epoch.0), false, vec![stuck]);
         view.lag = None;
     }
@@ -170,8 +171,8 @@ impl Reporter {
         commit: Option<(Failure, Instant)>,
         now: Instant,
     ) {
-        let of_source = |(failure, since)| Trouble { failure, since, sink: None, record: None };
-        let lasts = |trouble: &Trouble| {
+        let of_source = |(failure, since)| Stall { failure, since, sink: None, record: None };
+        let lasts = |trouble: &Stall| {
             trouble.failure.class != Class::Outage || now - trouble.since >= OUTAGE_GRACE
         };
         // The connection's trouble is logged where it arises, and it explains the source's other failures better.
@@ -194,7 +195,7 @@ impl Reporter {
             progress.partitions().map(|partition| self.standing(partition, knows_ends)).collect();
         let lag = partitions.iter().map(|partition| partition.lag).sum::<Option<u64>>();
         let stuck = troubles.iter().map(|trouble| self.stuck(trouble)).collect();
-        let mut view = self.job.view.lock();
+        let mut view = self.context.view.lock();
         (view.taken_at, view.joined, view.rate) = (Some(now), self.joined, rate);
         view.lag = lag.filter(|_| self.joined && knows_ends);
         (view.partitions, view.stuck, view.buffered_bytes) =
@@ -216,14 +217,14 @@ impl Reporter {
     }
 
     fn rate(&mut self, now: Instant) -> f64 {
-        let total = self.job.metrics.total();
+        let total = self.context.metrics.total();
         self.samples.push_back((now, total));
         while self.samples.pop_front_if(|(at, _)| now - *at > RATE_OVER).is_some() {}
         let (then, before) = self.samples[0];
         (total - before) as f64 / (now - then).as_secs_f64().max(1.0)
     }
 
-    fn stuck(&self, trouble: &Trouble) -> Stuck {
+    fn stuck(&self, trouble: &Stall) -> Stuck {
         let Failure { class, reason, message, .. } = &trouble.failure;
         Stuck {
             class: class.name().into(),
@@ -238,9 +239,9 @@ impl Reporter {
         }
     }
 
-    fn log_changes(&mut self, troubles: &[Trouble], now: Instant) {
+    fn log_changes(&mut self, troubles: &[Stall], now: Instant) {
         let mut logged = BTreeMap::new();
-        for Trouble { failure, sink, record, .. } in troubles {
+        for Stall { failure, sink, record, .. } in troubles {
             let blamed = record.as_ref().filter(|_| failure.class == Class::BadRecord);
             let identity = (
                 failure.reason,
@@ -263,13 +264,13 @@ impl Reporter {
         }
         let is_clear = logged.is_empty() && self.connection_troubled_since.is_none();
         // A stop lets troubles go without mending them.
-        if is_clear && !self.logged.is_empty() && self.job.stop.requested_at().is_none() {
+        if is_clear && !self.logged.is_empty() && self.context.stop.requested_at().is_none() {
             tracing::info!("nothing is waiting any more");
         }
         self.logged = logged;
     }
 
     fn sink_name(&self, sink: Option<usize>) -> Option<&str> {
-        sink.map(|sink| self.job.pipe.spec.sinks[sink].name.as_str())
+        sink.map(|sink| self.context.pipe.spec.sinks[sink].name.as_str())
     }
 }

@@ -4,8 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use penstock_crds::{Request, Skip, StartAt, report::RequestOutcome};
 
 use super::{
-    bookmark::Fate,
     cluster::{Commit, Commits, Listing, Offsets, TopicPartition},
+    commit_metadata::Fate,
 };
 
 /// Someone who writes the present time may have a clock that is this far ahead.
@@ -74,7 +74,7 @@ impl Situation<'_> {
         };
         // Otherwise a mistyped time or offset would take effect at a restart, once the clock or the log has reached it.
         let was_refused =
-            self.commits.values().any(|it| it.bookmark.fate(id) == Some(Fate::Refused));
+            self.commits.values().any(|it| it.metadata.fate(id) == Some(Fate::Refused));
         match outcome {
             Some(outcome) if !outcome.succeeded => Some(outcome),
             _ if was_refused => Some(refused_before(id)),
@@ -85,7 +85,7 @@ impl Situation<'_> {
     fn rules_out_skip(&self, id: &String, skip: &Skip) -> Option<RequestOutcome> {
         let partition = partition_of(skip);
         let commit = self.commits.get(&partition);
-        if self.inherited.contains(id) && commit.is_none_or(|it| it.bookmark.fate(id).is_none()) {
+        if self.inherited.contains(id) && commit.is_none_or(|it| it.metadata.fate(id).is_none()) {
             let is_past = commit.is_some_and(|it| it.offset > skip.offset);
             return Some(if is_past { already_past(id, skip) } else { refused_as_inherited(id) });
         }
@@ -106,7 +106,7 @@ impl Situation<'_> {
             return has_no_topic
                 .then(|| succeeded(id, format!("no topic exists yet: {NO_EFFECT}")));
         };
-        let has_begun = self.commits.values().any(|it| it.bookmark.has_applied(id));
+        let has_begun = self.commits.values().any(|it| it.metadata.has_applied(id));
         Some(if has_begun { done_before(id) } else { refusal })
     }
 }
@@ -124,7 +124,7 @@ pub fn skip_outcome(
         succeeded(id, format!("{place}: 1 record passed over"))
     };
     let is_past = commit.offset > *offset;
-    match commit.bookmark.fate(id) {
+    match commit.metadata.fate(id) {
         Some(Fate::Skipping) => is_past.then(skipped),
         Some(Fate::Skipped) => Some(skipped()),
         Some(Fate::Past) => Some(already_past(id, skip)),
@@ -135,7 +135,7 @@ pub fn skip_outcome(
 
 /// For a replay that every partition has been through.
 pub fn replay_outcome(id: &str, from: StartAt, commits: &Commits) -> RequestOutcome {
-    let moves: Vec<_> = commits.values().filter_map(|it| it.bookmark.move_by(id)).collect();
+    let moves: Vec<_> = commits.values().filter_map(|it| it.metadata.move_by(id)).collect();
     if moves.is_empty() {
         let message = format!(
             "it was carried out before, or a later replay took its place; this time {NO_EFFECT}"
@@ -190,8 +190,8 @@ mod tests {
             replay: Some(Replay { from: StartAt::Time(Timestamp::from_second(second).unwrap()) }),
             ..Request::default()
         };
-        let applied = || commit(3, |it| it.bookmark.mark_applied("r"));
-        let refused = commit(3, |it| it.bookmark.set_fate("r", Fate::Refused));
+        let applied = || commit(3, |it| it.metadata.mark_applied("r"));
+        let refused = commit(3, |it| it.metadata.set_fate("r", Fate::Refused));
         assert_eq!(ruling(&replay(30), false, None), None);
         assert_eq!(ruling(&replay(30), false, refused), Some(false));
         assert_eq!(ruling(&replay(90), false, None), Some(false));
@@ -204,7 +204,7 @@ mod tests {
     fn an_inherited_skip_goes_on_only_if_the_group_had_begun_it() {
         let skip = Some(Skip { topic: "t".into(), partition: 0, offset: 5 });
         let skip = Request { id: "r".into(), skip, ..Request::default() };
-        let begun = commit(5, |it| it.bookmark.set_fate("r", Fate::Skipping));
+        let begun = commit(5, |it| it.metadata.set_fate("r", Fate::Skipping));
         assert_eq!(ruling(&skip, true, begun), None);
         assert_eq!(ruling(&skip, true, commit(5, |_| {})), Some(false));
         assert_eq!(ruling(&skip, true, commit(6, |_| {})), Some(true));

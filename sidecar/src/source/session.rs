@@ -11,20 +11,20 @@ use penstock_net::{Class, Failure};
 use rdkafka::consumer::Consumer;
 
 use super::{
-    Goal, Job,
+    PipeContext, RunMode,
     cluster::{TopicPartition, classified},
+    committer::{Committer, Urgency},
     consumer::GroupConsumer,
-    errands::Errands,
-    ledger::{Ledger, Need},
     outputs::Outputs,
-    plan::{Plan, Reading},
+    plan::{ConsumerSpec, Plan},
     reporter::Reporter,
-    survey::Survey,
+    snapshot::Snapshot,
+    workers::Workers,
 };
 use crate::{
     assignment::{Assignment, AssignmentId},
-    inbox::{Event, Mailer},
-    progress::{Action, Partition, Progress, Sinks},
+    events::{Event, EventSender},
+    progress::{Action, Partition, Progress, SinkSet},
 };
 
 /// How often status is published and the slower timers are looked at.
@@ -35,7 +35,7 @@ const SURVEY_IN_HASTE: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub enum Ending {
-    GoalReached,
+    ReachedEnd,
     Stopped,
     CredentialsChanged,
     Failed(Failure),
@@ -50,12 +50,12 @@ pub(super) struct Owned {
 }
 
 pub struct Session {
-    pub(super) job: Job,
-    pub(super) reading: Reading,
+    pub(super) context: PipeContext,
+    pub(super) spec: ConsumerSpec,
     /// The consumer subscribes once there is one.
     pub(super) plan: Option<Plan>,
     pub(super) progress: Progress,
-    pub(super) ledger: Ledger,
+    pub(super) committer: Committer,
     pub(super) outputs: Outputs,
     pub(super) reporter: Reporter,
     /// By topic, then partition.
@@ -65,14 +65,14 @@ pub struct Session {
     pub(super) assignments: u64,
     pub(super) draining: bool,
     pub(super) ending: Option<Ending>,
-    pub(super) mailer: Mailer,
+    pub(super) event_sender: EventSender,
     /// `None` while one is under way, or before there is a plan.
     pub(super) surveyed_at: Option<Instant>,
     /// The newest assignment that the last survey began after.
     pub(super) surveyed_through: AssignmentId,
     inbox: Receiver<Event>,
-    errands: Errands,
-    pub(super) all_sinks: Sinks,
+    workers: Workers,
+    pub(super) all_sinks: SinkSet,
     actions: Vec<Action>,
     next_tick: Instant,
     /// In the last turn.
@@ -83,33 +83,33 @@ pub struct Session {
 
 impl Session {
     pub fn new(
-        job: &Job,
-        reading: &Reading,
+        context: &PipeContext,
+        spec: &ConsumerSpec,
         lease: Duration,
-        mailer: Mailer,
+        event_sender: EventSender,
         inbox: Receiver<Event>,
-        errands: Errands,
+        workers: Workers,
     ) -> Result<Self, Failure> {
-        let outputs = Outputs::new(job, mailer.clone())?;
+        let outputs = Outputs::new(context, event_sender.clone())?;
         Ok(Self {
-            job: job.clone(),
-            reading: reading.clone(),
+            context: context.clone(),
+            spec: spec.clone(),
             plan: None,
-            progress: outputs.progress(job)?,
-            ledger: Ledger::new(lease),
+            progress: outputs.progress(context)?,
+            committer: Committer::new(lease),
             all_sinks: (1 << outputs.sinks.len()) - 1,
             outputs,
-            reporter: Reporter::new(job),
+            reporter: Reporter::new(context),
             owned: HashMap::default(),
             read_before: BTreeSet::new(),
             assignments: 0,
             draining: false,
             ending: None,
-            mailer,
+            event_sender,
             surveyed_at: None,
             surveyed_through: AssignmentId(0),
             inbox,
-            errands,
+            workers,
             actions: Vec::new(),
             next_tick: Instant::now(),
             has_ticked: false,
@@ -118,7 +118,7 @@ impl Session {
     }
 
     pub fn ending(&self) -> Option<Ending> {
-        self.ending.clone().or(self.job.stop.requested_at().map(|_| Ending::Stopped))
+        self.ending.clone().or(self.context.stop.requested_at().map(|_| Ending::Stopped))
     }
 
     pub fn fail(&mut self, failure: Failure) {
@@ -139,18 +139,19 @@ impl Session {
             self.progress.trim();
         }
         let wall = SystemTime::now();
-        let may_send = self.ledger.holds_lease(wall);
+        let may_send = self.committer.holds_lease(wall);
         self.progress.step(now, may_send, &mut self.actions);
         self.actions.drain(..).for_each(|action| self.outputs.start(action, wall));
         self.steer_fetching(consumer);
 
-        let at_the_end = self.reading.goal != Goal::Forever
+        let at_the_end = self.spec.mode != RunMode::Forever
             && self.progress.partitions().all(Partition::is_finished);
-        let need = Need { lease: self.progress.is_busy(), haste: self.draining || at_the_end };
-        if let Some(commits) =
-            self.ledger.next_commit((now, wall), need, |id| self.progress.partition(id)?.settled())
+        let need = Urgency { lease: self.progress.is_busy(), haste: self.draining || at_the_end };
+        if let Some(commits) = self
+            .committer
+            .next_commit((now, wall), need, |id| self.progress.partition(id)?.settled())
         {
-            self.errands.commit(commits);
+            self.workers.commit(commits);
         }
         let survey_after =
             if at_the_end && self.reporter.joined { SURVEY_IN_HASTE } else { SURVEY_EVERY };
@@ -162,8 +163,8 @@ impl Session {
             self.reporter.lacks_ends = false;
             self.surveyed_through = AssignmentId(self.assignments);
             let is_open = |request: &penstock_crds::Request| !self.reporter.has_ended(&request.id);
-            self.errands.survey(
-                self.reading.goal != Goal::Forever || self.reading.requests.iter().any(is_open),
+            self.workers.survey(
+                self.spec.mode != RunMode::Forever || self.spec.requests.iter().any(is_open),
             );
         }
         if is_tick {
@@ -180,7 +181,7 @@ impl Session {
         self.reporter.publish(
             &self.progress,
             consumer.context().connection.trouble(),
-            self.ledger.failing.clone(),
+            self.committer.failing.clone(),
             now,
         );
     }
@@ -195,13 +196,15 @@ impl Session {
                     .for_each(|it| it.durable(sink, through));
             }
             Event::SinkTrouble { assignment, sink, failure } => {
-                failure.iter().for_each(|failure| self.job.metrics.failed("sink", failure.class));
+                failure
+                    .iter()
+                    .for_each(|failure| self.context.metrics.failed("sink", failure.class));
                 if let Some(partition) = self.progress.partition_mut(assignment) {
                     partition.sink_reports(sink, failure, now);
                 }
             }
             Event::Checkpoint { assignment, entries, committed } => {
-                self.ledger.note(assignment, entries, committed);
+                self.committer.note(assignment, entries, committed);
             }
             Event::SinkDied { assignment, failure } => {
                 if self.progress.partition(assignment).is_some() {
@@ -210,9 +213,9 @@ impl Session {
             }
             Event::Committed(result) => {
                 if let Err(failure) = &result {
-                    self.job.metrics.failed("commit", failure.class);
+                    self.context.metrics.failed("commit", failure.class);
                 }
-                self.ledger.answered(result, now);
+                self.committer.answered(result, now);
             }
             Event::Planned(Ok(plan)) => self.subscribe(consumer, *plan, now),
             Event::Surveyed(Ok(survey)) => self.surveyed(consumer, *survey, now),
@@ -226,19 +229,19 @@ impl Session {
 
     fn subscribe(&mut self, consumer: &GroupConsumer, plan: Plan, now: Instant) {
         self.reporter.source_fails(None, now);
-        self.reading.requests.clone_from(&plan.requests);
+        self.spec.requests.clone_from(&plan.requests);
         self.outputs.redrive = plan.redrive.clone();
         (self.surveyed_at, self.reporter.lacks_ends) = (Some(now), true);
-        let topics: Vec<_> = self.reading.subscription.iter().map(String::as_str).collect();
+        let topics: Vec<_> = self.spec.subscription.iter().map(String::as_str).collect();
         if plan.is_void {
-            self.ending.get_or_insert(Ending::GoalReached);
+            self.ending.get_or_insert(Ending::ReachedEnd);
         } else if let Err(failure) = classified(consumer.subscribe(&topics)) {
             self.fail(failure);
         }
         self.plan = Some(plan);
     }
 
-    fn surveyed(&mut self, consumer: &GroupConsumer, survey: Survey, now: Instant) {
+    fn surveyed(&mut self, consumer: &GroupConsumer, survey: Snapshot, now: Instant) {
         self.surveyed_at = Some(now);
         self.notice_recreated_topics(&survey);
         self.notice_emptied_logs(&survey);
@@ -252,17 +255,17 @@ impl Session {
             connection.clear();
         }
         let Some(group) = survey.group else { return };
-        self.reading
+        self.spec
             .requests
             .iter()
-            .filter_map(|request| group.outcome(&self.reading, request))
+            .filter_map(|request| group.outcome(&self.spec, request))
             .for_each(|it| self.reporter.ended(it));
         let ends = self.plan.as_ref().and_then(|plan| plan.ends.as_ref());
-        if ends.is_some_and(|ends| group.has_reached(&self.reading, ends)) {
-            if let Goal::Redrive(id) = &self.reading.goal {
+        if ends.is_some_and(|ends| group.has_reached(&self.spec, ends)) {
+            if let RunMode::Redrive(id) = &self.spec.mode {
                 self.reporter.redrive_ended(id);
             }
-            self.ending.get_or_insert(Ending::GoalReached);
+            self.ending.get_or_insert(Ending::ReachedEnd);
         }
     }
 }

@@ -6,10 +6,10 @@ use penstock_net::Failure;
 use rdkafka::consumer::ConsumerContext;
 
 use super::{
-    Goal,
-    bookmark::{Bookmark, Fate},
+    RunMode,
     cluster::{Cluster, Commit, Commits, TIMEOUT, TopicPartition},
-    plan::{Plan, Reading},
+    commit_metadata::{CommitMetadata, Fate},
+    plan::{ConsumerSpec, Plan},
     requests::{is_future, partition_of},
 };
 
@@ -18,7 +18,7 @@ pub struct Start {
     /// `None` is the beginning of the log.
     pub offset: Option<i64>,
     pub end: Option<i64>,
-    pub bookmark: Bookmark,
+    pub metadata: CommitMetadata,
     /// What the group has committed.
     pub committed: Option<Commit>,
     /// The group has read an earlier topic of this name.
@@ -31,16 +31,16 @@ type Lookup<'a> = (StartAt, Option<&'a str>);
 /// `has_ended` tells the requests that this process has seen end. They have no further effect, whatever the commits say.
 pub fn find<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
-    reading: &Reading,
+    spec: &ConsumerSpec,
     plan: &Plan,
     partitions: &[TopicPartition],
     has_ended: impl Fn(&str) -> bool,
 ) -> Result<Vec<Start>, Failure> {
-    let (history, now) = (&reading.history, Timestamp::now());
+    let (history, now) = (&spec.history, Timestamp::now());
     let mut commits = cluster.committed(partitions)?;
     let uncommitted = || partitions.iter().filter(|it| !commits.contains_key(it));
     // A commit that names its log is never believed just because the broker is slow to name the present one.
-    let needs_logs = commits.values().any(|commit| commit.bookmark.log.is_some())
+    let needs_logs = commits.values().any(|commit| commit.metadata.log.is_some())
         || uncommitted().any(|(topic, _)| history.has_read(topic));
     let logs = match needs_logs {
         true => cluster.log_ids(partitions, TIMEOUT)?,
@@ -49,33 +49,32 @@ pub fn find<C: ConsumerContext>(
     let recreated: Vec<_> = uncommitted()
         .filter(|(topic, _)| logs.get(topic).is_some_and(|log| history.was_recreated(topic, log)))
         .collect();
-    let mut past = Bookmark::default();
+    let mut past = CommitMetadata::default();
     if commits.len() < partitions.len() {
-        (commits, past) = give_first_offsets(cluster, reading, &has_ended)?;
+        (commits, past) = give_first_offsets(cluster, spec, &has_ended)?;
     }
     let (mut starts, mut lookups) = (Vec::new(), Vec::new());
     for partition in partitions {
         let end = plan.ends.as_ref().map(|ends| ends.get(partition).copied().unwrap_or(0));
         let commit = commits.remove(partition);
-        let (mut start, lookup) = choose(reading, commit, &past, end, &has_ended, now);
-        let logs = logs.get(&partition.0).zip(start.bookmark.log.as_ref());
+        let (mut start, lookup) = choose(spec, commit, &past, end, &has_ended, now);
+        let logs = logs.get(&partition.0).zip(start.metadata.log.as_ref());
         start.log_was_replaced =
             recreated.contains(&partition) || logs.is_some_and(|(log, old)| log.replaces(old));
         lookups.push(lookup.or(start.log_was_replaced.then_some((StartAt::Earliest, None))));
         starts.push(start);
     }
     look_up(cluster, partitions, &lookups, &mut starts)?;
-    let has_started =
-        reading.start_at == StartAt::Latest && history.has_started_all(&reading.topics);
+    let has_started = spec.start_at == StartAt::Latest && history.has_started_all(&spec.topics);
     for (partition, start) in partitions.iter().zip(&mut starts) {
         note_fates(plan, partition, start, &has_ended);
         if let Some(log) = logs.get(&partition.0)
-            && start.bookmark.log.replace(log.clone()).is_some_and(|earlier| log.mirrors(&earlier))
+            && start.metadata.log.replace(log.clone()).is_some_and(|earlier| log.mirrors(&earlier))
         {
-            start.bookmark.start_anew(now);
+            start.metadata.start_anew(now);
         }
         if has_started {
-            start.bookmark.mark_started(&reading.topics);
+            start.metadata.mark_started(&spec.topics);
         }
     }
     Ok(starts)
@@ -87,23 +86,21 @@ pub fn find<C: ConsumerContext>(
 /// Returns all of the group's commits, and the bookmark for a partition that has none.
 fn give_first_offsets<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
-    reading: &Reading,
+    spec: &ConsumerSpec,
     has_ended: &impl Fn(&str) -> bool,
-) -> Result<(Commits, Bookmark), Failure> {
-    let (listing, mut commits) = reading.look_at_group(cluster)?;
-    let mut past = Bookmark::default();
-    reading
-        .replays()
-        .filter(|it| has_ended(&it.id) || commits.values().any(|c| c.bookmark.has_applied(&it.id)))
+) -> Result<(Commits, CommitMetadata), Failure> {
+    let (listing, mut commits) = spec.look_at_group(cluster)?;
+    let mut past = CommitMetadata::default();
+    spec.replays()
+        .filter(|it| has_ended(&it.id) || commits.values().any(|c| c.metadata.has_applied(&it.id)))
         .for_each(|replay| past.mark_applied(&replay.id));
-    let mut bookmark = past.clone();
-    let replay = apply_replays(&reading.requests, &mut bookmark, has_ended);
+    let mut metadata = past.clone();
+    let replay = apply_replays(&spec.requests, &mut metadata, has_ended);
     if commits.is_empty() && replay.is_none() {
-        reading.expiry(cluster, &listing)?.map_or(Ok(()), Err)?;
+        spec.expiry(cluster, &listing)?.map_or(Ok(()), Err)?;
     }
-    let starts_at_end = |topic| {
-        reading.start_at == StartAt::Latest && !reading.history.has_started(&reading.topics, topic)
-    };
+    let starts_at_end =
+        |topic| spec.start_at == StartAt::Latest && !spec.history.has_started(&spec.topics, topic);
     let unset: Vec<_> = (listing.partitions.iter())
         .filter(|it| !commits.contains_key(it) && (replay.is_some() || starts_at_end(&it.0)))
         .cloned()
@@ -111,18 +108,18 @@ fn give_first_offsets<C: ConsumerContext>(
     if unset.is_empty() {
         return Ok((commits, past));
     }
-    let start = |_| Start { bookmark: bookmark.clone(), ..Start::default() };
+    let start = |_| Start { metadata: metadata.clone(), ..Start::default() };
     let mut starts: Vec<_> = unset.iter().map(start).collect();
     let lookups = vec![replay.or(Some((StartAt::Latest, None))); unset.len()];
     look_up(cluster, &unset, &lookups, &mut starts)?;
-    let commit = |Start { offset, bookmark, .. }| Some(Commit { offset: offset?, bookmark });
+    let commit = |Start { offset, metadata, .. }| Some(Commit { offset: offset?, metadata });
     let first: Commits = unset
         .into_iter()
         .zip(starts)
         .filter_map(|(at, start)| Some((at, commit(start)?)))
         .collect();
     cluster.commit(&first)?;
-    reading.history.note_commits(&reading.topics, &first);
+    spec.history.note_commits(&spec.topics, &first);
     commits.extend(first);
     Ok((commits, past))
 }
@@ -152,7 +149,7 @@ fn look_up<C: ConsumerContext>(
             let earlier = start.offset.replace(offset).filter(|_| !start.log_was_replaced);
             if let Some(id) = replay {
                 let by = offset - earlier.unwrap_or(firsts[partition]);
-                start.bookmark.mark_moved(id, by, earlier.is_none());
+                start.metadata.mark_moved(id, by, earlier.is_none());
             }
         }
     }
@@ -160,49 +157,48 @@ fn look_up<C: ConsumerContext>(
 }
 
 fn choose<'a>(
-    reading: &'a Reading,
+    spec: &'a ConsumerSpec,
     committed: Option<Commit>,
-    if_uncommitted: &Bookmark,
+    if_uncommitted: &CommitMetadata,
     end: Option<i64>,
     has_ended: &impl Fn(&str) -> bool,
     now: Timestamp,
 ) -> (Start, Option<Lookup<'a>>) {
     let offset = committed.as_ref().map(|commit| commit.offset);
-    let mut bookmark = committed.as_ref().map_or(if_uncommitted, |it| &it.bookmark).clone();
-    let (end, lookup) = match &reading.goal {
-        Goal::Redrive(id) => {
+    let mut metadata = committed.as_ref().map_or(if_uncommitted, |it| &it.metadata).clone();
+    let (end, lookup) = match &spec.mode {
+        RunMode::Redrive(id) => {
             // The first sidecar to come fixes the end, so that letters which fail again are not taken up again.
-            if !bookmark.has_applied(id) {
-                bookmark.mark_applied(id);
-                bookmark.end = end;
+            if !metadata.has_applied(id) {
+                metadata.mark_applied(id);
+                metadata.end = end;
             }
-            bookmark.end = bookmark.end.min(end);
+            metadata.end = metadata.end.min(end);
             // A known offset gives even an empty partition a commit, which says that it is done.
-            (bookmark.end, offset.is_none().then_some((StartAt::Earliest, None)))
+            (metadata.end, offset.is_none().then_some((StartAt::Earliest, None)))
         }
-        Goal::Forever | Goal::UntilEnd => {
+        RunMode::Forever | RunMode::UntilEnd => {
             let is_past_time = |&at: &_| matches!(at, StartAt::Time(_)) && !is_future(at, now);
-            let first_time =
-                Some(reading.start_at).filter(|at| offset.is_none() && is_past_time(at));
-            let replay = apply_replays(&reading.requests, &mut bookmark, has_ended);
+            let first_time = Some(spec.start_at).filter(|at| offset.is_none() && is_past_time(at));
+            let replay = apply_replays(&spec.requests, &mut metadata, has_ended);
             (end, replay.or(first_time.map(|time| (time, None))))
         }
     };
-    (Start { offset, end, bookmark, committed, log_was_replaced: false }, lookup)
+    (Start { offset, end, metadata, committed, log_was_replaced: false }, lookup)
 }
 
 /// Of several new replays, the last one decides the place.
 fn apply_replays<'a>(
     requests: &'a [Request],
-    bookmark: &mut Bookmark,
+    metadata: &mut CommitMetadata,
     has_ended: &impl Fn(&str) -> bool,
 ) -> Option<Lookup<'a>> {
     let mut lookup = None;
     for Request { id, replay, .. } in requests {
-        if let Some(replay) = replay.as_ref().filter(|_| !bookmark.has_applied(id)) {
-            bookmark.mark_applied(id);
+        if let Some(replay) = replay.as_ref().filter(|_| !metadata.has_applied(id)) {
+            metadata.mark_applied(id);
             if !has_ended(id) {
-                bookmark.replay = Some(id.clone());
+                metadata.replay = Some(id.clone());
                 lookup = Some((replay.from, Some(id.as_str())));
             }
         }
@@ -217,7 +213,7 @@ fn note_fates(
     start: &mut Start,
     has_ended: &impl Fn(&str) -> bool,
 ) {
-    plan.refused.iter().for_each(|id| start.bookmark.set_fate(id, Fate::Refused));
+    plan.refused.iter().for_each(|id| start.metadata.set_fate(id, Fate::Refused));
     let committed = start.committed.as_ref().map(|commit| commit.offset);
     for Request { id, skip, .. } in &plan.requests {
         let Some(skip) = skip.as_ref().filter(|it| partition_of(it) == *partition) else {
@@ -226,13 +222,13 @@ fn note_fates(
         let is_to_come = start.offset <= Some(skip.offset)
             && !has_ended(id)
             && plan.skips.iter().any(|(in_log, _)| in_log == id);
-        let fate = match start.bookmark.fate(id) {
+        let fate = match start.metadata.fate(id) {
             Some(Fate::Skipping) if committed > Some(skip.offset) => Fate::Skipped,
             Some(fate) => fate,
             None if is_to_come => Fate::Skipping,
             None => Fate::Past,
         };
-        start.bookmark.set_fate(id, fate);
+        start.metadata.set_fate(id, fate);
     }
 }
 
@@ -242,48 +238,50 @@ mod tests {
 
     use super::*;
 
-    fn reading(goal: Goal, replays: &[(&str, StartAt)]) -> Reading {
+    fn reading(mode: RunMode, replays: &[(&str, StartAt)]) -> ConsumerSpec {
         let replay = |&(id, from): &(&str, _)| Request {
             id: id.into(),
             replay: Some(Replay { from }),
             ..Request::default()
         };
-        Reading::with(goal, replays.iter().map(replay).collect())
+        ConsumerSpec::with(mode, replays.iter().map(replay).collect())
     }
 
     fn choose(
-        reading: &Reading,
+        spec: &ConsumerSpec,
         commit: Option<Commit>,
         end: Option<i64>,
     ) -> (Start, Option<StartAt>) {
-        let (none, now) = (Bookmark::default(), Timestamp::UNIX_EPOCH);
-        let (start, lookup) = super::choose(reading, commit, &none, end, &|_| false, now);
+        let (none, now) = (CommitMetadata::default(), Timestamp::UNIX_EPOCH);
+        let (start, lookup) = super::choose(spec, commit, &none, end, &|_| false, now);
         (start, lookup.map(|(place, _)| place))
     }
 
     fn after(start: Start, offset: i64) -> Option<Commit> {
-        Some(Commit { offset, bookmark: start.bookmark })
+        Some(Commit { offset, metadata: start.metadata })
     }
 
     #[test]
     fn a_replay_moves_a_partition_once_even_if_an_older_pod_gets_it_back() {
-        let old_pod = reading(Goal::Forever, &[("one", StartAt::Earliest)]);
-        let new_pod = reading(Goal::Forever, &[("two", StartAt::Latest)]);
+        let old_pod = reading(RunMode::Forever, &[("one", StartAt::Earliest)]);
+        let new_pod = reading(RunMode::Forever, &[("two", StartAt::Latest)]);
         let (start, lookup) = choose(&old_pod, Some(Commit::default()), None);
         assert_eq!(lookup, Some(StartAt::Earliest));
         let (start, lookup) = choose(&new_pod, after(start, 5), None);
         assert_eq!(lookup, Some(StartAt::Latest));
         let (start, lookup) = choose(&old_pod, after(start, 9), None);
         assert_eq!(
-            (lookup, start.offset, start.bookmark.replay.as_deref()),
+            (lookup, start.offset, start.metadata.replay.as_deref()),
             (None, Some(9), Some("two"))
         );
     }
 
     #[test]
     fn a_redrive_keeps_its_end_across_a_restart_and_the_next_one_takes_a_new_end() {
-        let (first, second) =
-            (reading(Goal::Redrive("a".into()), &[]), reading(Goal::Redrive("b".into()), &[]));
+        let (first, second) = (
+            reading(RunMode::Redrive("a".into()), &[]),
+            reading(RunMode::Redrive("b".into()), &[]),
+        );
         let (start, _) = choose(&first, None, Some(10));
         let (start, _) = choose(&first, after(start, 4), Some(14));
         assert_eq!((start.offset, start.end), (Some(4), Some(10)));

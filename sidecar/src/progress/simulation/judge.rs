@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::scenario::{Entry, Scenario};
-use crate::progress::{Sinks, members};
+use crate::progress::{SinkSet, sinks_in};
 
 /// A partition and an offset.
 pub type Place = (usize, i64);
@@ -15,7 +15,7 @@ pub struct Judge {
     durable: Vec<BTreeSet<Place>>,
     refused: Vec<BTreeSet<Place>>,
     /// The sinks that each letter names.
-    letters: BTreeMap<Place, Sinks>,
+    letters: BTreeMap<Place, SinkSet>,
     /// By partition, the offset below which all has been checked.
     checked: Vec<i64>,
     pub repeats: usize,
@@ -84,7 +84,7 @@ impl Judge {
         self.durable[sink].insert(place);
     }
 
-    pub fn letter_is_written(&mut self, place: Place, missed: Sinks) {
+    pub fn letter_is_written(&mut self, place: Place, missed: SinkSet) {
         self.repeats += usize::from(self.letters.insert(place, missed).is_some());
     }
 
@@ -96,7 +96,7 @@ impl Judge {
                 if entry.undecodable { (1 << self.scenario.sinks.len()) - 1 } else { entry.sinks };
             let lettered = self.letters.get(&place).copied().unwrap_or(0);
             let is_settled =
-                members(owed & !lettered).all(|sink| self.durable[sink].contains(&place));
+                sinks_in(owed & !lettered).all(|sink| self.durable[sink].contains(&place));
             assert!(
                 entry.absent || is_settled,
                 "seed {}: {place:?} was committed early",

@@ -8,7 +8,7 @@ use penstock_rules::Placement;
 
 use crate::{
     metrics::{Facts, Outcome},
-    progress::{Prepared, SinkSettings, Sinks, Stages},
+    progress::{Prepared, SinkSet, SinkSettings, Stages},
     record::Record,
     sink::Limits,
 };
@@ -25,8 +25,8 @@ pub struct Entry {
     pub bytes: usize,
     pub undecodable: bool,
     /// None of them: it is filtered out.
-    pub sinks: Sinks,
-    pub refused_by: Sinks,
+    pub sinks: SinkSet,
+    pub refused_by: SinkSet,
 }
 
 impl Entry {
@@ -141,7 +141,7 @@ fn random_sink(random: &mut Rng, usual: SinkSettings) -> SinkModel {
     }
 }
 
-fn random_entry(random: &mut Rng, keys: u32, all: Sinks) -> Entry {
+fn random_entry(random: &mut Rng, keys: u32, all: SinkSet) -> Entry {
     Entry {
         absent: random.u8(..10) == 0,
         key: [None, Some(0), Some(random.u32(..keys)), Some(random.u32(..keys))][random.usize(..4)],

@@ -17,9 +17,11 @@ use super::{
 use crate::{
     assignment::{Assignment, AssignmentId},
     budget::Budget,
-    inbox::inbox,
+    events::inbox,
     metrics::Metrics,
-    progress::{Action, DeadLetterSettings, Drain, Fetched, Fetching, Letter, Progress, Settings},
+    progress::{
+        Action, DeadLetter, DeadLetterSettings, Drain, Fetched, Fetching, Progress, Settings,
+    },
     record::{RawRecord, Record},
     sink::{Reply, Verdict},
 };
@@ -201,14 +203,14 @@ impl World {
 
     fn assign(&mut self, partition: usize, committed: i64) -> Owned {
         self.serial += 1;
-        let (id, mailer) = (AssignmentId(self.serial), inbox().0);
+        let (id, event_sender) = (AssignmentId(self.serial), inbox().0);
         let assignment = Assignment {
             id,
             topic: "t".into(),
             partition: partition as i32,
             replay: None,
-            notes: BTreeMap::new(),
-            mailer,
+            checkpoints: BTreeMap::new(),
+            event_sender,
         };
         let assignment = Arc::new(assignment);
         self.progress.assign(assignment.clone(), Some(committed), self.scenario.end);
@@ -277,7 +279,7 @@ impl World {
         self.progress.reply(ticket, reply, self.now);
     }
 
-    fn write(&mut self, letter: &Letter) -> Verdict {
+    fn write(&mut self, letter: &DeadLetter) -> Verdict {
         if self.fires("letter refused", 10) {
             // A drain gives up behind a letter that is refused as bad, which repeats records.
             let is_bad = self.scenario.duplicates && self.random.bool();

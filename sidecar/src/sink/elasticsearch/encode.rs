@@ -223,7 +223,7 @@ mod tests {
         assert!(encoded(computed.clone(), &placed("{}", &["orders-2024.01"], &[])).is_ok());
         for index in [
             "",
-            "Orders",
+            "WorkQueues",
             "a,b",
             "a b",
             "*",

@@ -120,7 +120,7 @@ impl Parquet {
     }
 
     fn checkpoint_of(&self, assignment: &Assignment) -> Result<Option<Checkpoint>, Failure> {
-        Checkpoint::read(&assignment.notes, &self.name).map_err(|Unreadable| {
+        Checkpoint::read(&assignment.checkpoints, &self.name).map_err(|Unreadable| {
             let message = format!(
                 "the commit of {} partition {} has a Parquet checkpoint of a later version",
                 assignment.topic, assignment.partition

@@ -78,14 +78,16 @@ pub(super) fn writer_stopped() -> Failure {
 mod tests {
     use super::*;
     use crate::{
-        inbox::{Event, inbox},
+        events::{Event, inbox},
         sink::samples,
     };
 
     fn death(publishing: impl Future<Output = Result<(), Revoked>>) -> Option<&'static str> {
-        let (mailer, events) = inbox();
+        let (event_sender, events) = inbox();
         let sample = Arc::into_inner(samples::assignment("t", 0, None)).unwrap();
-        supervise(Arc::new(Assignment { mailer, ..sample }), publishing).now_or_never().unwrap();
+        supervise(Arc::new(Assignment { event_sender, ..sample }), publishing)
+            .now_or_never()
+            .unwrap();
         match events.try_recv() {
             Ok(Event::SinkDied { failure, .. }) => Some(failure.reason),
             _ => None,

@@ -121,7 +121,7 @@ impl World {
         let (mut rng, found) = (state.rng.fork(), Checkpoint::read(&state.entries, SINK).unwrap());
         let mut publisher = Publisher {
             storage: self,
-            owner: Member { world: self, generation: state.generation },
+            owner: RecordRef { world: self, generation: state.generation },
             url: "",
             partition: String::new(),
             pass: PASS,
@@ -221,12 +221,12 @@ impl Storage for World {
     }
 }
 
-struct Member<'a> {
+struct RecordRef<'a> {
     world: &'a World,
     generation: u32,
 }
 
-impl Owner for Member<'_> {
+impl Owner for RecordRef<'_> {
     async fn commit(&self, checkpoint: Checkpoint) -> Result<(), Revoked> {
         pause().await;
         {

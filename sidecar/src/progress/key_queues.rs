@@ -18,14 +18,14 @@ pub fn hash_key(key: &[u8]) -> Key {
 
 /// Most chains are only a head. Those take eight bytes each, so that they stay in the processor's cache.
 #[derive(Default)]
-pub struct Chains {
+pub struct KeyQueues {
     with_head: HashSet<Key>,
     /// No queue is empty.
     followers: HashMap<Key, VecDeque<Seq>>,
     all_followers: usize,
 }
 
-impl Chains {
+impl KeyQueues {
     /// Puts a record at the end of its key's chain, and returns how many are ahead of it.
     pub fn link(&mut self, key: Key, seq: Seq) -> usize {
         if self.with_head.insert(key) {

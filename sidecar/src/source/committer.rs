@@ -12,8 +12,8 @@ use penstock_net::Failure;
 use tokio::sync::oneshot;
 
 use super::{
-    bookmark::{Bookmark, LogId},
     cluster::{Commit, Commits, TopicPartition},
+    commit_metadata::{CommitMetadata, LogId},
 };
 use crate::assignment::AssignmentId;
 
@@ -21,9 +21,9 @@ use crate::assignment::AssignmentId;
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
-struct Page {
+struct PartitionCommit {
     partition: TopicPartition,
-    bookmark: Bookmark,
+    metadata: CommitMetadata,
     committed: Option<Commit>,
     /// Sinks that wait for their note to be committed.
     waiting: Vec<oneshot::Sender<()>>,
@@ -38,15 +38,15 @@ struct Pending {
 
 /// Why a commit may be due before its time.
 #[derive(Clone, Copy, Default)]
-pub struct Need {
+pub struct Urgency {
     /// There are records to send.
     pub lease: bool,
     /// A drain or the end waits for it.
     pub haste: bool,
 }
 
-pub struct Ledger {
-    pages: BTreeMap<AssignmentId, Page>,
+pub struct Committer {
+    pages: BTreeMap<AssignmentId, PartitionCommit>,
     pending: Option<Pending>,
     last_started: Option<Instant>,
     lease: Duration,
@@ -55,7 +55,7 @@ pub struct Ledger {
     pub failing: Option<(Failure, Instant)>,
 }
 
-impl Ledger {
+impl Committer {
     pub fn new(lease: Duration) -> Self {
         Self {
             pages: BTreeMap::new(),
@@ -72,16 +72,17 @@ impl Ledger {
         &mut self,
         id: AssignmentId,
         partition: TopicPartition,
-        bookmark: Bookmark,
+        metadata: CommitMetadata,
         committed: Option<Commit>,
     ) {
-        self.pages.insert(id, Page { partition, bookmark, committed, waiting: Vec::new() });
+        self.pages
+            .insert(id, PartitionCommit { partition, metadata, committed, waiting: Vec::new() });
         (self.confirmed_at, self.last_started) = (None, None);
     }
 
-    pub fn close(&mut self, id: AssignmentId) -> Option<Bookmark> {
+    pub fn close(&mut self, id: AssignmentId) -> Option<CommitMetadata> {
         self.failing = None;
-        self.pages.remove(&id).map(|page| page.bookmark)
+        self.pages.remove(&id).map(|page| page.metadata)
     }
 
     pub fn note(
@@ -91,18 +92,18 @@ impl Ledger {
         committed: oneshot::Sender<()>,
     ) {
         if let Some(page) = self.pages.get_mut(&id) {
-            page.bookmark.notes.extend(entries);
+            page.metadata.checkpoints.extend(entries);
             page.waiting.push(committed);
         }
     }
 
     /// The log that the partition's offsets count in, which is `current` if it was not known yet.
     pub fn log(&mut self, id: AssignmentId, current: &LogId) -> Option<&LogId> {
-        Some(self.pages.get_mut(&id)?.bookmark.log.get_or_insert_with(|| current.clone()))
+        Some(self.pages.get_mut(&id)?.metadata.log.get_or_insert_with(|| current.clone()))
     }
 
-    pub fn bookmark(&self, id: AssignmentId) -> Option<&Bookmark> {
-        self.pages.get(&id).map(|page| &page.bookmark)
+    pub fn metadata(&self, id: AssignmentId) -> Option<&CommitMetadata> {
+        self.pages.get(&id).map(|page| &page.metadata)
     }
 
     pub fn holds_lease(&self, wall: SystemTime) -> bool {
@@ -117,13 +118,13 @@ impl Ledger {
         let Some((page, offset)) = self.pages.get(&id).zip(settled) else { return true };
         page.committed
             .as_ref()
-            .is_some_and(|commit| commit.offset == offset && commit.bookmark == page.bookmark)
+            .is_some_and(|commit| commit.offset == offset && commit.metadata == page.metadata)
     }
 
     pub fn next_commit(
         &mut self,
         (now, wall): (Instant, SystemTime),
-        need: Need,
+        need: Urgency,
         settled: impl Fn(AssignmentId) -> Option<i64>,
     ) -> Option<Commits> {
         let waited = |time| self.last_started.is_none_or(|started| now - started >= time);
@@ -153,7 +154,7 @@ impl Ledger {
         let mut commits = Commits::new();
         for (id, offset) in chosen {
             let page = self.pages.get_mut(&id)?;
-            let commit = Commit { offset, bookmark: page.bookmark.clone() };
+            let commit = Commit { offset, metadata: page.metadata.clone() };
             commits.insert(page.partition.clone(), commit.clone());
             pending.pages.push((id, commit));
             pending.waiting.extend(page.waiting.drain(..).map(|sink| (id, sink)));
@@ -196,52 +197,52 @@ mod tests {
     use super::*;
 
     const ID: AssignmentId = AssignmentId(1);
-    const SENDING: Need = Need { lease: true, haste: false };
+    const SENDING: Urgency = Urgency { lease: true, haste: false };
 
-    fn ledger() -> (Ledger, impl Fn(u64) -> (Instant, SystemTime)) {
-        let mut ledger = Ledger::new(Duration::from_secs(5));
-        ledger.open(ID, ("t".into(), 0), Bookmark::default(), Some(Commit::default()));
+    fn committer() -> (Committer, impl Fn(u64) -> (Instant, SystemTime)) {
+        let mut committer = Committer::new(Duration::from_secs(5));
+        committer.open(ID, ("t".into(), 0), CommitMetadata::default(), Some(Commit::default()));
         let start = (Instant::now(), SystemTime::UNIX_EPOCH);
-        (ledger, move |ms| {
+        (committer, move |ms| {
             (start.0 + Duration::from_millis(ms), start.1 + Duration::from_millis(ms))
         })
     }
 
     #[test]
     fn an_idle_partition_commits_nothing_and_a_moving_one_once_a_second() {
-        let (mut ledger, at) = ledger();
-        assert_eq!(ledger.next_commit(at(0), Need::default(), |_| Some(0)), None);
-        assert!(ledger.next_commit(at(0), Need::default(), |_| Some(3)).is_some());
-        ledger.answered(Ok(()), at(5).0);
-        assert_eq!(ledger.next_commit(at(900), SENDING, |_| Some(8)), None);
+        let (mut committer, at) = committer();
+        assert_eq!(committer.next_commit(at(0), Urgency::default(), |_| Some(0)), None);
+        assert!(committer.next_commit(at(0), Urgency::default(), |_| Some(3)).is_some());
+        committer.answered(Ok(()), at(5).0);
+        assert_eq!(committer.next_commit(at(900), SENDING, |_| Some(8)), None);
         assert_eq!(
-            ledger.next_commit(at(1000), SENDING, |_| Some(9)).unwrap()[&("t".into(), 0)].offset,
+            committer.next_commit(at(1000), SENDING, |_| Some(9)).unwrap()[&("t".into(), 0)].offset,
             9
         );
     }
 
     #[test]
     fn the_lease_runs_from_the_start_of_a_commit_so_that_a_late_answer_gives_none() {
-        let (mut ledger, at) = ledger();
-        assert!(!ledger.holds_lease(at(0).1));
-        ledger.next_commit(at(0), SENDING, |_| Some(0)).unwrap();
-        ledger.answered(Ok(()), at(60_000).0);
-        assert!(ledger.holds_lease(at(4999).1) && !ledger.holds_lease(at(60_000).1));
+        let (mut committer, at) = committer();
+        assert!(!committer.holds_lease(at(0).1));
+        committer.next_commit(at(0), SENDING, |_| Some(0)).unwrap();
+        committer.answered(Ok(()), at(60_000).0);
+        assert!(committer.holds_lease(at(4999).1) && !committer.holds_lease(at(60_000).1));
     }
 
     #[test]
     fn a_note_is_confirmed_only_by_a_commit_that_carried_it() {
-        let (mut ledger, at) = ledger();
+        let (mut committer, at) = committer();
         let (committed, mut answer) = oneshot::channel();
-        ledger.next_commit(at(0), SENDING, |_| Some(0)).unwrap();
-        ledger.note(ID, [("lake".into(), "files".into())].into(), committed);
-        ledger.answered(Ok(()), at(1).0);
-        ledger.next_commit(at(2), SENDING, |_| Some(0)).unwrap();
-        ledger.answered(Err(Failure::outage("Down", "down")), at(3).0);
+        committer.next_commit(at(0), SENDING, |_| Some(0)).unwrap();
+        committer.note(ID, [("lake".into(), "files".into())].into(), committed);
+        committer.answered(Ok(()), at(1).0);
+        committer.next_commit(at(2), SENDING, |_| Some(0)).unwrap();
+        committer.answered(Err(Failure::outage("Down", "down")), at(3).0);
         assert!(answer.try_recv().is_err());
-        let commits = ledger.next_commit(at(300), SENDING, |_| Some(0)).unwrap();
-        assert_eq!(commits[&("t".into(), 0)].bookmark.notes["lake"], "files");
-        ledger.answered(Ok(()), at(301).0);
+        let commits = committer.next_commit(at(300), SENDING, |_| Some(0)).unwrap();
+        assert_eq!(commits[&("t".into(), 0)].metadata.checkpoints["lake"], "files");
+        committer.answered(Ok(()), at(301).0);
         assert_eq!(answer.try_recv(), Ok(()));
     }
 }

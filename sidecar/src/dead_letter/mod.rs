@@ -14,7 +14,7 @@ use penstock_net::{Class, Failure};
 use self::log_limit::LogLimit;
 use crate::{
     kafka::{AfterRefusal, Delivery, Inspector, Message, Producer},
-    progress::{Letter, Sinks, members},
+    progress::{DeadLetter, SinkSet, sinks_in},
     record::{Position, RawRecord},
     sink::{Reply, Verdict},
 };
@@ -40,12 +40,12 @@ const UNCOMPACT: &str = "set the topic's cleanup.policy to delete, or name anoth
 
 /// Writes and reads the headers of one Pipe's letters.
 #[derive(Clone)]
-pub struct Envelope {
+pub struct DeadLetterHeaders {
     pipe: String,
     sinks: Vec<String>,
 }
 
-impl Envelope {
+impl DeadLetterHeaders {
     pub fn of(pipe: &ValidatedPipe) -> Self {
         Self {
             pipe: pipe.id(),
@@ -54,7 +54,7 @@ impl Envelope {
     }
 
     /// The values of `HEADERS`.
-    fn address(&self, Letter { record, cause }: &Letter) -> [String; HEADERS.len()] {
+    fn address(&self, DeadLetter { record, cause }: &DeadLetter) -> [String; HEADERS.len()] {
         let position = record.position();
         let mut error = cause.failure.message.clone();
         error.extend(cause.failure.detail.iter().flat_map(|detail| [": ", detail]));
@@ -71,8 +71,8 @@ impl Envelope {
         ]
     }
 
-    fn missed_by(&self, sinks: Sinks) -> String {
-        members(sinks).map(|sink| self.sinks[sink].as_str()).collect::<Vec<_>>().join(",")
+    fn missed_by(&self, sinks: SinkSet) -> String {
+        sinks_in(sinks).map(|sink| self.sinks[sink].as_str()).collect::<Vec<_>>().join(",")
     }
 
     /// A sink that a letter of this Pipe is for, and that the Pipe no longer has.
@@ -91,7 +91,7 @@ impl Envelope {
     }
 
     /// Makes a letter of this Pipe its original record again, and returns where it was and the sinks that missed it.
-    pub fn open(&self, letter: &mut RawRecord) -> Option<(Position<String>, Sinks)> {
+    pub fn open(&self, letter: &mut RawRecord) -> Option<(Position<String>, SinkSet)> {
         let missed = self.missed(letter)?.flatten().fold(0, |sinks, sink| sinks | 1 << sink);
         let text = |name| text(letter, name);
         let (partition, offset) = (text(PARTITION)?.parse().ok()?, text(OFFSET)?.parse().ok()?);
@@ -111,9 +111,9 @@ fn text<'a>(letter: &'a RawRecord, header: &str) -> Option<&'a str> {
     str::from_utf8(letter.header(header)?).ok()
 }
 
-pub struct LetterBox {
+pub struct DeadLetterProducer {
     topic: String,
-    envelope: Envelope,
+    envelope: DeadLetterHeaders,
     producer: Producer,
     /// For a letter that is otherwise too large, as its record may have fitted the source only under zstd.
     zstd_producer: Producer,
@@ -121,7 +121,7 @@ pub struct LetterBox {
     log: Mutex<LogLimit>,
 }
 
-impl LetterBox {
+impl DeadLetterProducer {
     pub fn new(pipe: &ValidatedPipe, topic: &str, secrets: &Secrets, memory: usize) -> Self {
         let mut with_zstd = pipe.kafka.clone();
         with_zstd.properties.retain(|name, _| !name.contains("compression."));
@@ -129,7 +129,7 @@ impl LetterBox {
         let producer = |kafka| Producer::new(kafka, secrets, memory, AfterRefusal::HoldKey);
         Self {
             topic: topic.into(),
-            envelope: Envelope::of(pipe),
+            envelope: DeadLetterHeaders::of(pipe),
             producer: producer(&pipe.kafka),
             zstd_producer: producer(&with_zstd),
             inspector: Inspector::new(&pipe.kafka, secrets),
@@ -137,7 +137,7 @@ impl LetterBox {
         }
     }
 
-    pub async fn post(&self, letters: &[Letter]) -> Reply {
+    pub async fn post(&self, letters: &[DeadLetter]) -> Reply {
         if let Err(failure) = self.check_topic().await {
             return Reply::Failed(self.unwritten(failure));
         }
@@ -158,7 +158,7 @@ impl LetterBox {
         });
         let messages: Vec<_> = messages.collect();
         let deliveries = self.write(&messages).await;
-        let verdict = |(letter, delivery): (&Letter, Delivery)| match delivery {
+        let verdict = |(letter, delivery): (&DeadLetter, Delivery)| match delivery {
             Delivery::Written => {
                 self.log(letter);
                 Verdict::Accepted
@@ -206,7 +206,7 @@ impl LetterBox {
     }
 
     /// Gives the record's position and the failure's message, never its detail, which may quote the record.
-    fn log(&self, Letter { record, cause }: &Letter) {
+    fn log(&self, DeadLetter { record, cause }: &DeadLetter) {
         let Failure { reason, message, .. } = &cause.failure;
         let mut limit = self.log.lock().unwrap_or_else(PoisonError::into_inner);
         let Some(remark) = limit.admit(reason, Instant::now()) else { return };

@@ -8,8 +8,8 @@ use std::{
 
 use super::{
     SinkSettings,
-    chains::{Key, WHOLE_PARTITION, hash_key},
-    trouble::Failing,
+    key_queues::{Key, WHOLE_PARTITION, hash_key},
+    stall::RetryState,
     window::Seq,
 };
 use crate::{assignment::AssignmentId, record::Record, sink::Limits};
@@ -22,7 +22,7 @@ const MAX_CHAIN_REQUESTS: usize = 32;
 const RATE_SLACK: Duration = Duration::from_millis(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Member {
+pub struct RecordRef {
     pub assignment: AssignmentId,
     pub seq: Seq,
 }
@@ -30,19 +30,19 @@ pub struct Member {
 /// A record whose turn has come.
 #[derive(Clone, Copy)]
 pub struct Ready {
-    pub member: Member,
+    pub member: RecordRef,
     /// The largest batch that it may be part of.
     pub max_batch: usize,
     pub due: Instant,
 }
 
 /// A batch that is being sent, or waits to be sent again. Either way it takes up one of the sink's places.
-pub struct Flight {
+pub struct InFlightBatch {
     /// In order.
-    pub members: Vec<Member>,
+    pub members: Vec<RecordRef>,
     /// When the attempt began, or may begin.
     pub at: Instant,
-    pub failing: Option<Failing>,
+    pub failing: Option<RetryState>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -52,15 +52,15 @@ enum Order {
     Partition,
 }
 
-pub struct Outlet {
+pub struct SinkQueue {
     pub settings: SinkSettings,
     order: Order,
     /// By destination. No queue is empty.
     pub ready: BTreeMap<Option<Arc<str>>, VecDeque<Ready>>,
     pub ready_count: usize,
     /// By ticket number.
-    pub sending: BTreeMap<u64, Flight>,
-    pub retrying: Vec<Flight>,
+    pub sending: BTreeMap<u64, InFlightBatch>,
+    pub retrying: Vec<InFlightBatch>,
     pub tickets: u64,
     /// Set by the rate limit and by `Retry-After`.
     not_before: Option<Instant>,
@@ -68,7 +68,7 @@ pub struct Outlet {
     latency: Duration,
 }
 
-impl Outlet {
+impl SinkQueue {
     pub fn new(settings: SinkSettings, order_whole_partitions: bool) -> Self {
         let whole_partitions = order_whole_partitions || settings.limits.durable_later;
         Self {
@@ -156,7 +156,7 @@ impl Outlet {
         self.ready.entry(destination).or_default().push_front(ready);
     }
 
-    pub fn forget(&mut self, gone: impl Fn(&Member) -> bool) {
+    pub fn forget(&mut self, gone: impl Fn(&RecordRef) -> bool) {
         self.ready.retain(|_, queue| {
             queue.retain(|ready| !gone(&ready.member));
             !queue.is_empty()
@@ -201,7 +201,7 @@ impl Outlet {
         due.and(due.max(self.not_before))
     }
 
-    pub fn failing(&self) -> impl Iterator<Item = (&Flight, &Failing)> {
+    pub fn failing(&self) -> impl Iterator<Item = (&InFlightBatch, &RetryState)> {
         self.retrying
             .iter()
             .chain(self.sending.values())

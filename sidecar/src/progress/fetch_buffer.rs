@@ -2,14 +2,14 @@
 
 use std::collections::VecDeque;
 
-use super::Sinks;
+use super::SinkSet;
 use crate::record::Record;
 
 pub struct Fetched {
     /// Not yet decoded.
     pub record: Record,
     /// The sinks that it may go to: all of them, but in a redrive.
-    pub sinks: Sinks,
+    pub sinks: SinkSet,
 }
 
 /// What the consumer should be doing with the partition.
@@ -17,14 +17,14 @@ pub struct Fetched {
 pub enum Fetching {
     On,
     Paused,
-    /// It should seek here, go on, and then call `Intake::resumed`.
+    /// It should seek here, go on, and then call `FetchBuffer::resumed`.
     ResumeAt(i64),
     /// The log was replaced or cut short, and goes on from here. Once what was read is settled,
     /// the partition needs a new assignment.
     RestartAt(i64),
 }
 
-pub struct Intake {
+pub struct FetchBuffer {
     queue: VecDeque<(Fetched, usize)>,
     bytes: usize,
     /// The offset after all that was fetched and kept.
@@ -33,7 +33,7 @@ pub struct Intake {
     fetching: Fetching,
 }
 
-impl Intake {
+impl FetchBuffer {
     pub(super) fn new(start: Option<i64>, end: Option<i64>) -> Self {
         Self { queue: VecDeque::new(), bytes: 0, next: start, end, fetching: Fetching::On }
     }

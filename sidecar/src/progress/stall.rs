@@ -9,21 +9,21 @@ use crate::record::{Position, Record};
 
 /// A failure that has lasted.
 #[derive(Clone)]
-pub(super) struct Failing {
+pub(super) struct RetryState {
     pub failure: Failure,
     pub since: Instant,
     pub count: u32,
 }
 
-impl Failing {
+impl RetryState {
     pub fn after(earlier: Option<Self>, failure: Failure, now: Instant) -> Self {
         let earlier = earlier.filter(|earlier| earlier.failure.class == failure.class);
         let (since, count) = earlier.map_or((now, 0), |earlier| (earlier.since, earlier.count));
         Self { failure, since, count: count.saturating_add(1) }
     }
 
-    fn trouble(&self, sink: Option<usize>, record: Option<&Record>) -> Trouble {
-        Trouble {
+    fn trouble(&self, sink: Option<usize>, record: Option<&Record>) -> Stall {
+        Stall {
             failure: self.failure.clone(),
             since: self.since,
             sink,
@@ -33,7 +33,7 @@ impl Failing {
 }
 
 #[derive(Clone)]
-pub struct Trouble {
+pub struct Stall {
     pub failure: Failure,
     pub since: Instant,
     pub sink: Option<usize>,
@@ -94,13 +94,13 @@ impl Partition {
     /// Notes why a sink cannot make this partition's records durable, or that it can again.
     pub fn sink_reports(&mut self, sink: usize, failure: Option<Failure>, now: Instant) {
         let failing = &mut self.durability[sink].failing;
-        *failing = failure.map(|failure| Failing::after(failing.take(), failure, now));
+        *failing = failure.map(|failure| RetryState::after(failing.take(), failure, now));
     }
 }
 
 impl Progress {
     /// The longest-failing request of each outlet, and what each partition waits for.
-    pub fn troubles(&self) -> Vec<Trouble> {
+    pub fn troubles(&self) -> Vec<Stall> {
         let sink = |outlet| Some(outlet).filter(|&outlet| !self.is_for_letters(outlet));
         let mut troubles = Vec::new();
         for (index, outlet) in self.outlets.iter().enumerate() {

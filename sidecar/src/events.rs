@@ -7,16 +7,16 @@ use tokio::sync::oneshot;
 
 use crate::{
     assignment::AssignmentId,
-    progress::Ticket,
+    progress::RequestId,
     sink::Reply,
-    source::{plan::Plan, survey::Survey},
+    source::{plan::Plan, snapshot::Snapshot},
 };
 
 pub enum Event {
-    Replied(Ticket, Reply),
+    Replied(RequestId, Reply),
     Committed(Result<(), Failure>),
     Planned(Result<Box<Plan>, Failure>),
-    Surveyed(Result<Box<Survey>, Failure>),
+    Surveyed(Result<Box<Snapshot>, Failure>),
     Durable {
         assignment: AssignmentId,
         sink: usize,
@@ -39,18 +39,18 @@ pub enum Event {
 }
 
 #[derive(Clone)]
-pub struct Mailer {
+pub struct EventSender {
     events: mpsc::Sender<Event>,
     reader: Thread,
 }
 
 /// Makes an inbox for the calling thread, which waits for it by parking.
-pub fn inbox() -> (Mailer, mpsc::Receiver<Event>) {
+pub fn inbox() -> (EventSender, mpsc::Receiver<Event>) {
     let (events, inbox) = mpsc::channel();
-    (Mailer { events, reader: std::thread::current() }, inbox)
+    (EventSender { events, reader: std::thread::current() }, inbox)
 }
 
-impl Mailer {
+impl EventSender {
     /// An event for a reader that has ended is dropped: nothing is left to settle.
     pub fn send(&self, event: Event) {
         let _ = self.events.send(event);

@@ -5,16 +5,16 @@ use penstock_net::Failure;
 use rdkafka::consumer::{Consumer, ConsumerContext};
 
 use super::{
-    Goal,
+    RunMode,
     cluster::{
         Cluster, Commit, Commits, LogIds, Offsets, TopicPartition, classified, partitions_in,
     },
-    plan::Reading,
+    plan::ConsumerSpec,
     requests::{partition_of, replay_outcome, skip_outcome},
 };
 
 #[derive(Default)]
-pub struct Survey {
+pub struct Snapshot {
     /// Of this sidecar's partitions.
     pub logs: LogIds,
     pub firsts: Offsets,
@@ -32,16 +32,15 @@ pub struct Group {
 
 pub fn take<C: ConsumerContext>(
     cluster: &Cluster<'_, C>,
-    reading: &Reading,
+    spec: &ConsumerSpec,
     with_group: bool,
-) -> Result<Survey, Failure> {
+) -> Result<Snapshot, Failure> {
     // Even a replica that is given no partition must know what was there when the Pipe started.
-    if reading.start_at == StartAt::Latest && !reading.history.has_started_all(&reading.topics) {
-        reading.look_at_group(cluster)?;
+    if spec.start_at == StartAt::Latest && !spec.history.has_started_all(&spec.topics) {
+        spec.look_at_group(cluster)?;
     }
-    let topics =
-        if with_group { reading.topics.clone() } else { reading.topics.without_patterns() };
-    let mut survey = Survey::default();
+    let topics = if with_group { spec.topics.clone() } else { spec.topics.without_patterns() };
+    let mut survey = Snapshot::default();
     match cluster.partitions(&topics) {
         Ok(partitions) if with_group => {
             survey.group = Some(Group { commits: cluster.committed(&partitions)?, partitions })
@@ -59,30 +58,30 @@ pub fn take<C: ConsumerContext>(
 
 impl Group {
     /// `None` while the request is still to be carried out somewhere.
-    pub fn outcome(&self, reading: &Reading, request: &Request) -> Option<RequestOutcome> {
+    pub fn outcome(&self, spec: &ConsumerSpec, request: &Request) -> Option<RequestOutcome> {
         if let Some(skip) = &request.skip {
             let commit = self.commits.get(&partition_of(skip))?;
             // A replay that is yet to be applied may bring the record back.
-            let is_final = reading.replays().all(|replay| commit.bookmark.has_applied(&replay.id));
+            let is_final = spec.replays().all(|replay| commit.metadata.has_applied(&replay.id));
             return skip_outcome(&request.id, skip, commit, is_final);
         }
         let from = request.replay.as_ref()?.from;
-        self.all(|commit| commit.bookmark.has_applied(&request.id))
+        self.all(|commit| commit.metadata.has_applied(&request.id))
             .then(|| replay_outcome(&request.id, from, &self.commits))
     }
 
-    pub fn has_reached(&self, reading: &Reading, ends: &Offsets) -> bool {
-        match &reading.goal {
-            Goal::Forever => false,
-            Goal::UntilEnd => {
+    pub fn has_reached(&self, spec: &ConsumerSpec, ends: &Offsets) -> bool {
+        match &spec.mode {
+            RunMode::Forever => false,
+            RunMode::UntilEnd => {
                 // Until a replay is applied, the commits say nothing of how far it has come.
-                reading.replays().all(|replay| self.outcome(reading, replay).is_some())
+                spec.replays().all(|replay| self.outcome(spec, replay).is_some())
                     && ends.iter().all(|(partition, &end)| {
                         self.commits.get(partition).is_some_and(|it| it.offset >= end)
                     })
             }
-            Goal::Redrive(id) => {
-                self.all(|it| it.bookmark.has_applied(id) && Some(it.offset) >= it.bookmark.end)
+            RunMode::Redrive(id) => {
+                self.all(|it| it.metadata.has_applied(id) && Some(it.offset) >= it.metadata.end)
             }
         }
     }
@@ -106,16 +105,16 @@ mod tests {
             Request { id: "replay".into(), replay, ..Request::default() },
             Request { id: "skip".into(), skip, ..Request::default() },
         ];
-        let reading = Reading::with(Goal::Forever, requests);
+        let spec = ConsumerSpec::with(RunMode::Forever, requests);
         let is_over = |offset, applied| {
             let mut commit = Commit { offset, ..Commit::default() };
-            commit.bookmark.mark_applied(applied);
+            commit.metadata.mark_applied(applied);
             let partition = ("t".to_owned(), 0);
             let group = Group {
                 partitions: vec![partition.clone()],
                 commits: [(partition, commit)].into(),
             };
-            group.outcome(&reading, &reading.requests[1]).is_some()
+            group.outcome(&spec, &spec.requests[1]).is_some()
         };
         assert_eq!(
             [is_over(5, "another"), is_over(2, "replay"), is_over(3, "replay")],

@@ -16,7 +16,7 @@ const LEAST_FATES: usize = 12;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Bookmark {
+pub struct CommitMetadata {
     /// Digests of the ids of requests applied to the partition, the oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     applied: Vec<String>,
@@ -28,7 +28,8 @@ pub struct Bookmark {
     pub end: Option<i64>,
     /// By sink.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub notes: BTreeMap<String, String>,
+    #[serde(rename = "notes")]
+    pub checkpoints: BTreeMap<String, String>,
     /// The topic that the offset counts in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<LogId>,
@@ -101,7 +102,7 @@ struct Versioned<Rest> {
     rest: Rest,
 }
 
-impl Bookmark {
+impl CommitMetadata {
     /// Metadata that another program wrote is no bookmark, and no error.
     pub fn parse(metadata: &str) -> Result<Self, Failure> {
         // Confluent's Python client adds a NUL to the metadata that it copies.
@@ -207,21 +208,21 @@ mod tests {
     #[test]
     fn version_1_reads_and_writes_the_same() {
         let stored = r#"{"penstock":1,"applied":["ba7816bf8f01"],"replay":"abc","end":7,"notes":{"lake":"n"},"log":["c","t"]}"#;
-        let bookmark = Bookmark::parse(stored).unwrap();
-        assert!(bookmark.has_applied("abc") && !bookmark.has_applied("abd"));
+        let metadata = CommitMetadata::parse(stored).unwrap();
+        assert!(metadata.has_applied("abc") && !metadata.has_applied("abd"));
         assert_eq!(
-            (bookmark.replay.as_deref(), bookmark.end, &*bookmark.notes["lake"]),
+            (metadata.replay.as_deref(), metadata.end, &*metadata.checkpoints["lake"]),
             (Some("abc"), Some(7), "n")
         );
-        assert_eq!(bookmark.to_metadata(), stored);
+        assert_eq!(metadata.to_metadata(), stored);
     }
 
     #[test]
     fn foreign_metadata_is_ignored_and_a_newer_version_is_refused() {
         for foreign in ["", "AQAAAYx", r#"{"other":1}"#] {
-            assert_eq!(Bookmark::parse(foreign), Ok(Bookmark::default()));
+            assert_eq!(CommitMetadata::parse(foreign), Ok(CommitMetadata::default()));
         }
-        assert_eq!(Bookmark::parse(r#"{"penstock":2}"#).unwrap_err().reason, "NewerState");
+        assert_eq!(CommitMetadata::parse(r#"{"penstock":2}"#).unwrap_err().reason, "NewerState");
     }
 
     #[test]
@@ -232,25 +233,26 @@ mod tests {
 
     #[test]
     fn only_the_newest_requests_are_remembered() {
-        let mut bookmark = Bookmark::default();
-        (0..1000).for_each(|request| bookmark.mark_applied(&request.to_string()));
-        assert!(bookmark.has_applied("920") && !bookmark.has_applied("919"));
-        assert!(bookmark.to_metadata().len() < 1300);
+        let mut metadata = CommitMetadata::default();
+        (0..1000).for_each(|request| metadata.mark_applied(&request.to_string()));
+        assert!(metadata.has_applied("920") && !metadata.has_applied("919"));
+        assert!(metadata.to_metadata().len() < 1300);
     }
 
     #[test]
     fn skips_push_out_no_replay_and_leave_the_notes_their_room() {
         for replays in [1, 40, 80] {
-            let mut bookmark = Bookmark { log: Some(LogId::new("c", 1)), ..Bookmark::default() };
-            bookmark.set_fate("waiting", Fate::Skipping);
-            (0..256).for_each(|skip| bookmark.set_fate(&format!("skip-{skip}"), Fate::Skipped));
-            (0..replays).for_each(|replay| bookmark.mark_applied(&replay.to_string()));
-            bookmark.replay = Some("r".repeat(63));
-            bookmark.mark_moved("0", i64::MIN, false);
-            bookmark.mark_started(&Topics::new(&[]).unwrap());
-            assert!(bookmark.has_applied("0") && bookmark.fate("waiting") == Some(Fate::Skipping));
-            assert!(bookmark.to_metadata().len() < 1800);
-            assert_eq!(Bookmark::parse(&bookmark.to_metadata()), Ok(bookmark));
+            let mut metadata =
+                CommitMetadata { log: Some(LogId::new("c", 1)), ..CommitMetadata::default() };
+            metadata.set_fate("waiting", Fate::Skipping);
+            (0..256).for_each(|skip| metadata.set_fate(&format!("skip-{skip}"), Fate::Skipped));
+            (0..replays).for_each(|replay| metadata.mark_applied(&replay.to_string()));
+            metadata.replay = Some("r".repeat(63));
+            metadata.mark_moved("0", i64::MIN, false);
+            metadata.mark_started(&Topics::new(&[]).unwrap());
+            assert!(metadata.has_applied("0") && metadata.fate("waiting") == Some(Fate::Skipping));
+            assert!(metadata.to_metadata().len() < 1800);
+            assert_eq!(CommitMetadata::parse(&metadata.to_metadata()), Ok(metadata));
         }
     }
 }

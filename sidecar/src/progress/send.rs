@@ -7,8 +7,8 @@ use std::{
 };
 
 use super::{
-    Action, Letter, Partition, Progress, Ticket,
-    outlet::{Flight, Member, Ready},
+    Action, DeadLetter, Partition, Progress, RequestId,
+    sink_queue::{InFlightBatch, Ready, RecordRef},
 };
 use crate::{assignment::AssignmentId, record::Record};
 
@@ -26,10 +26,10 @@ impl Progress {
                 let outlet = &mut self.outlets[index];
                 let flight =
                     if let Some(due) = outlet.retrying.iter().position(|flight| flight.at <= now) {
-                        Flight { at: now, ..outlet.retrying.remove(due) }
+                        InFlightBatch { at: now, ..outlet.retrying.remove(due) }
                     } else if let Some(members) = self.next_batch(index, now, short_of_memory) {
                         took_any = true;
-                        Flight { members, at: now, failing: None }
+                        InFlightBatch { members, at: now, failing: None }
                     } else {
                         break;
                     };
@@ -47,7 +47,7 @@ impl Progress {
         index: usize,
         now: Instant,
         short_of_memory: bool,
-    ) -> Option<Vec<Member>> {
+    ) -> Option<Vec<RecordRef>> {
         let outlet = &self.outlets[index];
         if !outlet.has_free_place() || outlet.ready.is_empty() {
             return None;
@@ -90,7 +90,7 @@ impl Progress {
         index: usize,
         destination: &Option<Arc<str>>,
         queue: &mut VecDeque<Ready>,
-    ) -> Vec<Member> {
+    ) -> Vec<RecordRef> {
         let outlet = &self.outlets[index];
         let for_letters = self.is_for_letters(index);
         let size = |record: &Record| {
@@ -134,26 +134,26 @@ impl Progress {
                 if !(belongs && fits(batch.len(), max_records, record)) {
                     break;
                 }
-                batch.push(Member { seq, ..member });
+                batch.push(RecordRef { seq, ..member });
             }
         }
         batch.sort();
         batch
     }
 
-    fn start(&mut self, index: usize, flight: Flight) -> Action {
+    fn start(&mut self, index: usize, flight: InFlightBatch) -> Action {
         let for_letters = self.is_for_letters(index);
         let outlet = &mut self.outlets[index];
         outlet.started(flight.at);
         outlet.tickets += 1;
-        let ticket = Ticket { outlet: index, number: outlet.tickets };
+        let ticket = RequestId { outlet: index, number: outlet.tickets };
         mark_sent(&mut self.partitions, &flight.members);
         let slots = flight
             .members
             .iter()
             .map(|member| self.partitions[&member.assignment].window.slot(member.seq));
         let action = if for_letters {
-            let letters = slots.map(|slot| Letter {
+            let letters = slots.map(|slot| DeadLetter {
                 record: slot.record.clone(),
                 cause: slot.cause.as_deref().expect("a dead letter has a cause").clone(),
             });
@@ -174,7 +174,7 @@ impl Progress {
     }
 }
 
-fn mark_sent(partitions: &mut BTreeMap<AssignmentId, Partition>, members: &[Member]) {
+fn mark_sent(partitions: &mut BTreeMap<AssignmentId, Partition>, members: &[RecordRef]) {
     for run in members.chunk_by(|a, b| a.assignment == b.assignment) {
         let last = run[run.len() - 1];
         let partition =

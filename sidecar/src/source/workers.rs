@@ -13,34 +13,34 @@ use penstock_net::Failure;
 use rdkafka::consumer::Consumer;
 
 use super::{
-    Job,
+    PipeContext,
     cluster::{Cluster, Commits},
     consumer::{Callbacks, GroupConsumer},
-    plan::{self, Reading},
-    survey,
+    plan::{self, ConsumerSpec},
+    snapshot,
 };
-use crate::inbox::{Event, Mailer};
+use crate::events::{Event, EventSender};
 
 const PLAN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// The threads end once this is dropped.
-pub struct Errands {
+pub struct Workers {
     commits: Sender<Commits>,
     /// Whether to look at the whole group's commits too.
     surveys: Sender<bool>,
 }
 
-pub struct Orders {
+pub struct WorkQueues {
     commits: Receiver<Commits>,
     surveys: Receiver<bool>,
 }
 
-impl Errands {
-    pub fn new() -> (Self, Orders) {
+impl Workers {
+    pub fn new() -> (Self, WorkQueues) {
         let (commits, surveys) = (mpsc::channel(), mpsc::channel());
         (
             Self { commits: commits.0, surveys: surveys.0 },
-            Orders { commits: commits.1, surveys: surveys.1 },
+            WorkQueues { commits: commits.1, surveys: surveys.1 },
         )
     }
 
@@ -53,17 +53,17 @@ impl Errands {
     }
 }
 
-impl Orders {
+impl WorkQueues {
     pub fn start(
         self,
         consumer: &Arc<GroupConsumer>,
-        job: &Job,
-        reading: &Reading,
-        mailer: &Mailer,
+        context: &PipeContext,
+        spec: &ConsumerSpec,
+        event_sender: &EventSender,
     ) {
-        // Weak, since the consumer owns the session, and that owns `Errands`.
-        let (committer, answers) = (Arc::downgrade(consumer), mailer.clone());
-        let (history, topics) = (reading.history.clone(), reading.topics.clone());
+        // Weak, since the consumer owns the session, and that owns `Workers`.
+        let (committer, answers) = (Arc::downgrade(consumer), event_sender.clone());
+        let (history, topics) = (spec.history.clone(), spec.topics.clone());
         thread::spawn(move || {
             for (commits, consumer) in
                 self.commits.iter().map_while(|commits| Some((commits, committer.upgrade()?)))
@@ -73,9 +73,11 @@ impl Orders {
                 answers.send(Event::Committed(result));
             }
         });
-        let (surveyor, job, reading, mailer) =
-            (Arc::downgrade(consumer), job.clone(), reading.clone(), mailer.clone());
-        thread::spawn(move || plan_and_survey(&surveyor, &job, &reading, &self.surveys, &mailer));
+        let (surveyor, context, spec, event_sender) =
+            (Arc::downgrade(consumer), context.clone(), spec.clone(), event_sender.clone());
+        thread::spawn(move || {
+            plan_and_survey(&surveyor, &context, &spec, &self.surveys, &event_sender)
+        });
     }
 }
 
@@ -89,17 +91,17 @@ fn explained<T>(
 
 fn plan_and_survey(
     consumer: &Weak<GroupConsumer>,
-    job: &Job,
-    reading: &Reading,
+    context: &PipeContext,
+    spec: &ConsumerSpec,
     orders: &Receiver<bool>,
-    mailer: &Mailer,
+    event_sender: &EventSender,
 ) -> Option<()> {
-    let reading = loop {
-        let plan = explained(&*consumer.upgrade()?, |cluster| plan::make(cluster, job, reading));
+    let spec = loop {
+        let plan = explained(&*consumer.upgrade()?, |cluster| plan::make(cluster, context, spec));
         let requests = plan.as_ref().ok().map(|plan| plan.requests.clone());
-        mailer.send(Event::Planned(plan.map(Box::new)));
+        event_sender.send(Event::Planned(plan.map(Box::new)));
         if let Some(requests) = requests {
-            break Reading { requests, ..reading.clone() };
+            break ConsumerSpec { requests, ..spec.clone() };
         }
         (orders.recv_timeout(PLAN_AGAIN_AFTER) != Err(RecvTimeoutError::Disconnected))
             .then_some(())?;
@@ -107,8 +109,8 @@ fn plan_and_survey(
     loop {
         let with_group = orders.recv().ok()?;
         let consumer = consumer.upgrade()?;
-        let survey = explained(&consumer, |cluster| survey::take(cluster, &reading, with_group));
-        consumer.context().connection.review_denial(&consumer, reading.topics.names());
-        mailer.send(Event::Surveyed(survey.map(Box::new)));
+        let survey = explained(&consumer, |cluster| snapshot::take(cluster, &spec, with_group));
+        consumer.context().connection.review_denial(&consumer, spec.topics.names());
+        event_sender.send(Event::Surveyed(survey.map(Box::new)));
     }
 }
