@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use penstock_crds::{Destination, PipeSpec, Sink};
+use penstock_crds::{PipeSpec, Sink, Target};
 use penstock_rules::{BadRecord, Evaluator, Input, Placement, Verdict};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -72,19 +72,20 @@ impl<'a> Placed<'a> {
     fn new(sink: &'a Sink, Placement { mut target, key, headers }: Placement) -> Self {
         let key = key.and_then(|json| serde_json::from_slice(&json).ok());
         let mut placed = Self { key, ..Self::default() };
-        match sink.destination() {
-            Some(Destination::Http(http)) => {
-                placed.path = http.path_expression.is_some().then_some(target);
-                let computed = http.headers.iter().filter(|header| header.expression.is_some());
-                placed.headers = computed.map(|header| &*header.name).zip(headers).collect();
-            }
-            Some(Destination::Elasticsearch(_)) => placed.index = target.pop(),
-            Some(Destination::Kafka(_)) => placed.topic = target.pop(),
-            Some(Destination::Parquet(parquet)) => {
-                let names = parquet.partition_by.iter().map(|field| &*field.name);
-                placed.partition_by = names.zip(headers).collect();
-            }
-            Some(Destination::Sqs(_)) | None => {}
+        let description = sink.describe();
+        match description.target {
+            Some((Target::Path, _)) => placed.path = Some(target),
+            Some((Target::Index, _)) => placed.index = target.pop(),
+            Some((Target::Topic, _)) => placed.topic = target.pop(),
+            None => {}
+        }
+        for (named, value) in description.named.into_iter().zip(headers) {
+            let list = if named.list == "headers" {
+                &mut placed.headers
+            } else {
+                &mut placed.partition_by
+            };
+            list.extend([(named.name, value)]);
         }
         placed
     }

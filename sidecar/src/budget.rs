@@ -1,35 +1,32 @@
 //! How the one memory budget is divided.
 
-use penstock_crds::{PipeSpec, Sink};
+use penstock_crds::{Buffers, PipeSpec, Sink};
 
-/// Parquet's open files take two thirds, where there are any. The rest is in eighths: one for librdkafka's queue, one
-/// for the intakes, up to four for the windows, and two for the producers.
+/// Sinks' open files take two thirds, where there are any. The rest is in eighths: one for librdkafka's queue, one for
+/// the fetch buffers, up to four for the windows, and two for the producers.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     records: usize,
-    each_lake: usize,
+    open_files: usize,
     producers: usize,
 }
 
 impl Budget {
     pub fn of(spec: &PipeSpec) -> Self {
         let total = spec.memory_budget();
-        let lakes = spec.sinks.iter().filter(|sink| sink.parquet.is_some()).count();
-        let each_lake = (total / 3 * 2).checked_div(lakes).unwrap_or(0);
-        let kafka_sinks = spec.sinks.iter().filter(|sink| sink.kafka.is_some()).count();
-        Self { records: total - each_lake * lakes, each_lake, producers: kafka_sinks + 1 }
+        let count =
+            |buffers| spec.sinks.iter().filter(|sink| sink.describe().buffers == buffers).count();
+        let open_files = (total / 3 * 2).checked_div(count(Buffers::OpenFiles)).unwrap_or(0);
+        let records = total - open_files * count(Buffers::OpenFiles);
+        // One more producer writes the dead letters.
+        Self { records, open_files, producers: count(Buffers::ProducerQueue) + 1 }
     }
 
     pub fn prefetch(self) -> usize {
         self.records / 8
     }
 
-    /// As fetched, so a sixty-fourth leaves room for what compression hides.
-    pub fn one_fetch(self) -> usize {
-        self.records / 64
-    }
-
-    pub fn intake(self) -> usize {
+    pub fn fetch_buffers(self) -> usize {
         self.records / 8
     }
 
@@ -43,6 +40,10 @@ impl Budget {
     }
 
     pub fn sink(self, sink: &Sink) -> usize {
-        if sink.parquet.is_some() { self.each_lake } else { self.producer() }
+        match sink.describe().buffers {
+            Buffers::None => 0,
+            Buffers::ProducerQueue => self.producer(),
+            Buffers::OpenFiles => self.open_files,
+        }
     }
 }

@@ -1,30 +1,25 @@
-//! Runs one Pipe. A record moves one way: fetch, decode, rules, batch, send, settle, commit.
+//! Runs one Pipe. A record moves one way: fetch, decode, rules, queue, send, settle, commit.
 //!
-//! - `source` owns the consumer, and is the only part that commits.
-//! - `progress` decides what is sent, retried, dead-lettered and settled, without any I/O.
-//! - `prepare` takes one record through `decode` and the rules.
-//! - Each `sink` encodes a batch, sends it once and classifies the answer.
+//! Start at `engine`, the main loop. `docs/architecture.md` has the picture, and what each module is for.
 
-mod assignment;
-mod aws;
-mod bounded;
 mod budget;
+mod context;
 mod dead_letter;
 pub mod decode;
-mod events;
-pub mod kafka;
+mod engine;
 mod metrics;
+mod offsets;
 pub mod peek;
 mod prepare;
 mod progress;
-pub mod record;
+mod record;
 mod redrive;
 mod run;
+mod runner;
 mod sink;
-mod source;
 mod status;
 mod stop;
 
-pub use redrive::Tally;
+pub use record::Position;
 pub use run::{Error, Mode, Options, Summary, run};
 pub use stop::Stop;

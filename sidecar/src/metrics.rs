@@ -2,10 +2,14 @@
 
 use std::{
     collections::BTreeMap,
-    sync::atomic::{AtomicI64, Ordering::Relaxed},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicI64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
+use indexmap::IndexMap;
 use penstock_crds::{
     PipeSpec,
     report::{QualityCount, Report},
@@ -17,43 +21,65 @@ use prometheus::{
     IntGaugeVec, Opts, Registry, TextEncoder, core::Collector,
 };
 
-/// What became of a record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
-    Delivered,
-    DeadLetter,
-    /// By `filter`, every sink's `when`, or `tombstones`.
-    Filtered,
-    /// By a quality rule.
-    Dropped,
-    /// By a request, or by a redrive that it is not for.
-    Skipped,
-}
+use crate::record::{Batch, Labels, Outcome};
 
+/// Schemas past this many share one series, so that a producer cannot fill Prometheus.
+pub const MAX_SCHEMA_SERIES: usize = 500;
+
+/// In the order of `Outcome`.
 const OUTCOMES: [&str; 5] = ["delivered", "dead_letter", "filtered", "dropped", "skipped"];
 
 /// The first stands for a record that was not decoded.
 const FORMATS: [&str; 7] = ["unknown", "avro", "protobuf", "json", "text", "binary", "tombstone"];
 
-/// A place in `FORMATS`.
-#[derive(Clone, Copy, Default)]
-pub struct Format(usize);
+/// For `Labels::format`.
+pub fn format_label(name: &str) -> u8 {
+    FORMATS.iter().position(|&format| format == name).unwrap_or(0) as u8
+}
 
-impl Format {
-    pub fn named(name: &str) -> Self {
-        Self(FORMATS.iter().position(|&format| format == name).unwrap_or(0))
+/// Counts outcomes in runs of records that are alike, so that the shared counters are touched about once a batch.
+/// What is left is counted when it is dropped.
+pub struct Tally<'a> {
+    metrics: &'a Metrics,
+    run: (Labels, Outcome),
+    records: u64,
+    newest_timestamp: Option<i64>,
+}
+
+impl Tally<'_> {
+    #[inline]
+    pub fn add(&mut self, batch: &Batch, row: usize, outcome: Outcome) {
+        let run = (batch.labels(row), outcome);
+        if run != self.run {
+            self.flush();
+            self.run = run;
+        }
+        self.records += 1;
+        self.newest_timestamp = self.newest_timestamp.max(batch.raw().timestamp(row));
+    }
+
+    fn flush(&mut self) {
+        let (metrics, (labels, outcome), records) =
+            (self.metrics, self.run, std::mem::take(&mut self.records));
+        if records == 0 {
+            return;
+        }
+        metrics.records[labels.format as usize][outcome as usize].inc_by(records);
+        if let Some(schema) = labels.schema {
+            metrics.schema_series()[schema as usize].inc_by(records);
+        }
+        metrics.newest_timestamp.fetch_max(self.newest_timestamp.unwrap_or(i64::MIN), Relaxed);
+        for (rule, (_, passed, failed)) in metrics.quality.iter().enumerate() {
+            passed.inc_by(records * (labels.passed >> rule & 1));
+            failed.inc_by(records * (labels.failed >> rule & 1));
+        }
     }
 }
 
-/// What was learned of a record. It is counted once, when the record's outcome is known.
-#[derive(Clone, Default)]
-pub struct Facts {
-    pub format: Format,
-    pub schema: Option<IntCounter>,
-    pub timestamp: Option<i64>,
-    /// One bit for each quality rule.
-    pub passed: u64,
-    pub failed: u64,
+impl Drop for Tally<'_> {
+    fn drop(&mut self) {
+        self.flush();
+    }
 }
 
 pub struct Metrics {
@@ -71,7 +97,9 @@ pub struct Metrics {
     lag: IntGaugeVec,
     stuck: IntGaugeVec,
     buffered: IntGauge,
-    pub schemas: IntCounterVec,
+    schemas: IntCounterVec,
+    /// By id, subject and version. `Labels::schema` is an index into it.
+    schema_series: Mutex<IndexMap<[String; 3], IntCounter>>,
     pub version_conflicts: IntCounterVec,
     pub letters_left_out: IntCounterVec,
     pub missed_offsets: IntCounter,
@@ -161,6 +189,7 @@ impl Metrics {
                 "Records, by their writer's schema.",
                 &["id", "subject", "version"],
             ),
+            schema_series: Mutex::default(),
             version_conflicts: counters(
                 "version_conflicts_total",
                 "Updates older than what the index holds.",
@@ -173,7 +202,7 @@ impl Metrics {
             ),
             missed_offsets: counter(
                 "missed_offsets_total",
-                "Offsets that retention removed before they were read.",
+                "Offsets that were never read: retention removed them, or their unreadable batch was skipped.",
             ),
             log_resets: counter(
                 "log_resets_total",
@@ -187,18 +216,27 @@ impl Metrics {
         }
     }
 
-    pub fn resolved(&self, facts: &Facts, outcome: Outcome) {
-        self.records[facts.format.0][outcome as usize].inc();
-        facts.schema.iter().for_each(IntCounter::inc);
-        if let Some(timestamp) =
-            facts.timestamp.filter(|&it| it > self.newest_timestamp.load(Relaxed))
-        {
-            self.newest_timestamp.store(timestamp, Relaxed);
+    pub fn tally(&self) -> Tally<'_> {
+        Tally {
+            metrics: self,
+            run: (Labels::default(), Outcome::Delivered),
+            records: 0,
+            newest_timestamp: None,
         }
-        for (rule, (_, passed, failed)) in self.quality.iter().enumerate() {
-            passed.inc_by(facts.passed >> rule & 1);
-            failed.inc_by(facts.failed >> rule & 1);
+    }
+
+    /// For `Labels::schema`, from the schema's id, subject and version.
+    pub fn schema_label(&self, mut labels: [String; 3]) -> u16 {
+        let mut series = self.schema_series();
+        if series.len() >= MAX_SCHEMA_SERIES && !series.contains_key(&labels) {
+            labels = ["other", "", ""].map(String::from);
         }
+        let counter = self.schemas.with_label_values(&labels);
+        series.insert_full(labels, counter).0 as u16
+    }
+
+    fn schema_series(&self) -> MutexGuard<'_, IndexMap<[String; 3], IntCounter>> {
+        self.schema_series.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn accepted(&self, sink: usize, took: Duration) {

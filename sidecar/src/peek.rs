@@ -1,27 +1,23 @@
 //! Reads topics from outside any group: nothing is joined and nothing is committed.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use penstock_crds::{KafkaConnection, StartAt};
+use penstock_kafka::{
+    Consumer, ConsumerSettings, Event, Offsets, RawBatch, TopicPartition, denies_group, timed_out,
+};
 use penstock_manifest::Secrets;
 use penstock_net::{Class, Failure};
-use rdkafka::{
-    Message, Offset,
-    consumer::{BaseConsumer, Consumer},
-    error::{KafkaError, RDKafkaErrorCode as Code},
-};
 use tokio::runtime::Handle;
 
-use crate::{
-    kafka::{self, Context, classify},
-    record::{Position, RawRecord},
-    source::{
-        cluster::{Cluster, Offsets, classified, list_of},
-        topics::Topics,
-    },
-};
+use crate::offsets::{Cluster, Topics};
 
 const POLL: Duration = Duration::from_millis(100);
+const POLL_BYTES: usize = 64 << 10;
+const PREFETCH_BYTES: usize = 16 << 20;
 /// Long enough for the other brokers of a list to be tried.
 const FAILURE_TIMEOUT: Duration = Duration::from_secs(3);
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(30);
@@ -43,21 +39,21 @@ pub enum Start {
 }
 
 pub enum Next {
-    Record(Position<String>, RawRecord),
+    Records(TopicPartition, RawBatch),
     /// Nothing came for a moment.
     Idle,
     End,
 }
 
 pub struct Reader {
-    consumer: BaseConsumer<Context>,
+    consumer: Consumer,
+    events: VecDeque<Event>,
     follow: bool,
     /// Where to start the partitions that are not yet assigned.
     starts: Offsets,
     ends: Offsets,
-    /// The assigned partitions that have not reached their end. They are all of one topic, because the news that a
-    /// partition has ended does not name its topic.
-    open: Vec<i32>,
+    /// The assigned partitions that have not reached their end. Unless it follows, it reads one topic after another.
+    open: Vec<TopicPartition>,
     heard_at: Instant,
 }
 
@@ -69,24 +65,23 @@ impl Reader {
         runtime: Handle,
         selection: &Selection,
     ) -> Result<Self, Failure> {
-        let mut config = kafka::client_config(kafka, secrets)?;
-        config
-            // librdkafka wants a name even to be assigned partitions.
-            .set("group.id", "penstock.peek")
-            .set("enable.auto.commit", "false")
-            .set("enable.partition.eof", (!selection.follow).to_string())
-            .set("auto.offset.reset", "earliest")
-            .set("queued.max.messages.kbytes", "8192")
-            .set("fetch.queue.backoff.ms", "10")
-            .set("fetch.wait.max.ms", "100");
-        let consumer = classified(
-            config.create_with_context(Context::new(kafka, secrets, runtime)?.silent()),
-        )?;
-        connect(&consumer, selection.topics.first().filter(|topic| !topic.starts_with('^')))?;
-        let (starts, ends) = bounds(&Cluster(&consumer), selection)?;
+        let follow = selection.follow;
+        let mut consumer = Consumer::standalone(&ConsumerSettings {
+            connection: kafka,
+            secrets,
+            runtime,
+            group: "penstock.peek",
+            prefetch_bytes: PREFETCH_BYTES,
+            is_bounded: !follow,
+            reports_ends: !follow,
+            is_silent: true,
+        })?;
+        connect(&mut consumer, selection.topics.first().filter(|topic| !topic.starts_with('^')))?;
+        let (starts, ends) = bounds(&Cluster(consumer.client()), selection)?;
         Ok(Self {
             consumer,
-            follow: selection.follow,
+            events: VecDeque::new(),
+            follow,
             starts,
             ends,
             open: Vec::new(),
@@ -98,90 +93,84 @@ impl Reader {
         if self.open.is_empty() && !self.assign_more()? {
             return Ok(Next::End);
         }
-        let message = match self.consumer.poll(POLL) {
-            Some(Ok(message)) => message,
-            Some(Err(KafkaError::PartitionEOF(partition))) => {
-                self.open.retain(|&open| open != partition);
-                return Ok(Next::Idle);
-            }
-            other => return self.check(other.and_then(Result::err)).map(|()| Next::Idle),
-        };
-        self.heard_at = Instant::now();
-        let (partition, offset) =
-            ((message.topic().to_owned(), message.partition()), message.offset());
-        let end = self.ends.get(&partition).copied().filter(|_| !self.follow).unwrap_or(i64::MAX);
-        if offset + 1 >= end {
-            self.open.retain(|&open| open != partition.1);
+        if self.events.is_empty() {
+            let mut events = Vec::new();
+            self.consumer.poll(POLL_BYTES, POLL, &mut events);
+            self.events = events.into();
         }
-        let position = Position { topic: partition.0, partition: partition.1, offset };
-        Ok(if offset < end {
-            Next::Record(position, kafka::raw_record(&message))
-        } else {
-            Next::Idle
-        })
+        match self.events.pop_front() {
+            Some(Event::Records(partition, batch)) => Ok(self.up_to_end(partition, batch)),
+            Some(Event::End(partition)) => {
+                self.open.retain(|open| *open != partition);
+                Ok(Next::Idle)
+            }
+            // librdkafka would go on past the place.
+            Some(Event::FetchFailed((topic, partition), offset, failure)) => {
+                let message =
+                    format!("{topic} partition {partition} offset {offset}: {}", failure.message);
+                Err(Failure { message, ..failure })
+            }
+            Some(Event::Error(failure) | Event::Fatal(failure))
+                if failure.class != Class::Outage && !denies_group(&failure) =>
+            {
+                Err(failure)
+            }
+            _ if !self.follow && self.heard_at.elapsed() > SILENCE_TIMEOUT => {
+                Err(silence(&self.consumer))
+            }
+            _ => Ok(Next::Idle),
+        }
+    }
+
+    fn up_to_end(&mut self, partition: TopicPartition, mut batch: RawBatch) -> Next {
+        self.heard_at = Instant::now();
+        let end = self.ends.get(&partition).copied().filter(|_| !self.follow);
+        if let Some(end) = end.filter(|&end| batch.offset(batch.len() - 1) + 1 >= end) {
+            self.open.retain(|open| *open != partition);
+            batch = batch.iter_from(0).take_while(|record| record.offset < end).collect();
+        }
+        Next::Records(partition, batch)
     }
 
     fn assign_more(&mut self) -> Result<bool, Failure> {
         self.starts.retain(|partition, start| self.follow || *start < self.ends[partition]);
         let Some((topic, _)) = self.starts.keys().next().cloned() else { return Ok(false) };
-        let chosen: Offsets =
-            self.starts.extract_if(.., |(other, _), _| self.follow || *other == topic).collect();
-        self.open = chosen.keys().map(|(_, partition)| *partition).collect();
+        let chosen = self.starts.extract_if(.., |(other, _), _| self.follow || *other == topic);
+        let chosen: Vec<_> = chosen.map(|(partition, start)| (partition, Some(start))).collect();
+        self.open = chosen.iter().map(|(partition, _)| partition.clone()).collect();
         self.heard_at = Instant::now();
-        let list =
-            list_of(chosen.iter().map(|(partition, &start)| (partition, Offset::Offset(start))));
-        classified(self.consumer.assign(&list)).map(|()| true)
-    }
-
-    fn check(&self, error: Option<KafkaError>) -> Result<(), Failure> {
-        // The group is never used, so no right to it is needed.
-        let error = error
-            .filter(|error| error.rdkafka_error_code() != Some(Code::GroupAuthorizationFailed));
-        match error.as_ref().map(classify) {
-            Some(failure) if failure.class != Class::Outage => Err(failure),
-            _ if !self.follow && self.heard_at.elapsed() > SILENCE_TIMEOUT => {
-                Err(silence(&self.consumer))
-            }
-            _ => Ok(()),
-        }
+        self.consumer.assign(&chosen).map(|()| true)
     }
 }
 
 /// Waits for a first answer, and says why there is none sooner and better than a timeout would.
-fn connect(consumer: &BaseConsumer<Context>, topic: Option<&String>) -> Result<(), Failure> {
+fn connect(consumer: &mut Consumer, topic: Option<&String>) -> Result<(), Failure> {
     let (started, mut wait) = (Instant::now(), POLL * 5);
     loop {
-        // This also fetches an OAuth token.
-        while consumer.poll(POLL / 10).is_some() {}
-        let trouble = consumer.context().trouble();
-        let patience = match &trouble {
-            Some(trouble) if trouble.class == Class::Misconfiguration => Duration::ZERO,
+        // Failures of the connection become known only by polling.
+        consumer.poll(POLL_BYTES, POLL / 10, &mut Vec::new());
+        let timeout = match consumer.client().failure() {
+            Some(failure) if failure.class == Class::Misconfiguration => Duration::ZERO,
             Some(_) => FAILURE_TIMEOUT,
             None => SILENCE_TIMEOUT,
         };
-        if started.elapsed() >= patience {
+        if started.elapsed() >= timeout {
             return Err(silence(consumer));
         }
-        if consumer.fetch_metadata(topic.map(String::as_str), wait).is_ok() {
-            consumer.context().clear();
+        if consumer.client().topics(topic.map(String::as_str), wait).is_ok() {
+            consumer.client().clear_failure();
             return Ok(());
         }
         wait += POLL * 5;
     }
 }
 
-fn silence(consumer: &BaseConsumer<Context>) -> Failure {
-    consumer
-        .context()
-        .trouble()
-        .unwrap_or_else(|| classify(&KafkaError::Global(Code::OperationTimedOut)))
+fn silence(consumer: &Consumer) -> Failure {
+    consumer.client().failure().unwrap_or_else(timed_out)
 }
 
 /// Where each selected partition is to start, and where it ends now.
-fn bounds(
-    cluster: &Cluster<Context>,
-    selection: &Selection,
-) -> Result<(Offsets, Offsets), Failure> {
+fn bounds(cluster: &Cluster<'_>, selection: &Selection) -> Result<(Offsets, Offsets), Failure> {
     let mut partitions = cluster.partitions(&Topics::new(&selection.topics)?)?;
     let (count, topics) = (partitions.len(), selection.topics.join(", "));
     partitions.retain(|(_, number)| selection.partition.is_none_or(|wanted| wanted == *number));

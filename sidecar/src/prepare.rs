@@ -1,130 +1,259 @@
-//! Takes one record through decoding and the rules.
+//! Takes fetched records through decoding and the rules, into a batch.
 
-use std::sync::Arc;
+use std::{sync::Arc, task::Waker};
 
 use foldhash::HashMap;
+use penstock_kafka::{HeaderBuffer, RawRecord};
 use penstock_net::{Class, Failure};
 use penstock_rules::{BadRecord, DropCause, Evaluator, Verdict};
-use prometheus::{IntCounter, IntCounterVec};
 
 use crate::{
+    context::PipeContext,
     decode::{Decoder, WriterSchema},
-    events::EventSender,
-    metrics::{Facts, Format, Outcome},
-    progress::{Prepared, Stages},
-    record::Record,
-    sink::Sink,
-    source::PipeContext,
+    engine::Prepare,
+    metrics::{MAX_SCHEMA_SERIES, Metrics, format_label},
+    record::{
+        Assignment, AssignmentId, BatchBuilder, Cause, Content, Labels, Outcome, Position,
+        Prepared, Route, SinkSet,
+    },
+    redrive::SharedRedrive,
 };
 
-/// Schemas past this many share one series, so that a producer cannot fill Prometheus.
-const MAX_SCHEMA_SERIES: usize = 500;
+/// How many records behind a waiting one have their schemas fetched meanwhile.
+const LOOK_AHEAD_RECORDS: usize = 256;
 
-pub struct Preparation {
+pub struct Preparer {
+    stages: Stages,
+    redrive: SharedRedrive,
+    all_sinks: SinkSet,
+    /// Those of the dead letter at hand, without the ones that Penstock added.
+    restored_headers: HeaderBuffer,
+    /// Partitions that wait for a schema, and whose next records have been looked at.
+    looked_ahead: HashMap<AssignmentId, i64>,
+}
+
+/// Decoding and the rules, and the batch that they fill.
+struct Stages {
     decoder: Decoder,
     rules: Evaluator,
     reads_key: bool,
     reads_headers: bool,
     keeps_shape: bool,
-    sinks: Vec<Arc<dyn Sink>>,
-    schemas: SchemaCounters,
+    keeps_raw_value: bool,
+    schemas: SchemaLabels,
+    batch: BatchBuilder,
 }
 
-impl Preparation {
+/// A record as it was first written, and the sinks that it may go to: all of them, but in a redrive or for a `skip`.
+struct Input<'a> {
+    raw: RawRecord<'a>,
+    redriven_from: Option<Position<String>>,
+    sinks: SinkSet,
+}
+
+/// Why a record was not added to the batch.
+enum Stop {
+    Wait(Option<Box<Failure>>),
+    Bad(&'static str, Box<Failure>, Labels),
+}
+
+impl Preparer {
+    /// `waker` is woken when a schema that a record waits for has come.
     pub fn new(
         context: &PipeContext,
-        sinks: Vec<Arc<dyn Sink>>,
-        event_sender: EventSender,
+        sinks_read_key: bool,
+        redrive: SharedRedrive,
+        waker: Waker,
     ) -> Result<Self, Failure> {
-        let (pipe, wake) = (&context.pipe, Arc::new(move || event_sender.wake()));
-        Ok(Self {
+        let (pipe, wake) = (&context.pipe, Arc::new(move || waker.wake_by_ref()));
+        let (source, registry) = (&pipe.spec.source, pipe.registry.as_ref());
+        let stages = Stages {
             decoder: Decoder::new(
-                &pipe.spec.source,
-                pipe.registry.as_ref(),
+                source,
+                registry,
                 &context.secrets,
                 context.runtime.clone(),
                 wake,
             )?,
             rules: pipe.rules.evaluator(),
-            reads_key: pipe.rules.reads_key() || sinks.iter().any(|sink| sink.reads_key()),
+            reads_key: pipe.rules.reads_key() || sinks_read_key,
             reads_headers: pipe.rules.reads_headers(),
-            keeps_shape: pipe.spec.sinks.iter().any(|sink| sink.parquet.is_some()),
-            sinks,
-            schemas: SchemaCounters {
-                series: context.metrics.schemas.clone(),
+            keeps_shape: pipe.spec.sinks.iter().any(|sink| sink.describe().needs_shape),
+            keeps_raw_value: pipe.spec.dead_letter.is_some(),
+            schemas: SchemaLabels {
+                metrics: context.metrics.clone(),
                 known: HashMap::default(),
+                last: None,
             },
+            batch: BatchBuilder::default(),
+        };
+        let all_sinks = (1 << pipe.spec.sinks.len()) - 1;
+        Ok(Self {
+            stages,
+            redrive,
+            all_sinks,
+            restored_headers: HeaderBuffer::default(),
+            looked_ahead: HashMap::default(),
         })
     }
+
+    #[inline]
+    fn input<'a>(
+        &'a mut self,
+        assignment: &Assignment,
+        raw: RawRecord<'a>,
+    ) -> (&'a mut Stages, Input<'a>) {
+        let (raw, redriven_from, sinks) = match self.redrive.get() {
+            Some(redrive) => redrive.restore(assignment, raw, &mut self.restored_headers),
+            None => (raw, None, self.all_sinks),
+        };
+        (&mut self.stages, Input { raw, redriven_from, sinks })
+    }
+
+    fn look_ahead<'a>(
+        &mut self,
+        assignment: &Assignment,
+        records: impl Iterator<Item = RawRecord<'a>>,
+    ) {
+        for raw in records.take(LOOK_AHEAD_RECORDS) {
+            let (stages, input) = self.input(assignment, raw);
+            stages.decoder.prefetch(input.position(assignment).topic, &input.raw, stages.reads_key);
+        }
+    }
 }
 
-impl Stages for Preparation {
-    fn prepare(&mut self, record: &mut Record) -> (Facts, Prepared) {
-        let mut facts = Facts { timestamp: record.raw.timestamp, ..Facts::default() };
-        let position = record.position();
-        let decoded = match self.decoder.decode(position.topic, &record.raw, self.reads_key) {
-            Ok(Some(decoded)) => decoded,
-            Ok(None) => return (facts, Prepared::Wait(None)),
-            Err(failure) if failure.class == Class::BadRecord => {
-                return (facts, Prepared::Bad { stage: "decode", failure });
+impl Prepare for Preparer {
+    fn prepare<'a>(
+        &mut self,
+        assignment: &Arc<Assignment>,
+        mut records: impl Iterator<Item = RawRecord<'a>>,
+        max_bytes: usize,
+    ) -> Prepared {
+        while let Some(raw) = records.next() {
+            let (stages, mut input) = self.input(assignment, raw);
+            if assignment.skips.contains(&raw.offset) {
+                tracing::info!("skipping {}, as requested", input.position(assignment));
+                input.sinks = 0;
             }
-            Err(failure) => return (facts, Prepared::Wait(Some(failure))),
+            match stages.add(assignment, &mut input) {
+                Ok(()) if stages.batch.memory() < max_bytes => {}
+                Ok(()) => break,
+                // It comes again, as the first of the next batch.
+                Err(_) if !stages.batch.is_empty() => break,
+                Err(Stop::Bad(stage, failure, labels)) => {
+                    let content = Content {
+                        redriven_from: input.redriven_from,
+                        labels,
+                        ..Content::default()
+                    };
+                    stages.batch.push(input.raw, content, Route::DeadLetter);
+                    return Prepared::Bad(
+                        stages.batch.finish(assignment),
+                        Cause { missed: input.sinks, stage, failure: *failure },
+                    );
+                }
+                Err(Stop::Wait(failure)) => {
+                    if self.looked_ahead.insert(assignment.id, raw.offset) != Some(raw.offset) {
+                        self.look_ahead(assignment, records);
+                    }
+                    return Prepared::Wait(failure.map(|failure| *failure));
+                }
+            }
+        }
+        self.looked_ahead.remove(&assignment.id);
+        Prepared::Batch(self.stages.batch.finish(assignment))
+    }
+}
+
+impl Input<'_> {
+    #[inline]
+    fn position<'a>(&'a self, assignment: &'a Assignment) -> Position<&'a str> {
+        self.redriven_from
+            .as_ref()
+            .map_or_else(|| assignment.position(self.raw.offset), Position::borrowed)
+    }
+}
+
+impl Stages {
+    #[inline]
+    fn add(&mut self, assignment: &Assignment, input: &mut Input<'_>) -> Result<(), Stop> {
+        let (raw, position) = (input.raw, input.position(assignment));
+        // A record that goes nowhere is only counted.
+        let bare =
+            RawRecord { offset: raw.offset, timestamp: raw.timestamp, ..RawRecord::default() };
+        if input.sinks == 0 {
+            self.batch.push(bare, Content::default(), Route::Nowhere(Outcome::Skipped));
+            return Ok(());
+        }
+        let decoded = match self.decoder.decode(position.topic, &raw, self.reads_key) {
+            Ok(Some(decoded)) => decoded,
+            Ok(None) => return Err(Stop::Wait(None)),
+            Err(failure) if failure.class == Class::BadRecord => {
+                return Err(Stop::Bad("decode", failure.into(), Labels::default()));
+            }
+            Err(failure) => return Err(Stop::Wait(Some(failure.into()))),
         };
-        facts.format = Format::named(decoded.format);
-        facts.schema = decoded.schema.map(|schema| self.schemas.counter(schema));
-        let headers =
-            if self.reads_headers { record.raw.header_pairs().collect() } else { Vec::new() };
-        let outcome = self.rules.apply(&decoded.input(position, record.raw.timestamp, &headers));
-        (facts.passed, facts.failed) = (outcome.quality.passed, outcome.quality.failed);
-        let delivery = match outcome.verdict {
-            Verdict::Send(delivery) => delivery,
-            Verdict::Drop(DropCause::Quality) => return (facts, Prepared::Drop(Outcome::Dropped)),
-            Verdict::Drop(_) => return (facts, Prepared::Drop(Outcome::Filtered)),
+        let headers = if self.reads_headers { raw.headers.collect() } else { Vec::new() };
+        let outcome = self.rules.apply(&decoded.input(position, raw.timestamp, &headers));
+        let labels = Labels {
+            format: format_label(decoded.format),
+            schema: decoded.schema.map(|schema| self.schemas.label(schema)),
+            passed: outcome.quality.passed,
+            failed: outcome.quality.failed,
+        };
+
+        let outcome = match outcome.verdict {
+            Verdict::Send(delivery) if delivery.sinks & input.sinks != 0 => {
+                let (json, shape) = delivery
+                    .mapped
+                    .map_or((decoded.json, decoded.shape), |it| (Some(it.json), it.shape));
+                let content = Content {
+                    json,
+                    key_json: decoded.key,
+                    shape: shape.filter(|_| self.keeps_shape),
+                    placements: delivery.placements,
+                    redriven_from: input.redriven_from.take(),
+                    labels,
+                };
+                let raw = RawRecord { value: raw.value.filter(|_| self.keeps_raw_value), ..raw };
+                self.batch.push(raw, content, Route::Sinks(delivery.sinks & input.sinks));
+                return Ok(());
+            }
             Verdict::Bad(BadRecord { stage, message, detail }) => {
                 let failure = Failure { detail, ..Failure::bad_record("RuleFailed", message) };
-                return (facts, Prepared::Bad { stage: stage.as_str(), failure });
+                return Err(Stop::Bad(stage.as_str(), failure.into(), labels));
             }
+            Verdict::Drop(DropCause::Quality) => Outcome::Dropped,
+            Verdict::Send(_) | Verdict::Drop(_) => Outcome::Filtered,
         };
-        let (json, shape) = delivery
-            .mapped
-            .map_or((decoded.json, decoded.shape), |mapped| (Some(mapped.json), mapped.shape));
-        record.shape = shape.filter(|_| self.keeps_shape).cloned();
-        record.json = json.map(Vec::from);
-        record.key_json = decoded.key.map(Vec::from);
-        record.placements = delivery.placements;
-        (facts, Prepared::Send(delivery.sinks))
-    }
-
-    fn look_ahead(&mut self, record: &Record) {
-        self.decoder.prefetch(record.position().topic, &record.raw, self.reads_key);
-    }
-
-    fn size(&self, sink: usize, record: &Record) -> usize {
-        self.sinks[sink].size(record)
-    }
-
-    fn destination(&self, sink: usize, record: &Record) -> Option<Arc<str>> {
-        self.sinks[sink].destination(record)
+        self.batch.push(bare, Content { labels, ..Content::default() }, Route::Nowhere(outcome));
+        Ok(())
     }
 }
 
-struct SchemaCounters {
-    series: IntCounterVec,
-    known: HashMap<WriterSchema, IntCounter>,
+struct SchemaLabels {
+    metrics: Arc<Metrics>,
+    known: HashMap<WriterSchema, u16>,
+    /// The newest, which most records have.
+    last: Option<(WriterSchema, u16)>,
 }
 
-impl SchemaCounters {
-    fn counter(&mut self, schema: &WriterSchema) -> IntCounter {
-        if let Some(counter) = self.known.get(schema) {
-            return counter.clone();
+impl SchemaLabels {
+    #[inline]
+    fn label(&mut self, schema: &WriterSchema) -> u16 {
+        if let Some((_, label)) = self.last.as_ref().filter(|(last, _)| last == schema) {
+            return *label;
         }
-        if self.known.len() >= MAX_SCHEMA_SERIES {
-            return self.series.with_label_values(&["other", "", ""]);
+        if let Some(&label) = self.known.get(schema) {
+            return label;
         }
         let id = schema.id.map(|id| id.to_string()).or_else(|| schema.guid.clone());
         let labels =
             [id, schema.subject.clone(), schema.version.map(|version| version.to_string())];
-        let counter = self.series.with_label_values(&labels.map(Option::unwrap_or_default));
-        self.known.entry(schema.clone()).or_insert(counter).clone()
+        let label = self.metrics.schema_label(labels.map(Option::unwrap_or_default));
+        if self.known.len() < MAX_SCHEMA_SERIES {
+            self.known.insert(schema.clone(), label);
+        }
+        self.last.insert((schema.clone(), label)).1
     }
 }

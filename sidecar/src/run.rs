@@ -1,4 +1,4 @@
-//! Puts a sidecar together: a runtime for requests and status, and a thread for each consumer.
+//! Puts a sidecar together: a runtime for requests and status, and a thread for each engine.
 
 use std::{net::TcpListener, sync::Arc, thread, time::Duration};
 
@@ -11,10 +11,13 @@ use penstock_net::Failure;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    Stop,
+    context::PipeContext,
+    offsets::{ConsumerSpec, RunMode, SharedHistory},
+    progress::SharedThrottle,
     redrive::{RedriveState, Tally},
-    source::{self, PipeContext, RunMode, history::SharedHistory},
+    runner::Runner,
     status::Status,
+    stop::Stop,
 };
 
 pub struct Options {
@@ -55,7 +58,7 @@ pub enum Error {
 
 /// Blocks until the end or a stop. What may mend itself, such as an unreachable broker, is retried and is no error.
 pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Summary, Error> {
-    // One worker: the consumer's thread does the decoding, and a second worker would mostly add wake-ups.
+    // One worker: the engine's thread does the decoding, and a second worker would mostly add wake-ups.
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
         .thread_name("sinks")
@@ -77,71 +80,81 @@ pub fn run(pipe: ValidatedPipe, secrets: Secrets, options: Options) -> Result<Su
                 .into_future(),
         );
     }
-    let context = |mode, view, redrive| PipeContext {
-        // Dead letters are read as another group.
-        history: match mode {
-            RunMode::Redrive(_) => SharedHistory::default(),
-            _ => status.history.clone(),
-        },
-        inherited: inherited.clone(),
-        pipe: pipe.clone(),
-        secrets: secrets.clone(),
-        mode,
-        sink_stops_first: options.sink_stops_first,
-        stop: stop.clone(),
-        runtime: runtime.handle().clone(),
-        metrics: status.metrics.clone(),
-        view,
-        redrive,
+    let metrics = status.metrics.clone();
+    let context =
+        PipeContext { pipe: pipe.clone(), secrets, runtime: runtime.handle().clone(), metrics };
+    let throttles: Vec<_> = pipe.spec.sinks.iter().map(|_| SharedThrottle::default()).collect();
+    let runner = |mode, view, unverifiable| {
+        let spec = ConsumerSpec {
+            // Dead letters are read as another group.
+            history: if let RunMode::Redrive(_) = mode {
+                SharedHistory::default()
+            } else {
+                status.history.clone()
+            },
+            outcomes: status.outcomes.clone(),
+            inherited: inherited.clone(),
+            sink_stops_first: options.sink_stops_first,
+            ..ConsumerSpec::of(&pipe, mode)?
+        };
+        let (context, stop, throttles) = (context.clone(), stop.clone(), throttles.clone());
+        Ok::<_, Failure>(Runner {
+            context,
+            spec: spec.into(),
+            stop,
+            view,
+            throttles,
+            redrive: RedriveState::new(unverifiable),
+        })
     };
-    let (mode, requests) = match options.mode {
-        Mode::Forever => (RunMode::Forever, &pipe.spec.requests[..]),
-        Mode::UntilEnd => (RunMode::UntilEnd, &pipe.spec.requests[..]),
-        Mode::Redrive(_) => {
-            (RunMode::Redrive(format!("command-{}", jiff::Timestamp::now())), &[][..])
+    let (mode, requests, unverifiable) = match options.mode {
+        Mode::Forever => (RunMode::Forever, &pipe.spec.requests[..], None),
+        Mode::UntilEnd => (RunMode::UntilEnd, &pipe.spec.requests[..], None),
+        Mode::Redrive(choice) => {
+            (RunMode::Redrive(format!("command-{}", jiff::Timestamp::now())), &[][..], choice)
         }
     };
-    let own =
-        RedriveState::new(if let Mode::Redrive(choice) = options.mode { choice } else { None });
-    let redrives: Vec<_> = requests
-        .iter()
-        .filter_map(|request| {
-            let state = RedriveState::new(request.redrive.as_ref()?.unverifiable);
-            Some(context(RunMode::Redrive(request.id.clone()), status.redrive.clone(), state))
-        })
-        .collect();
+    let source = runner(mode, status.source.clone(), unverifiable)?;
+    let redrives = requests.iter().filter_map(|request| {
+        Some(runner(
+            RunMode::Redrive(request.id.clone()),
+            status.redrive.clone(),
+            request.redrive.as_ref()?.unverifiable,
+        ))
+    });
+    let redrives = redrives.collect::<Result<Vec<_>, _>>()?;
     let reached_end = thread::scope(|threads| {
         let redrives = (!redrives.is_empty()).then(|| {
             threads.spawn(|| {
                 redrives
-                    .into_iter()
-                    .try_fold(true, |ended, context| Ok(ended && run_or_stop_all(context)?))
+                    .iter()
+                    .try_fold(true, |ended, runner| Ok(ended && run_or_stop_all(runner)?))
             })
         });
-        let source =
-            threads.spawn(|| run_or_stop_all(context(mode, status.source.clone(), own.clone())));
+        let source = threads.spawn(|| run_or_stop_all(&source));
         [Some(source), redrives].into_iter().flatten().try_fold(true, |ended, thread| {
             Ok::<_, Failure>(
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))? && ended,
             )
         })
     })?;
-    let summary = Summary { reached_end, report: status.report(), left_out: own.tally() };
+    let summary =
+        Summary { reached_end, report: status.report(), left_out: source.redrive.tally() };
     drop(within_runtime);
     runtime.shutdown_timeout(Duration::from_millis(500));
     Ok(summary)
 }
 
-/// One consumer's error or panic must end the process, not leave the other running alone.
-fn run_or_stop_all(context: PipeContext) -> Result<bool, Failure> {
+/// One engine's error or panic must end the process, not leave the other running alone.
+fn run_or_stop_all(runner: &Runner) -> Result<bool, Failure> {
     struct StopOnDrop(Option<Stop>);
     impl Drop for StopOnDrop {
         fn drop(&mut self) {
             self.0.iter().for_each(Stop::request);
         }
     }
-    let mut guard = StopOnDrop(Some(context.stop.clone()));
-    let reached_end = source::run(context)?;
+    let mut guard = StopOnDrop(Some(runner.stop.clone()));
+    let reached_end = runner.run()?;
     guard.0 = None;
     Ok(reached_end)
 }

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from delivery.trial import holding
+from delivery.trial import holding, ids_of
 from harness import FLEETING_MEMBER, eventually, throughout
 
 
@@ -148,3 +148,24 @@ def test_a_sink_that_is_down_past_the_poll_interval_leaves_the_sidecar_in_its_gr
 
     throughout(24, lambda: trial.kafka.members(trial.group) == members)
     trial.verify()
+
+
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_the_partition_that_stays_goes_on_while_the_other_is_drained(new_trial, protocol):
+    trial = new_trial(partitions=2)
+    first = [trial.produce(1, key="slow", partition=partition)[0] for partition in (0, 1)]
+    slow = trial.delay(holding(*first))
+    sidecar = trial.start(protocol=protocol)
+    slow.wait(2)
+
+    trial.start(trial.sink("other"), protocol=protocol)
+    sidecar.wait_for_log("draining 1 partition")
+    later = [trial.produce(5, key="quick", partition=partition) for partition in (0, 1)]
+
+    eventually(lambda: trial.ids() in map(ids_of, later))
+    assert "could not be drained" not in sidecar.log
+    slow.end()
+    sidecar.wait_for_log("drained 1 partition")
+    trial.wait_until_committed()
+    assert sorted(trial.ids() + trial.ids("other")) == ids_of(trial.produced)
+    assert sidecar.metric("penstock_log_resets_total") == 0

@@ -50,8 +50,8 @@ fn pipe() -> Value {
     definition.extend("spec.source.topics", json!({"minItems": 1}));
     definition.extend("spec.sinks", json!({"minItems": 1, "maxItems": MAX_SINKS}));
     definition.keyed_by("spec.sinks", "name");
-    definition.one_of("spec.sinks[]", &["http", "sqs", "elasticsearch", "kafka", "parquet"]);
-    definition.one_of("spec.map[]", &["set", "remove", "rename", "keep"]);
+    definition.one_of("spec.sinks[]", &crate::Sink::DESTINATIONS);
+    definition.one_of("spec.map[]", &["set", "remove", "rename", "keep", "replace"]);
     definition.keyed_by("spec.quality", "name");
     definition.one_of("spec.quality[]", &["expect", "jsonSchema"]);
     definition.keyed_by("spec.requests", "id");

@@ -73,8 +73,8 @@ pub const MAX_SINKS: usize = 16;
 
 impl PipeSpec {
     pub fn memory_budget(&self) -> usize {
-        let default =
-            if self.sinks.iter().any(|sink| sink.parquet.is_some()) { 96 << 20 } else { 32 << 20 };
+        let has_files = self.sinks.iter().any(|sink| sink.describe().buffers == Buffers::OpenFiles);
+        let default = if has_files { 96 << 20 } else { 32 << 20 };
         self.memory_budget.map_or(default, |size| size.0)
     }
 }

@@ -1,6 +1,6 @@
 //! What may be shown of an address. A catalog is published, and a URL can hold a credential in most of its parts.
 
-use penstock_crds::{Destination, Sink};
+use penstock_crds::{Address, Sink};
 use serde::Serialize;
 use url::{Position, Url};
 
@@ -48,16 +48,15 @@ pub(super) fn destination(sink: &Sink) -> (&'static str, String) {
     let host = |url: &Url| url[Position::BeforeHost..Position::AfterPort].to_owned();
     let queue =
         |url: &Url| url.path().trim_end_matches('/').rsplit('/').next().unwrap_or_default().into();
-    let named =
-        |name: &Option<String>| name.clone().unwrap_or_else(|| "chosen for each record".into());
-    match sink.destination() {
-        Some(Destination::Http(http)) => ("HTTP", part(&http.url, host)),
-        Some(Destination::Sqs(sqs)) => ("SQS", part(&sqs.queue_url, queue)),
-        Some(Destination::Elasticsearch(search)) => ("Elasticsearch", named(&search.index)),
-        Some(Destination::Kafka(kafka)) => ("Kafka", named(&kafka.topic)),
-        Some(Destination::Parquet(parquet)) => ("Parquet", part(&parquet.url, without_secrets)),
-        None => ("", String::new()),
-    }
+    let description = sink.describe();
+    let address = match description.address {
+        Address::Endpoint(url) => part(url, host),
+        Address::Queue(url) => part(url, queue),
+        Address::Storage(url) => part(url, without_secrets),
+        Address::Name(name) => name.into(),
+        Address::ChosenForEachRecord => "chosen for each record".into(),
+    };
+    (description.title, address)
 }
 
 #[cfg(test)]

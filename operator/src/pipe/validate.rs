@@ -6,7 +6,9 @@ use std::{
     sync::Arc,
 };
 
-use penstock_crds::{KafkaConnection, Pipe, PipeSpec, PodSettings, SecretKey};
+use penstock_crds::{
+    Address, Description, KafkaConnection, Pipe, PipeSpec, PodSettings, SecretKey,
+};
 use penstock_manifest::{
     Connections, DEFAULT_CONNECTION, Environment, Problems, secret_refs, validate_pipe,
 };
@@ -80,12 +82,8 @@ impl Plan {
             kafka: validated.kafka,
             mounted: secret_refs(&resolved).into_iter().map(|(_, key)| key).collect(),
             in_environment: from_secret.map(|reference| reference.secret_key_ref.clone()).collect(),
-            injected_only: spec
-                .sinks
-                .iter()
-                .filter_map(|sink| sink.http.as_ref())
-                .any(|http| is_loopback(&http.url)),
-            spec,
+            injected_only: spec.sinks.iter().any(|sink| matches!(sink.describe().address, Address::Endpoint(url) if is_loopback(url))),
+spec,
             pod,
             connections,
         })
@@ -101,8 +99,10 @@ fn check_pod(spec: &PipeSpec, pod: &PodSettings) -> Problems {
         );
     }
     for (index, sink) in spec.sinks.iter().enumerate() {
-        let url = sink.parquet.as_ref().and_then(|parquet| Url::parse(&parquet.url).ok());
-        let Some(url) = url.filter(|url| url.scheme() == "file") else { continue };
+        let Description { field, address: Address::Storage(url), .. } = sink.describe() else {
+            continue;
+        };
+        let Some(url) = Url::parse(url).ok().filter(|url| url.scheme() == "file") else { continue };
         let on_claim = |claim: &String| {
             Path::new(url.path()).starts_with(Path::new(CLAIMS_FOLDER).join(claim))
         };
@@ -110,7 +110,7 @@ fn check_pod(spec: &PipeSpec, pod: &PodSettings) -> Problems {
             let message = format!(
                 "files there would vanish with the pod; list a claim in `pod.volumeClaims`, and write under file://{CLAIMS_FOLDER}/<claim>"
             );
-            problems.add(format!("spec.sinks[{index}].parquet.url"), message);
+            problems.add(format!("spec.sinks[{index}].{field}.url"), message);
         }
     }
     problems

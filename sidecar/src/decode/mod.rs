@@ -11,6 +11,7 @@ pub use options::codec_options;
 use part::{Output, PartDecoder};
 use penstock_codec::Part;
 use penstock_crds::{RegistryConnection, Source};
+use penstock_kafka::RawRecord;
 use penstock_manifest::Secrets;
 use penstock_net::Failure;
 use penstock_registry::{Registry, Wake};
@@ -19,7 +20,7 @@ use penstock_schema::Shape;
 pub use plan::WriterSchema;
 use tokio::runtime::Handle;
 
-use crate::record::{Position, RawRecord};
+use crate::record::Position;
 
 const TOMBSTONE: &str = "tombstone";
 

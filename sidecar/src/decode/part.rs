@@ -5,6 +5,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use penstock_codec::{Codec, DecodeError, Decoded, Format, Frame, Part, SchemaId};
 use penstock_crds::Source;
+use penstock_kafka::RawRecord;
 use penstock_net::{Class, Failure};
 use penstock_registry::{Cache, Lookup, Patience, Registry, UNKNOWN_SCHEMA, Wake};
 use penstock_schema::Shape;
@@ -15,7 +16,6 @@ use super::{
     long_keys::LongKeys,
     plan::{Plan, Planner, WriterSchema},
 };
-use crate::record::RawRecord;
 
 /// One large record must not hold its memory for ever.
 const KEPT_BUFFER_BYTES: usize = 1 << 20;
@@ -122,8 +122,8 @@ impl PartDecoder {
 
     fn bytes<'a>(&self, record: &'a RawRecord) -> Option<&'a [u8]> {
         match self.part {
-            Part::Key => record.key.as_deref(),
-            Part::Value => record.value.as_deref(),
+            Part::Key => record.key,
+            Part::Value => record.value,
         }
     }
 

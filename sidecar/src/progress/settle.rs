@@ -2,116 +2,203 @@
 
 use std::time::Instant;
 
-use penstock_net::{Class, Failure};
+use penstock_net::{Class, Failure, Symptom};
 
 use super::{
-    Cause, DeadLetterSettings, Partition, Progress, RequestId, Stages, backoff,
-    key_queues::WHOLE_PARTITION,
+    DeadLetterSettings, Partition, Progress, RequestId,
+    key_queues::{Key, WHOLE_PARTITION},
     partition::Held,
-    sink_queue::{InFlightBatch, Ready, RecordRef, SinkQueue},
-    sinks_in,
-    stall::{RetryState, why_no_letter},
+    request::{Kind, RecordRef, Request, runs},
+    retry::{Next, RetryState},
+    sink_queue::{Queues, Target},
+    stall::why_no_dead_letter,
     window::Seq,
 };
 use crate::{
-    metrics::{Metrics, Outcome},
+    metrics::{Metrics, Tally},
+    record::{Cause, Outcome, sinks_in},
     sink::{Reply, Verdict},
 };
 
 const SINK_STAGE: &str = "sink";
 
-/// What to do about one record of a batch.
-enum Next<'a> {
+/// What to do about one record of a request.
+#[derive(Clone, Copy)]
+enum Decision<'a> {
     Accept,
-    /// The record is bad.
+    /// It becomes a dead letter, or is held.
     Refuse(&'a Failure),
-    /// It stays in its batch, which is tried again.
+    /// It stays in its request, which is tried again.
     Retry(&'a Failure),
-    /// It goes back to the queue, for a batch of at most this size.
-    Requeue(usize),
+    /// It goes back to the queue.
+    Requeue,
 }
 
 /// The parts of `Progress` that one reply changes, besides its partitions.
 struct Settlement<'a> {
     now: Instant,
-    index: usize,
-    outlets: &'a mut [SinkQueue],
-    stages: &'a dyn Stages,
+    target: Target,
+    queues: &'a mut Queues,
     metrics: &'a Metrics,
+    tally: Tally<'a>,
     random: &'a mut fastrand::Rng,
     dead_letters: Option<DeadLetterSettings>,
-    /// Records whose turn has come, each with its outlet and its largest batch.
-    requeue: Vec<(usize, RecordRef, usize)>,
+    /// Records whose turn has come, and whether each goes alone.
+    ready: Vec<(Target, RecordRef, bool)>,
     is_timed: bool,
 }
 
 impl Progress {
-    pub fn reply(&mut self, ticket: RequestId, reply: Reply, now: Instant) {
-        let stage = if self.is_for_letters(ticket.outlet) { "dead_letter" } else { SINK_STAGE };
-        let outlet = &mut self.outlets[ticket.outlet];
-        let Some(flight) = outlet.sending.remove(&ticket.number) else { return };
-        outlet.replied(now - flight.at);
-        let reply = one_verdict_each(reply, flight.members.len());
-        for failure in failures(&reply) {
-            self.metrics.failed(stage, failure.class);
-            outlet.hold_off_until(now + failure.retry_after.unwrap_or_default());
+    pub fn settle(&mut self, id: RequestId, reply: Reply, now: Instant) {
+        let queue = &mut self.queues[id.target];
+        let reply = one_verdict_each(reply, queue.records_of(id.number));
+        let Some(mut request) = queue.finish(id.number, reply.accepts_any(), now) else { return };
+        for failure in reply.failures() {
+            self.metrics
+                .failed(id.target.sink().map_or("dead_letter", |_| SINK_STAGE), failure.class);
+            failure
+                .retry_after
+                .into_iter()
+                .for_each(|wait| queue.throttle.hold_off_until(now + wait));
         }
-        let outage =
-            flight.failing.as_ref().filter(|failing| failing.failure.class == Class::Outage);
-        let waited = outage.map(|failing| now - failing.since);
-        let overdue = outlet.settings.dead_letter_after.is_some_and(|after| waited >= Some(after));
+        if request.is_probe() && reply.accepts_any() {
+            queue.retry_all_now(now);
+        }
+        let is_whole = matches!(reply, Reply::Failed(_));
+        let is_alone = !is_whole || request.records.len() == 1;
+        let is_overdue =
+            request.retry.as_ref().is_some_and(|it| it.is_overdue(queue.dead_letter_after, now));
+        let next = |queues: &Queues, request: &Request, failure: &Failure| {
+            queues[id.target].health.next(request, failure, is_alone, is_overdue)
+        };
         let mut settlement = Settlement {
             now,
-            index: ticket.outlet,
-            outlets: &mut self.outlets,
-            stages: self.stages.as_ref(),
+            target: id.target,
+            queues: &mut self.queues,
             metrics: &self.metrics,
+            tally: self.metrics.tally(),
             random: &mut self.random,
             dead_letters: self.dead_letters,
-            requeue: Vec::new(),
+            ready: Vec::new(),
             is_timed: false,
         };
-        let mut retry = (Vec::new(), None);
-        for (place, &member) in flight.members.iter().enumerate() {
+        let (mut retried, mut last_failure) = (Vec::new(), None);
+        for (first, run) in runs(&request.records) {
             // A reply to an earlier assignment finds no partition.
-            let Some(partition) = self.partitions.get_mut(&member.assignment) else { continue };
-            partition.in_flight -= 1;
-            let next = next_for(&reply, place, flight.members.len(), overdue);
-            let whole_batch = matches!(reply, Reply::Failed(_));
-            if let Some(failure) =
-                settlement.apply(partition, member, next, whole_batch, &flight.members[place + 1..])
-            {
-                retry.0.push(member);
-                retry.1 = Some(failure);
+            let Some(partition) = self.partitions.get_mut(&run[0].assignment) else { continue };
+            partition.in_flight -= run.len();
+            for (&record, index) in run.iter().zip(first..) {
+                let decision = decide(&reply, index, |failure| {
+                    match next(settlement.queues, &request, failure) {
+                        Next::Bisect => false,
+                        next => next == Next::GiveUp || failure.class == Class::BadRecord,
+                    }
+                });
+                if let Some(failure) = settlement.apply(partition, record, decision, is_whole) {
+                    retried.push(record);
+                    last_failure = Some(failure);
+                }
             }
         }
-        for (index, member, max_batch) in std::mem::take(&mut settlement.requeue).into_iter().rev()
-        {
-            settlement.put_back(&self.partitions[&member.assignment], index, member, max_batch);
+        let ready = std::mem::take(&mut settlement.ready);
+        drop(settlement);
+        for (target, record, goes_alone) in ready.into_iter().rev() {
+            self.queues[target].push_front(
+                record,
+                &self.partitions[&record.assignment].window,
+                goes_alone,
+            );
         }
-        if let (members, Some(failure)) = retry {
-            let failing = RetryState::after(flight.failing, failure.clone(), now);
-            let at = now + backoff(failure, failing.count, &mut self.random);
-            self.outlets[ticket.outlet].retrying.push(InFlightBatch {
-                members,
-                at,
-                failing: Some(failing),
-            });
+        match last_failure {
+            Some(failure) => {
+                let next = next(&self.queues, &request, failure);
+                self.reschedule(
+                    id.target,
+                    Request { records: retried, ..request },
+                    failure,
+                    next,
+                    now,
+                );
+            }
+            None => request
+                .take_next_part(now)
+                .into_iter()
+                .for_each(|next| self.queues[id.target].retry(next)),
         }
+    }
+
+    fn reschedule(
+        &mut self,
+        target: Target,
+        mut request: Request,
+        failure: &Failure,
+        next: Next,
+        now: Instant,
+    ) {
+        let queue = &mut self.queues[target];
+        if request.kind == Kind::ProbeFromQueue {
+            let (record, goes_alone) = (request.records[0], failure.symptom == Symptom::NoAnswer);
+            let partition = self
+                .partitions
+                .get_mut(&record.assignment)
+                .expect("only an owned record is retried");
+            partition.window.slot_mut(record.seq).requested &= !target.bit();
+            return queue.push_front(record, &partition.window, goes_alone);
+        }
+        // Dead letters are written in the order in which they arose, so none is set aside.
+        let next =
+            if target == Target::DeadLetters && next == Next::Isolate { Next::Retry } else { next };
+        request.evidence.failed(failure, now);
+        if next == Next::Bisect {
+            if failure.class == Class::BadRecord {
+                request = Request { later: request.later, ..Request::new(request.records, now) };
+            } else {
+                (request.kind, request.at) = (Kind::Suspect, now);
+            }
+            request.bisect();
+            return queue.retry(request);
+        }
+        let retry = RetryState::after(request.retry.take(), failure.clone(), now);
+        // With no other request to compare it to, its first key is set aside, so that other keys get queued.
+        let is_only_witness =
+            retry.points_at_records() && queue.failing().all(|(it, _)| it.kind == Kind::Isolated);
+        (request.at, request.retry) = (retry.next_at(now, &mut self.random), Some(retry));
+        match (next, request.kind) {
+            (Next::Isolate, _) => {
+                request.kind = Kind::Isolated;
+                request.take_next_part(now).into_iter().for_each(|next| queue.retry(next));
+            }
+            (_, Kind::ProbeFromRetry) => request.rejoin(),
+            (_, Kind::Suspect) => {
+                request.kind = Kind::Ordinary;
+                request.evidence.doubt(now);
+            }
+            _ => {}
+        }
+        let failing = if next == Next::Isolate {
+            request.records.len()
+        } else {
+            usize::from(is_only_witness)
+        };
+        for &RecordRef { assignment, seq } in &request.records[..failing] {
+            if let Some((sink, partition)) = target.sink().zip(self.partitions.get_mut(&assignment))
+                && let Some(key) = queue.key_of(sink, &partition.window, seq)
+            {
+                partition.sinks[sink].keys.mark_failing(key);
+            }
+        }
+        queue.retry(request);
     }
 
     /// Tries each partition's oldest held record again, and the others once that one is gone.
     pub(super) fn retry_held(&mut self, now: Instant) {
-        let letters = self.outlets.len() - 1;
         for (&assignment, partition) in &mut self.partitions {
-            let Some((&(seq, index), held)) = partition.held.iter_mut().next() else { continue };
+            let Some((&(seq, target), held)) = partition.held.iter_mut().next() else { continue };
             if held.retry_at.take_if(|at| *at <= now).is_some() {
-                let record = &partition.window.slot(seq).record;
-                let destination =
-                    (index != letters).then(|| self.stages.destination(index, record)).flatten();
-                self.outlets[index].requeue(
-                    destination,
-                    Ready { member: RecordRef { assignment, seq }, max_batch: 1, due: now },
+                self.queues[target].push_front(
+                    RecordRef { assignment, seq },
+                    &partition.window,
+                    true,
                 );
             }
         }
@@ -129,197 +216,165 @@ fn one_verdict_each(reply: Reply, records: usize) -> Reply {
     }
 }
 
-fn failures(reply: &Reply) -> impl Iterator<Item = &Failure> {
-    let (whole, each) = match reply {
-        Reply::Accepted => (None, &[][..]),
-        Reply::Failed(failure) => (Some(failure), &[][..]),
-        Reply::Each(verdicts) => (None, &verdicts[..]),
-    };
-    whole.into_iter().chain(
-        each.iter()
-            .filter_map(|it| if let Verdict::Failed(failure) = it { Some(failure) } else { None }),
-    )
-}
-
-fn next_for(reply: &Reply, place: usize, records: usize, overdue: bool) -> Next<'_> {
+#[inline]
+fn decide(reply: &Reply, index: usize, is_final: impl FnOnce(&Failure) -> bool) -> Decision<'_> {
     let failure = match reply {
-        Reply::Accepted => return Next::Accept,
-        Reply::Failed(failure) if failure.class == Class::BadRecord && records > 1 => {
-            return Next::Requeue(records.div_ceil(2));
-        }
+        Reply::Accepted => return Decision::Accept,
         Reply::Failed(failure) => failure,
-        Reply::Each(verdicts) => match &verdicts[place] {
-            Verdict::Accepted => return Next::Accept,
-            Verdict::Unsent => return Next::Requeue(usize::MAX),
+        Reply::Each(verdicts) => match &verdicts[index] {
+            Verdict::Accepted => return Decision::Accept,
+            Verdict::Unsent => return Decision::Requeue,
             Verdict::Failed(failure) => failure,
         },
     };
-    match failure.class {
-        Class::BadRecord => Next::Refuse(failure),
-        Class::Outage if overdue => Next::Refuse(failure),
-        Class::Outage | Class::Misconfiguration => Next::Retry(failure),
-    }
+    if is_final(failure) { Decision::Refuse(failure) } else { Decision::Retry(failure) }
 }
 
 impl Settlement<'_> {
-    /// Returns the failure if the record stays in its batch for another attempt.
+    /// Returns the failure if the record stays in its request for another attempt.
+    #[inline]
     fn apply<'f>(
         &mut self,
         partition: &mut Partition,
-        member: RecordRef,
-        next: Next<'f>,
-        whole_batch: bool,
-        rest_of_batch: &[RecordRef],
+        record: RecordRef,
+        decision: Decision<'f>,
+        is_whole: bool,
     ) -> Option<&'f Failure> {
-        let slot = partition.window.slot(member.seq);
-        if matches!(next, Next::Accept) {
-            partition.highest_taken = partition.highest_taken.max(Some(slot.record.raw.offset));
+        let seq = record.seq;
+        let key = self.target.sink().and_then(|sink| {
+            Some((sink, self.queues.sinks[sink].key_of(sink, &partition.window, seq)?))
+        });
+        let is_head = key.is_none_or(|(sink, key)| partition.sinks[sink].keys.is_head(key, seq));
+        match decision {
+            Decision::Retry(failure) if is_whole || is_head => return Some(failure),
+            Decision::Accept => {
+                partition.highest_taken =
+                    partition.highest_taken.max(Some(partition.window.offset(seq)));
+            }
+            _ => {}
         }
-        let chain = self.outlets[self.index].chain_of(self.index, &slot.record, slot.key);
-        let is_head = |key| partition.window.chains[self.index].is_head(key, member.seq);
-        match next {
-            Next::Retry(failure) if whole_batch => return Some(failure),
-            // An earlier record with its key is still to be accepted, so this one comes again after it.
-            _ if !chain.is_none_or(is_head) => return None,
-            Next::Retry(failure) => return Some(failure),
-            Next::Requeue(max_batch) => {
-                self.requeue.push((self.index, member, max_batch));
+        partition.window.slot_mut(seq).requested &= !self.target.bit();
+        match decision {
+            // An earlier record with its key is still to be accepted, so this one is sent again after it.
+            _ if !is_head => return None,
+            Decision::Retry(_) | Decision::Requeue => {
+                self.ready.push((self.target, record, false));
                 return None;
             }
-            Next::Accept => self.accept(partition, member.seq),
-            Next::Refuse(failure) if self.refuse(partition, member.seq, failure) => {}
-            Next::Refuse(_) => return None,
+            Decision::Accept => self.accept(partition, seq),
+            Decision::Refuse(failure) if self.refuse(partition, seq, failure) => {}
+            Decision::Refuse(_) => return None,
         }
-        // A follower that is in this batch has a verdict of its own coming.
-        let is_in_batch = |it: &RecordRef| {
-            rest_of_batch.first() == Some(it) || rest_of_batch.binary_search(it).is_ok()
-        };
-        let follower = self.unlink(partition, member).filter(|follower| !is_in_batch(follower));
-        self.requeue.extend(follower.map(|follower| (self.index, follower, usize::MAX)));
-        self.leave(partition, member);
+        match self.target {
+            // A two-phase sink may not pass a record that it refused until the dead letter is written.
+            Target::Sink(sink)
+                if self.queues.sinks[sink].is_two_phase
+                    && matches!(decision, Decision::Refuse(_)) => {}
+            Target::Sink(sink) => {
+                if let Some(raw_key) =
+                    self.queues.sinks[sink].raw_key_kept_apart(&partition.window, seq)
+                {
+                    partition.sinks[sink].keys.forget_rekeyed(raw_key, seq);
+                }
+                key.into_iter().for_each(|(_, key)| self.pass_key_on(partition, sink, key));
+            }
+            Target::DeadLetters => {
+                let cause = &partition.causes[&seq];
+                let refused_by = if cause.stage == SINK_STAGE { cause.missed } else { 0 };
+                for sink in sinks_in(refused_by) {
+                    if self.queues.sinks[sink].is_two_phase {
+                        self.pass_key_on(partition, sink, WHOLE_PARTITION);
+                    }
+                }
+            }
+        }
+        self.leave(partition, record);
         None
     }
 
-    /// Frees the record's key, and returns the record whose turn that makes it.
-    fn unlink(&mut self, partition: &mut Partition, member: RecordRef) -> Option<RecordRef> {
-        let window = &mut partition.window;
-        let slot = window.slot(member.seq);
-        let (outlet, key) = (&self.outlets[self.index], slot.key);
-        let missed = slot
-            .cause
-            .as_ref()
-            .filter(|cause| cause.stage == SINK_STAGE)
-            .map_or(0, |cause| cause.missed);
-        let chain = outlet.chain_of(self.index, &slot.record, key);
-        // A sink that settles later may not pass a record that it refused until the letter is written.
-        let waiting = sinks_in(missed).filter(|&sink| self.outlets[sink].limits().durable_later);
-        for sink in waiting {
-            if sink == self.index {
-                return None;
-            } else if self.for_letters() {
-                let follower = window.chains[sink].unlink(WHOLE_PARTITION);
-                self.requeue
-                    .extend(follower.map(|seq| (sink, RecordRef { seq, ..member }, usize::MAX)));
-            }
+    /// Makes the key's next record its head. If that is part of a request already, it goes on from there.
+    #[inline]
+    fn pass_key_on(&mut self, partition: &mut Partition, sink: usize, key: Key) {
+        if let Some(seq) = partition.sinks[sink].keys.pop(key)
+            && partition.window.slot(seq).requested >> sink & 1 == 0
+        {
+            self.ready.push((
+                Target::Sink(sink),
+                RecordRef { assignment: partition.assignment.id, seq },
+                false,
+            ));
         }
-        if let Some(raw_key) = outlet.rekeyed_from(key) {
-            window.forget_rekeyed(self.index, raw_key, member.seq);
-        }
-        let seq = chain.and_then(|key| window.chains[self.index].unlink(key))?;
-        Some(RecordRef { seq, ..member })
     }
 
+    #[inline]
     fn accept(&mut self, partition: &mut Partition, seq: Seq) {
-        if self.for_letters() {
-            partition.unwritten_letters -= 1;
-            return;
-        }
-        let slot = partition.window.slot(seq);
-        partition.bad_runs[self.index] = 0;
+        let Target::Sink(sink) = self.target else { return partition.unwritten_dead_letters -= 1 };
+        partition.sinks[sink].refused_in_a_row = 0;
         if !std::mem::replace(&mut self.is_timed, true) {
-            self.metrics.accepted(self.index, self.now - slot.admitted_at);
+            self.metrics.accepted(sink, self.now - partition.window.decoded_at(seq));
         }
-        if self.outlets[self.index].limits().durable_later {
-            partition.durability[self.index].accepted(slot.record.raw.offset);
+        if self.queues.sinks[sink].is_two_phase {
+            partition.sinks[sink].durability.accepted(partition.window.offset(seq));
         }
     }
 
     /// Returns whether the record will be a dead letter. Otherwise it is held.
     fn refuse(&mut self, partition: &mut Partition, seq: Seq, failure: &Failure) -> bool {
-        let slot = partition.window.slot_mut(seq);
-        let held_for = match self.for_letters() {
-            true => Some(failure.clone()),
-            false => why_no_letter(
-                self.dead_letters,
-                partition.bad_runs[self.index],
-                failure,
-                &slot.record,
-            ),
+        let Target::Sink(sink) = self.target else {
+            return self.hold(partition, seq, failure.clone());
         };
-        if let Some(failure) = held_for {
-            let earlier = partition.held.remove(&(seq, self.index)).map(|held| held.failing);
-            let failing = RetryState::after(earlier, failure, self.now);
-            let retry_at = Some(self.now + backoff(&failing.failure, failing.count, self.random));
-            partition.held.insert((seq, self.index), Held { failing, retry_at });
-            return false;
+        let place = partition.assignment.position(partition.window.offset(seq));
+        let run = &mut partition.sinks[sink].refused_in_a_row;
+        if let Some(failure) = why_no_dead_letter(self.dead_letters, *run, failure, place) {
+            return self.hold(partition, seq, failure);
         }
-        partition.bad_runs[self.index] += 1;
-        let cause = || Box::new(Cause { missed: 0, stage: SINK_STAGE, failure: failure.clone() });
-        slot.cause.get_or_insert_with(cause).missed |= 1 << self.index;
+        *run += 1;
+        let cause = || Cause { missed: 0, stage: SINK_STAGE, failure: failure.clone() };
+        partition.causes.entry(seq).or_insert_with(cause).missed |= 1 << sink;
         true
     }
 
-    /// The outlet has no more to do with the record.
-    fn leave(&mut self, partition: &mut Partition, member: RecordRef) {
-        if partition.held.remove(&(member.seq, self.index)).is_some() {
+    fn hold(&mut self, partition: &mut Partition, seq: Seq, failure: Failure) -> bool {
+        let earlier = partition.held.remove(&(seq, self.target)).map(|held| held.retry);
+        let retry = RetryState::after(earlier, failure, self.now);
+        partition.held.insert(
+            (seq, self.target),
+            Held { retry_at: Some(retry.next_at(self.now, self.random)), retry },
+        );
+        false
+    }
+
+    /// The target has no more to do with the record.
+    #[inline]
+    fn leave(&mut self, partition: &mut Partition, record: RecordRef) {
+        let (seq, target) = (record.seq, self.target);
+        if !partition.held.is_empty() && partition.held.remove(&(seq, target)).is_some() {
             // Whatever held this one may have held the others.
             let idle = partition
                 .held
-                .extract_if(.., |&(_, index), held| index == self.index && held.retry_at.is_some());
-            self.requeue
-                .extend(idle.map(|((seq, _), _)| (self.index, RecordRef { seq, ..member }, 1)));
+                .extract_if(.., |&(_, other), held| other == target && held.retry_at.is_some());
+            self.ready
+                .extend(idle.map(|((seq, _), _)| (target, RecordRef { seq, ..record }, true)));
         }
-        let slot = partition.window.slot_mut(member.seq);
-        slot.pending &= !(1 << self.index);
-        match &slot.cause {
-            _ if slot.pending != 0 => {}
-            Some(_) if !self.for_letters() => {
-                partition.unwritten_letters += 1;
-                let letters = self.outlets.last_mut().expect("the last outlet is for dead letters");
-                letters.enqueue(None, Ready { member, max_batch: usize::MAX, due: self.now });
+        let slot = partition.window.slot_mut(seq);
+        slot.pending &= !target.bit();
+        let outcome = match target {
+            Target::Sink(_) if slot.pending != 0 => return,
+            Target::Sink(_) if partition.causes.contains_key(&seq) => {
+                return self.queues.queue_dead_letter(partition, seq, self.now);
             }
-            Some(cause) => {
-                self.metrics.dead_letter(cause.stage);
-                self.metrics
-                    .resolved(&partition.window.resolve(member.seq).facts, Outcome::DeadLetter);
+            Target::Sink(_) => Outcome::Delivered,
+            Target::DeadLetters => {
+                partition
+                    .causes
+                    .remove(&seq)
+                    .into_iter()
+                    .for_each(|cause| self.metrics.dead_letter(cause.stage));
+                Outcome::DeadLetter
             }
-            None => self
-                .metrics
-                .resolved(&partition.window.resolve(member.seq).facts, Outcome::Delivered),
-        }
-    }
-
-    fn put_back(
-        &mut self,
-        partition: &Partition,
-        index: usize,
-        member: RecordRef,
-        max_batch: usize,
-    ) {
-        let slot = partition.window.slot(member.seq);
-        let destination = (index + 1 < self.outlets.len())
-            .then(|| self.stages.destination(index, &slot.record))
-            .flatten();
-        let outlet = &mut self.outlets[index];
-        let due = if max_batch == usize::MAX {
-            slot.admitted_at + outlet.limits().max_wait
-        } else {
-            self.now
         };
-        outlet.requeue(destination, Ready { member, max_batch, due });
-    }
-
-    fn for_letters(&self) -> bool {
-        self.index == self.outlets.len() - 1
+        let (batch, row) = partition.window.locate(seq);
+        self.tally.add(batch, row, outcome);
+        partition.window.resolve(seq);
     }
 }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, hash_map::Entry};
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
-use crate::progress::{SinkSet, sinks_in};
+use crate::record::{SinkSet, sinks_in};
 
 /// A digest of a sink and of what a record replaces or deletes there, such as an index and a document id.
 pub type Id = [u8; 12];

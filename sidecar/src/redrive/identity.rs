@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, thread, time::Duration};
 
-use penstock_crds::{DocumentId, Sink, Unwrap};
+use penstock_crds::{Keeps, Sink, Target, Unwrap};
+use penstock_kafka::RawRecord;
 use penstock_manifest::ValidatedPipe;
 use penstock_net::{Class, Failure};
 use penstock_rules::{Evaluator, Placement, Verdict};
@@ -10,40 +11,13 @@ use sha2::{Digest, Sha256};
 
 use super::evidence::{Effect, Id, Ids, KeyDigest};
 use crate::{
+    context::PipeContext,
     decode::Decoder,
-    progress::{SinkSet, sinks_in},
-    record::{Position, RawRecord},
+    record::{Position, SinkSet, sinks_in},
     sink::identifier_of,
-    source::PipeContext,
 };
 
 const ASK_FOR_SCHEMA_EVERY: Duration = Duration::from_millis(2);
-
-/// What a sink does with two records that have one key.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    /// It keeps both.
-    Appends,
-    /// The later one replaces the document.
-    Index,
-    /// Kafka: the later one may stand for the key in the target topic.
-    Topic,
-    /// HTTP and SQS: the later one may stand for the key of the source topic.
-    Receiver,
-}
-
-impl Kind {
-    fn of(sink: &Sink) -> Self {
-        match &sink.elasticsearch {
-            Some(index) if index.data_stream => Self::Appends,
-            Some(index) if index.document_id == Some(DocumentId::Position) => Self::Appends,
-            Some(_) => Self::Index,
-            None if sink.kafka.is_some() => Self::Topic,
-            None if sink.http.is_some() || sink.sqs.is_some() => Self::Receiver,
-            None => Self::Appends,
-        }
-    }
-}
 
 fn sinks_where(pipe: &ValidatedPipe, holds: impl Fn(&Sink) -> bool) -> SinkSet {
     let sinks = pipe.spec.sinks.iter().enumerate();
@@ -63,15 +37,15 @@ pub struct Guards {
 
 impl Guards {
     pub fn of(pipe: &ValidatedPipe) -> Self {
-        let of_kind = |kind| sinks_where(pipe, |sink| Kind::of(sink) == kind);
-        let (indexes, topics) = (of_kind(Kind::Index), of_kind(Kind::Topic));
-        let others = topics | of_kind(Kind::Receiver);
+        let of_kind = |kind| sinks_where(pipe, |sink| sink.describe().keeps == kind);
+        let (indexes, topics) = (of_kind(Keeps::OneRowForEachKey), of_kind(Keeps::UpToTheTopic));
+        let others = topics | of_kind(Keeps::UpToTheReceiver);
         let holds_rows = pipe.spec.source.value.unwrap == Some(Unwrap::Debezium);
         Self {
             always: if holds_rows { indexes | others } else { indexes },
             if_compacted: if holds_rows { 0 } else { others },
             across_topics: indexes | topics,
-            exactly_once: sinks_where(pipe, |sink| sink.parquet.is_some()),
+            exactly_once: of_kind(Keeps::EveryRecordOnce),
         }
     }
 }
@@ -87,7 +61,7 @@ struct Route {
 pub struct Identifier {
     decoder: Decoder,
     rules: Evaluator,
-    kinds: Vec<Kind>,
+    kinds: Vec<Keeps>,
     /// Whether a record is bad if its key cannot be decoded.
     needs_key: bool,
     /// The sinks that have no expression for the id, so that records with one key have one id.
@@ -97,18 +71,17 @@ pub struct Identifier {
 impl Identifier {
     pub fn new(context: &PipeContext) -> Result<Self, Failure> {
         let pipe = &context.pipe;
-        let kinds: Vec<_> = pipe.spec.sinks.iter().map(Kind::of).collect();
+        let kinds: Vec<_> = pipe.spec.sinks.iter().map(|sink| sink.describe().keeps).collect();
         let (source, registry) = (&pipe.spec.source, pipe.registry.as_ref());
         let runtime = context.runtime.clone();
         Ok(Self {
             decoder: Decoder::new(source, registry, &context.secrets, runtime, Arc::new(|| ()))?,
             rules: pipe.rules.evaluator(),
-            needs_key: pipe.rules.reads_key() || kinds.contains(&Kind::Index),
+            needs_key: pipe.rules.reads_key() || kinds.contains(&Keeps::OneRowForEachKey),
             kinds,
             by_key: sinks_where(pipe, |sink| {
                 sink.key_expression.is_none()
-                    && sink.elasticsearch.as_ref().is_none_or(|it| it.index_expression.is_none())
-                    && sink.kafka.as_ref().is_none_or(|it| it.topic_expression.is_none())
+                    && sink.describe().target.is_none_or(|(target, _)| target == Target::Path)
             }),
         })
     }
@@ -126,7 +99,7 @@ impl Identifier {
         missed: SinkSet,
         guarded: SinkSet,
     ) -> Result<Effect, Failure> {
-        let tombstone = RawRecord { value: None, ..record.clone() };
+        let tombstone = RawRecord { value: None, ..*record };
         let deletes = if record.key.is_some() { self.ids(at, &tombstone)? } else { Ids::new() };
         let is_tombstone = record.value.is_none();
         let Some(Route { sinks, ids }) = self.route(at, record)? else {
@@ -147,8 +120,8 @@ impl Identifier {
 
     /// `None` for a bad record.
     fn route(&mut self, at: Position<&str>, record: &RawRecord) -> Result<Option<Route>, Failure> {
-        let mut wants_key = self.needs_key || self.kinds.contains(&Kind::Receiver);
-        let headers: Vec<_> = record.header_pairs().collect();
+        let mut wants_key = self.needs_key || self.kinds.contains(&Keeps::UpToTheReceiver);
+        let headers: Vec<_> = record.headers.collect();
         loop {
             let decoded = match self.decoder.decode(at.topic, record, wants_key) {
                 Ok(Some(decoded)) => decoded,
@@ -170,7 +143,7 @@ impl Identifier {
                 Verdict::Drop(_) => return Ok(Some(Route::default())),
                 Verdict::Bad(_) => return Ok(None),
             };
-            let keys = Keys { topic: at.topic, raw: record.key.as_deref(), json: decoded.key };
+            let keys = Keys { topic: at.topic, raw: record.key, json: decoded.key };
             let ids = sinks_in(delivery.sinks).filter_map(|sink| {
                 Some((sink, keys.id(sink, self.kinds[sink], delivery.placements.get(sink))?))
             });
@@ -188,17 +161,17 @@ struct Keys<'a> {
 
 impl Keys<'_> {
     /// `None` if the record replaces nothing at that sink.
-    fn id(&self, sink: usize, kind: Kind, placement: Option<&Placement>) -> Option<Id> {
+    fn id(&self, sink: usize, kind: Keeps, placement: Option<&Placement>) -> Option<Id> {
         let computed = placement.and_then(|placement| placement.key.as_deref());
         let target = placement.and_then(|it| it.target.first()).map_or("", String::as_str);
         let text = computed.or(self.json).and_then(identifier_of);
         let text = text.as_deref().map(str::as_bytes);
         let (scope, key) = match kind {
-            Kind::Appends => return None,
-            Kind::Index => (target, text?),
-            Kind::Topic => (target, computed.or(self.raw)?),
+            Keeps::EveryRecord | Keeps::EveryRecordOnce => return None,
+            Keeps::OneRowForEachKey => (target, text?),
+            Keeps::UpToTheTopic => (target, computed.or(self.raw)?),
             // The path is no part of it, since an update and a delete of one thing may have different paths.
-            Kind::Receiver => (self.topic, text.or(computed).or(self.raw)?),
+            Keeps::UpToTheReceiver => (self.topic, text.or(computed).or(self.raw)?),
         };
         // No UTF-8 holds 0xff, so it marks the end of the scope.
         Some(digest(&[&[sink as u8], scope.as_bytes(), &[0xff], key]))
@@ -206,7 +179,7 @@ impl Keys<'_> {
 }
 
 pub fn key_digest(record: &RawRecord) -> KeyDigest {
-    record.key.as_deref().map_or(0, |key| KeyDigest::from_be_bytes(digest(&[key])))
+    record.key.map_or(0, |key| KeyDigest::from_be_bytes(digest(&[key])))
 }
 
 fn digest<const BYTES: usize>(parts: &[&[u8]]) -> [u8; BYTES] {

@@ -9,7 +9,7 @@ mod scan;
 mod tally;
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError},
     time::Instant,
 };
 
@@ -17,17 +17,20 @@ use evidence::{Evidence, Findings, LetterAt};
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use penstock_crds::Unverifiable;
+use penstock_kafka::{HeaderBuffer, Offsets, RawRecord};
 use penstock_net::Failure;
 use reader::Reader;
 pub use tally::Tally;
 
 use crate::{
+    context::PipeContext,
     dead_letter::DeadLetterHeaders,
-    progress::{SinkSet, sinks_in},
-    record::Record,
-    sink::{Batch, Reply, Sink, Verdict},
-    source::{PipeContext, cluster::Offsets},
+    record::{Assignment, Position, Record, SinkSet, sinks_in},
+    sink::{Reply, Request, Sink, Verdict},
 };
+
+/// Empty until the plan is made, and for good unless the consumer is a redrive's.
+pub type SharedRedrive = Arc<OnceLock<Arc<Redrive>>>;
 
 /// What lasts for a whole redrive, however often its consumer is replaced.
 #[derive(Default)]
@@ -49,9 +52,10 @@ impl RedriveState {
 
 pub struct Redrive {
     context: PipeContext,
-    envelope: DeadLetterHeaders,
+    state: Arc<RedriveState>,
+    headers: DeadLetterHeaders,
     ends: Offsets,
-    /// Locked while Kafka is asked, so never by the consumer's thread.
+    /// Locked while Kafka is asked, so never by the engine's thread.
     reader: Mutex<Reader>,
     evidence: Mutex<Evidence>,
     refusal: Option<String>,
@@ -65,16 +69,17 @@ impl Redrive {
     /// For the letters from `starts` to `ends`. It blocks while it reads them, and the source if a sink is guarded.
     pub fn prepare(
         context: &PipeContext,
+        state: Arc<RedriveState>,
         starts: &Offsets,
         ends: &Offsets,
     ) -> Result<Arc<Self>, Failure> {
         let mut reader = Reader::new(context)?;
         let evidence = reader.gather(starts, ends)?;
-        let refusal =
-            context.redrive.unverifiable.is_none().then(|| refusal(&reader, &lock(&evidence)));
+        let refusal = state.unverifiable.is_none().then(|| refusal(&reader, &lock(&evidence)));
         Ok(Arc::new(Self {
             context: context.clone(),
-            envelope: DeadLetterHeaders::of(&context.pipe),
+            state,
+            headers: DeadLetterHeaders::of(&context.pipe),
             ends: ends.clone(),
             repeated: std::mem::take(&mut reader.repeats).finish(),
             reader: Mutex::new(reader),
@@ -89,22 +94,27 @@ impl Redrive {
         self.refusal.as_deref()
     }
 
-    /// Returns the sinks that the record goes to: those that missed it, less those that it is left out of.
-    pub fn restore(&self, letter: &mut Record) -> SinkSet {
-        let at @ (partition, offset) = letter_at(letter);
-        let is_due = self.ends.get(&(letter.assignment.topic.clone(), partition)) > Some(&offset);
-        let Some((position, missed)) = self.envelope.open(&mut letter.raw) else {
+    /// Returns the original record, where it was, and the sinks that it goes to: those that missed it, less those that
+    /// it is left out of.
+    pub fn restore<'a>(
+        &self,
+        assignment: &Assignment,
+        letter: RawRecord<'a>,
+        headers: &'a mut HeaderBuffer,
+    ) -> (RawRecord<'a>, Option<Position<String>>, SinkSet) {
+        let at @ (partition, offset) = (assignment.partition, letter.offset);
+        let is_due = self.ends.get(&assignment.topic_partition()) > Some(&offset);
+        let Some((record, position, missed)) = self.headers.open(&letter, headers) else {
             let mut fetched = lock(&self.fetched);
             let next = fetched.entry(partition).or_default();
             if is_due && offset >= *next {
                 *next = offset + 1;
-                lock(&self.context.redrive.tally).not_this_pipes += 1;
+                lock(&self.state.tally).not_this_pipes += 1;
             }
-            return 0;
+            return (letter, None, 0);
         };
-        letter.redriven_from = Some(Box::new(position));
         let missed = missed & !self.repeated.get(&at).copied().unwrap_or(0);
-        missed & !self.leave_out(at, missed).0
+        (record, Some(position), missed & !self.leave_out(at, missed).0)
     }
 
     /// Makes one attempt, without the letters that have been superseded since they were queued.
@@ -112,15 +122,15 @@ impl Redrive {
         self: Arc<Self>,
         index: usize,
         sink: Arc<dyn Sink>,
-        batch: Batch,
+        request: Request,
     ) -> BoxFuture<'static, Reply> {
         let is_guarded = |record| lock(&self.evidence).is_guarded(letter_at(record), index);
-        if !batch.records.iter().map(Arc::as_ref).any(is_guarded) {
-            return sink.send(batch);
+        if !request.records.iter().any(is_guarded) {
+            return sink.send(request);
         }
         let began = Instant::now();
         Box::pin(async move {
-            let check = move || self.check_and_send(index, sink, batch, began);
+            let check = move || self.check_and_send(index, sink, request, began);
             match tokio::task::spawn_blocking(check).await {
                 Ok(Ok(attempt)) => attempt.await,
                 Ok(Err(failure)) => Reply::Failed(Failure {
@@ -135,34 +145,34 @@ impl Redrive {
         })
     }
 
-    /// An index takes its version from `batch.owned_at`, which is before the source is read here. So a record that is
+    /// An index takes its version from `request.owned_at`, which is before the source is read here. So a record that is
     /// written too late to be seen gets a higher version, and wins even if the letter arrives after it. The reader
-    /// stays locked until the sink has taken that version, since a later batch's would raise it.
+    /// stays locked until the sink has taken that version, since a later request's would raise it.
     fn check_and_send(
         &self,
         index: usize,
         sink: Arc<dyn Sink>,
-        mut batch: Batch,
+        mut request: Request,
         began: Instant,
     ) -> Result<BoxFuture<'static, Reply>, Failure> {
         let mut reader = lock(&self.reader);
         reader.catch_up(&self.evidence, began)?;
-        let mut verdicts = Vec::with_capacity(batch.records.len());
-        batch.records.retain(|record| {
+        let mut verdicts = Vec::with_capacity(request.records.len());
+        request.records.retain(|record| {
             verdicts.push(self.verdict_without_sending(letter_at(record), index));
             verdicts.last().is_some_and(Option::is_none)
         });
-        let attempt = (!batch.records.is_empty()).then(|| sink.send(batch));
+        let attempt = (!request.records.is_empty()).then(|| sink.send(request));
         Ok(Box::pin(async move {
             let reply = if let Some(attempt) = attempt { attempt.await } else { Reply::Accepted };
-            merged(verdicts, reply)
+            reply.merged_into(verdicts)
         }))
     }
 
     fn verdict_without_sending(&self, at: LetterAt, sink: usize) -> Option<Verdict> {
         let (left_out, was_last) = self.leave_out(at, 1 << sink);
         if left_out != 0 {
-            lock(&self.context.redrive.tally).withdrawn += u64::from(was_last);
+            lock(&self.state.tally).withdrawn += u64::from(was_last);
             return Some(Verdict::Accepted);
         }
         (lock(&self.evidence).findings(at).unchecked & 1 << sink != 0).then(|| {
@@ -178,12 +188,12 @@ impl Redrive {
     fn leave_out(&self, at: LetterAt, sinks: SinkSet) -> (SinkSet, bool) {
         let mut evidence = lock(&self.evidence);
         let Findings { superseded, unverifiable, .. } = evidence.findings(at);
-        let sends_all = self.context.redrive.unverifiable == Some(Unverifiable::Send);
+        let sends_all = self.state.unverifiable == Some(Unverifiable::Send);
         let left_out = sinks & if sends_all { superseded } else { superseded | unverifiable };
         let (uncounted, remaining) = evidence.withhold(at, left_out);
         for sink in sinks_in(uncounted) {
             let name = &self.context.pipe.spec.sinks[sink].name;
-            let mut tally = lock(&self.context.redrive.tally);
+            let mut tally = lock(&self.state.tally);
             let counts = tally.sinks.entry(name.clone()).or_default();
             let (count, reason) = match superseded & 1 << sink {
                 0 => (&mut counts.unverifiable, "unverifiable"),
@@ -207,20 +217,7 @@ fn refusal(reader: &Reader, evidence: &Evidence) -> Option<String> {
     ))
 }
 
-/// The reply for a whole batch, of which the records that had no verdict were sent.
-fn merged(verdicts: Vec<Option<Verdict>>, reply: Reply) -> Reply {
-    let sent = verdicts.iter().filter(|verdict| verdict.is_none()).count();
-    let mut answers = match reply {
-        Reply::Accepted => vec![Verdict::Accepted; sent].into_iter(),
-        Reply::Each(answers) => answers.into_iter(),
-        Reply::Failed(failure) => return Reply::Failed(failure),
-    };
-    Reply::Each(
-        verdicts.into_iter().map_while(|verdict| verdict.or_else(|| answers.next())).collect(),
-    )
-}
-
-fn letter_at(letter: &Record) -> LetterAt {
+fn letter_at(letter: Record<'_>) -> LetterAt {
     (letter.assignment.partition, letter.raw.offset)
 }
 

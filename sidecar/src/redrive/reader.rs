@@ -9,8 +9,8 @@ use std::{
 
 use jiff::Timestamp;
 use penstock_crds::StartAt;
+use penstock_kafka::{Consumer, HeaderBuffer, Offsets, RawRecord, TopicPartition};
 use penstock_net::{Class, Failure};
-use rdkafka::{Message, consumer::Consumer};
 
 use super::{
     evidence::{Evidence, Ids, Origin},
@@ -20,15 +20,10 @@ use super::{
     scan::scan,
 };
 use crate::{
+    context::PipeContext,
     dead_letter::DeadLetterHeaders,
-    kafka,
-    record::{Position, RawRecord},
-    source::{
-        PipeContext,
-        cluster::{Cluster, Offsets, TIMEOUT, TopicPartition},
-        consumer::{self, GroupConsumer},
-        topics::Topics,
-    },
+    offsets::{Cluster, Topics},
+    record::Position,
 };
 
 /// About 100 MiB.
@@ -41,7 +36,7 @@ const MAX_PASSES: usize = 10;
 pub struct Reader {
     context: PipeContext,
     /// `None` after a failure, which may have left it anywhere.
-    consumer: Option<GroupConsumer>,
+    consumer: Option<Consumer>,
     identifier: Identifier,
     pub repeats: Repeats,
     /// The number by which the evidence knows each partition.
@@ -84,7 +79,7 @@ impl Reader {
         self.catch_up(&evidence, Instant::now())?;
         // Asked last, so that what retention removed meanwhile is not put down to compaction.
         let firsts = self.with_consumer(|it, consumer| {
-            Cluster(consumer).offsets_at(&it.partitions, StartAt::Earliest)
+            Cluster(consumer.client()).offsets_at(&it.partitions, StartAt::Earliest)
         })?;
         let firsts = firsts.into_iter().map(|(partition, first)| (self.number(partition), first));
         lock(&evidence).conclude(&firsts.collect());
@@ -115,37 +110,32 @@ impl Reader {
 
     fn with_consumer<T>(
         &mut self,
-        read: impl FnOnce(&mut Self, &GroupConsumer) -> Result<T, Failure>,
+        read: impl FnOnce(&mut Self, &mut Consumer) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let consumer = match self.consumer.take() {
-            Some(consumer) => consumer,
-            None => consumer::standalone(
-                &self.context,
-                &format!("{}.redrive", self.context.pipe.group),
-            )?,
-        };
-        // Nothing is assigned, so this only serves callbacks, such as the one that renews an OAuth token.
-        consumer.poll(Duration::ZERO);
-        read(self, &consumer).inspect(|_| self.consumer = Some(consumer))
+        let group = format!("{}.redrive", self.context.pipe.group);
+        let new = || Consumer::standalone(&self.context.consumer_settings(&group, true));
+        let mut consumer = self.consumer.take().map_or_else(new, Ok)?;
+        // Nothing is assigned, so this only serves events, such as the one that renews an OAuth token.
+        consumer.poll(1, Duration::ZERO, &mut Vec::new());
+        read(self, &mut consumer).inspect(|_| self.consumer = Some(consumer))
     }
 
     fn letters(
         &mut self,
-        consumer: &GroupConsumer,
+        consumer: &mut Consumer,
         starts: &Offsets,
         ends: &Offsets,
     ) -> Result<Evidence, Failure> {
-        let (envelope, guards) =
+        let (headers, guards) =
             (DeadLetterHeaders::of(&self.context.pipe), Guards::of(&self.context.pipe));
         let (mut evidence, mut compacted) = (Evidence::default(), BTreeMap::new());
-        scan(consumer, starts, ends, |message| {
-            let (topic, partition, offset) =
-                (message.topic(), message.partition(), message.offset());
+        let (client, mut original_headers) = (consumer.client().clone(), HeaderBuffer::default());
+        scan(consumer, starts, ends, |Position { topic, partition, offset }, letter| {
             if ends.get(&(topic.to_owned(), partition)) <= Some(&offset) {
                 return Ok(());
             }
-            let mut record = kafka::raw_record(message);
-            if let Some(sink) = envelope.unknown_sink(&record) {
+
+            if let Some(sink) = headers.unknown_sink(&letter) {
                 return Err(Failure::misconfiguration(
                     "SinkGone",
                     format!("dead letters wait for sink {sink:.63}, which the Pipe no longer has"),
@@ -153,13 +143,15 @@ impl Reader {
                 ));
             }
             let is_skipped = self.is_skipped(Position { topic, partition, offset });
-            let Some((from, missed)) = envelope.open(&mut record).filter(|_| !is_skipped) else {
+            let Some((record, from, missed)) =
+                headers.open(&letter, &mut original_headers).filter(|_| !is_skipped)
+            else {
                 return Ok(());
             };
             let mut guarded = missed & guards.always;
             if missed & guards.if_compacted != 0 && record.key.is_some() {
                 if !compacted.contains_key(&from.topic) {
-                    let answer = kafka::is_compacted(consumer.client(), &from.topic, TIMEOUT)?;
+                    let answer = client.is_compacted(&from.topic)?;
                     compacted.insert(from.topic.clone(), answer);
                 }
                 guarded |= if compacted[&from.topic] { missed & guards.if_compacted } else { 0 };
@@ -208,10 +200,11 @@ impl Reader {
 
     fn records(
         &mut self,
-        consumer: &GroupConsumer,
+        consumer: &mut Consumer,
         evidence: &Mutex<Evidence>,
     ) -> Result<(), Failure> {
-        let cluster = Cluster(consumer);
+        let client = consumer.client().clone();
+        let cluster = Cluster(&client);
         if self.listed_at.is_none_or(|at| at.elapsed() > LIST_PARTITIONS_EVERY) {
             self.list_partitions(consumer, evidence)?;
         }
@@ -226,10 +219,7 @@ impl Reader {
         for (partition, first) in cluster.offsets_at(&behind, StartAt::Earliest)? {
             starts.entry(partition).and_modify(|start| *start = first.max(*start));
         }
-        scan(consumer, &starts, &ends, |message| {
-            let record = kafka::raw_record(message);
-            let (topic, partition) = (message.topic(), message.partition());
-            let at = Position { topic, partition, offset: record.offset };
+        scan(consumer, &starts, &ends, |at, record| {
             let ids =
                 if self.is_skipped(at) { Ids::new() } else { self.identifier.ids(at, &record)? };
             lock(evidence).add_record(self.origin(at, &record), &ids);
@@ -242,10 +232,10 @@ impl Reader {
 
     fn list_partitions(
         &mut self,
-        consumer: &GroupConsumer,
+        consumer: &mut Consumer,
         evidence: &Mutex<Evidence>,
     ) -> Result<(), Failure> {
-        let (cluster, mut partitions) = (Cluster(consumer), BTreeSet::new());
+        let (cluster, mut partitions) = (Cluster(consumer.client()), BTreeSet::new());
         for entry in &self.topics {
             match cluster.partitions(&Topics::new(slice::from_ref(entry))?) {
                 Ok(found) => partitions.extend(found),

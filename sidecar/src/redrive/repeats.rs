@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 
 use super::evidence::{KeyDigest, LetterAt, Origin};
-use crate::progress::{SinkSet, sinks_in};
+use crate::record::{SinkSet, sinks_in};
 
 /// About 10 MiB. A record's letters are seldom this far apart: they are separated by what was not yet committed.
 const MAX_REMEMBERED: usize = 100_000;

@@ -2,47 +2,57 @@
 
 use std::time::{Duration, Instant};
 
-use penstock_net::Failure;
-use rdkafka::{Message, Offset, consumer::Consumer, message::BorrowedMessage};
+use penstock_kafka::{Consumer, Event, Offsets, RawRecord, TIMEOUT};
+use penstock_net::{Class, Failure};
 
-use crate::source::{
-    cluster::{Offsets, TIMEOUT, classified, list_of, offsets_in},
-    consumer::GroupConsumer,
-};
+use crate::record::Position;
+
+const POLL_BYTES: usize = 256 << 10;
 
 /// Shows `visit` at least every record from `starts` to `ends`.
 pub fn scan(
-    consumer: &GroupConsumer,
+    consumer: &mut Consumer,
     starts: &Offsets,
     ends: &Offsets,
-    mut visit: impl FnMut(&BorrowedMessage<'_>) -> Result<(), Failure>,
+    mut visit: impl FnMut(Position<&str>, RawRecord<'_>) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     let mut open: Offsets = ends.clone();
     open.retain(|partition, end| starts.get(partition).is_some_and(|start| start < end));
     if open.is_empty() {
         return Ok(());
     }
-    classified(consumer.assign(&list_of(
-        open.keys().map(|partition| (partition, Offset::Offset(starts[partition]))),
-    )))?;
-    let mut last_heard = Instant::now();
+    consumer.assign(&Vec::from_iter(
+        open.keys().map(|partition| (partition.clone(), Some(starts[partition]))),
+    ))?;
+    let (mut events, mut last_heard) = (Vec::new(), Instant::now());
     while !open.is_empty() {
-        for message in (0..1000).map_while(|_| consumer.poll(Duration::from_millis(20))) {
-            let message = classified(message)?;
-            visit(&message)?;
-            last_heard = Instant::now();
-            // A partition that is still written to never falls silent, so its end is looked for here too.
-            let partition = (message.topic().to_owned(), message.partition());
-            if open.get(&partition).is_some_and(|&end| message.offset() + 1 >= end) {
-                open.remove(&partition);
-                break;
+        consumer.poll(POLL_BYTES, Duration::from_millis(20), &mut events);
+        for event in events.drain(..) {
+            match event {
+                Event::Records((topic, partition), batch) => {
+                    let at = |offset| Position { topic: topic.as_str(), partition, offset };
+                    batch.iter_from(0).try_for_each(|record| visit(at(record.offset), record))?;
+                    last_heard = Instant::now();
+                }
+                // It is no fault of the dead letter that is being checked.
+                Event::FetchFailed((topic, partition), offset, failure)
+                    if failure.class == Class::BadRecord =>
+                {
+                    let message =
+                        format!("{}: {}", Position { topic, partition, offset }, failure.message);
+                    return Err(Failure { class: Class::Misconfiguration, message, ..failure });
+                }
+                Event::FetchFailed(.., failure) | Event::Error(failure) | Event::Fatal(failure) => {
+                    return Err(failure);
+                }
+                Event::End(_) | Event::Assigned(_) | Event::Revoked(_) => {}
             }
         }
-        let positions = offsets_in(&classified(consumer.position())?)?;
+        let positions = consumer.positions();
         open.retain(|partition, end| positions.get(partition) < Some(end));
         if last_heard.elapsed() > 3 * TIMEOUT {
             return Err(Failure::outage("KafkaTimedOut", "Kafka sent no records for the redrive"));
         }
     }
-    classified(consumer.unassign())
+    consumer.unassign()
 }

@@ -1,6 +1,6 @@
 //! The ids by which a receiver tells a retry from a new delivery.
 
-use std::{fmt::Write, sync::Arc};
+use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
@@ -21,14 +21,14 @@ impl DeliveryIds {
     }
 
     /// The same for the same records, on any replica and after any restart, until a replay or redrive sends them anew.
-    pub fn of<'a>(&self, records: impl IntoIterator<Item = &'a Record>) -> String {
+    pub fn of<'a>(&self, records: impl IntoIterator<Item = &'a Record<'a>>) -> String {
         let mut hash = self.0.clone();
         let mut last = None;
         for record in records {
             let position = record.position();
             // A run of records from one partition names it once.
-            let run =
-                Some(Arc::as_ptr(&record.assignment)).filter(|_| record.redriven_from.is_none());
+            let run = Some(std::ptr::from_ref(record.assignment))
+                .filter(|_| record.redriven_from.is_none());
             if run.is_none() || run != last {
                 hash.update(NEW_RUN.to_be_bytes());
                 add_text(&mut hash, position.topic);

@@ -12,7 +12,7 @@ pub const ALL_BUT_UNRESERVED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// A string without its quotes, and anything else as its JSON.
-pub fn text(record: &Record, sink: usize) -> Option<Cow<'_, str>> {
+pub fn text<'a>(record: &Record<'a>, sink: usize) -> Option<Cow<'a, str>> {
     bare(str::from_utf8(record.key_for(sink)?).ok()?)
 }
 
@@ -22,7 +22,7 @@ pub fn percent_encoded(record: &Record, sink: usize) -> Option<String> {
 }
 
 /// The key as a document id or a message group: a record of one field stands for that field, and an empty key for none.
-pub fn identifier(record: &Record, sink: usize) -> Option<Cow<'_, str>> {
+pub fn identifier<'a>(record: &Record<'a>, sink: usize) -> Option<Cow<'a, str>> {
     identifier_of(record.key_for(sink)?)
 }
 

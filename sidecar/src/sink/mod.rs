@@ -1,5 +1,5 @@
-//! The one shape that all sinks share. A sink encodes, sends and classifies; batching, retry, order and commit are
-//! in `progress`.
+//! The one shape that all sinks share. A sink encodes, sends and classifies. Batching, retry and order are in `progress`,
+//! and what the rest of Penstock must know of a sink is its `penstock_crds::Description`.
 
 mod body;
 mod elasticsearch;
@@ -13,6 +13,7 @@ mod parquet;
 #[cfg(test)]
 mod samples;
 mod sqs;
+mod two_phase;
 
 use std::{
     sync::Arc,
@@ -26,40 +27,39 @@ use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;
 
 pub use self::parquet::prune_checkpoints;
-use crate::{assignment::Assignment, record::Record};
+pub use self::two_phase::{Checkpoints, SinkEvent, SinkEvents, TwoPhase};
+use crate::{
+    metrics::Metrics,
+    record::{Record, Records},
+};
 
-pub trait Sink: Send + Sync + 'static {
+/// How a sink's requests are made up.
+pub trait Batching: Send + Sync + 'static {
     fn limits(&self) -> Limits;
 
-    /// Makes one attempt, with a timeout and no retry. A retry after an outage brings the same batch.
-    fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply>;
-
-    /// Whether records need their `key_json`.
-    fn reads_key(&self) -> bool;
-
     /// What the record adds to a request, as counted against `Limits::max_bytes`.
-    fn size(&self, record: &Record) -> usize {
-        record.json.as_ref().map_or(0, Vec::len)
+    fn size(&self, record: &Record<'_>) -> usize {
+        record.json.map_or(0, <[u8]>::len)
     }
 
     /// Records share a request only if this is the same for them.
-    fn destination(&self, _record: &Record) -> Option<Arc<str>> {
+    fn batch_key(&self, _record: &Record<'_>) -> Option<Arc<str>> {
         None
     }
+}
 
-    /// Whether the sink's checkpoint shows that an earlier owner of the partition has delivered the record.
-    fn has_published(&self, _record: &Record) -> BoxFuture<'static, bool> {
-        Box::pin(std::future::ready(false))
+pub trait Sink: Batching {
+    /// Whether records need their `key_json`.
+    fn reads_key(&self) -> bool;
+
+    /// Makes one attempt, with a timeout and no retry. A retry after an outage brings the same records, unless they
+    /// keep failing while the sink accepts others.
+    fn send(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;
+
+    /// For a sink whose accepted records become durable only later.
+    fn two_phase(self: Arc<Self>) -> Option<Arc<dyn TwoPhase>> {
+        None
     }
-
-    /// Comes before the partition's first record, which is read from `start`. Like the next two, it must not block.
-    fn assigned(self: Arc<Self>, _assignment: &Arc<Assignment>, _start: Option<i64>) {}
-
-    /// No more is coming for now: make what was accepted durable without waiting for a size or an age.
-    fn flush(self: Arc<Self>, _assignment: &Arc<Assignment>) {}
-
-    /// The partition is no longer this sidecar's: forget what is not yet durable.
-    fn released(self: Arc<Self>, _assignment: &Arc<Assignment>) {}
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -71,8 +71,6 @@ pub struct Limits {
     pub max_in_flight: usize,
     /// Whether the service applies a request's records in order, so that one key may occur in it more than once.
     pub repeats_keys: bool,
-    /// Accepted records settle only on `Assignment::durable`. Such a sink gets each partition in offset order.
-    pub durable_later: bool,
 }
 
 impl Limits {
@@ -91,9 +89,9 @@ impl Limits {
     }
 }
 
-pub struct Batch {
+pub struct Request {
     /// At least one, in the order in which they were read. Those of one partition stand together.
-    pub records: Vec<Arc<Record>>,
+    pub records: Records,
     /// A moment of this attempt at which the sidecar is known to have owned the records' partitions.
     /// A version made from it cannot beat a later owner's, however long the process is frozen before it sends.
     pub owned_at: SystemTime,
@@ -103,7 +101,7 @@ pub struct Batch {
 pub enum Reply {
     /// Every record was taken.
     Accepted,
-    /// No record was taken. If the failure blames a record, the batch is halved until that record stands alone.
+    /// No record was taken. If the failure blames a record, the request is halved until that record stands alone.
     Failed(Failure),
     /// One verdict for each record, in order.
     Each(Vec<Verdict>),
@@ -113,10 +111,47 @@ pub enum Reply {
 pub enum Verdict {
     Accepted,
     Failed(Failure),
-    /// Left out because an earlier record of the batch failed. It comes again when its turn does.
+    /// Left out because an earlier record of the request failed. It comes again when its turn does.
     ///
     /// A record that is accepted behind a failed one with the same key is sent again too, so that the later one wins.
     Unsent,
+}
+
+impl Reply {
+    pub fn accepts_any(&self) -> bool {
+        match self {
+            Self::Accepted => true,
+            Self::Failed(_) => false,
+            Self::Each(verdicts) => {
+                verdicts.iter().any(|verdict| matches!(verdict, Verdict::Accepted))
+            }
+        }
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &Failure> {
+        let (whole, each) = match self {
+            Self::Accepted => (None, &[][..]),
+            Self::Failed(failure) => (Some(failure), &[][..]),
+            Self::Each(verdicts) => (None, &verdicts[..]),
+        };
+        whole.into_iter().chain(
+            each.iter().filter_map(|it| {
+                if let Verdict::Failed(failure) = it { Some(failure) } else { None }
+            }),
+        )
+    }
+
+    /// The reply for a larger request, of which only the records without a verdict were sent and got this one.
+    pub fn merged_into(self, verdicts: Vec<Option<Verdict>>) -> Self {
+        let mut answers = match self {
+            Self::Accepted => vec![Verdict::Accepted; verdicts.len()].into_iter(),
+            Self::Each(answers) => answers.into_iter(),
+            Self::Failed(_) => return self,
+        };
+        Self::Each(
+            verdicts.into_iter().map_while(|verdict| verdict.or_else(|| answers.next())).collect(),
+        )
+    }
 }
 
 /// What a sink is built from.
@@ -128,8 +163,7 @@ pub struct SinkContext {
     pub secrets: Secrets,
     /// The part of the memory budget that this sink may fill with buffers of its own.
     pub memory: usize,
-    /// Counts updates that were settled unapplied, since the service held a higher version.
-    pub version_conflicts: prometheus::IntCounter,
+    pub metrics: Arc<Metrics>,
 }
 
 impl SinkContext {
@@ -149,15 +183,11 @@ pub fn build(context: SinkContext) -> Result<Arc<dyn Sink>, Failure> {
     };
     match context.spec().destination().ok_or_else(unusable)? {
         Destination::Http(settings) => Ok(Arc::new(http::Http::new(&context, settings)?)),
-
         Destination::Sqs(settings) => Ok(Arc::new(sqs::Sqs::new(&context, settings))),
-
         Destination::Elasticsearch(settings) => {
             Ok(Arc::new(elasticsearch::Elasticsearch::new(&context, settings)?))
         }
-
         Destination::Kafka(settings) => Ok(Arc::new(kafka::Kafka::new(&context, settings)?)),
-
         Destination::Parquet(settings) => Ok(Arc::new(parquet::Parquet::new(&context, settings)?)),
     }
 }

@@ -1,47 +1,43 @@
-//! Records for the sinks' unit tests.
+//! Records for the sinks' unit tests. What they borrow is leaked.
 
-use std::sync::Arc;
+use penstock_kafka::RawRecord;
+use penstock_rules::Placement;
 
-use crate::{
-    assignment::{Assignment, AssignmentId},
-    events::inbox,
-    record::{RawRecord, Record},
-};
+use crate::record::{Assignment, Record};
 
-pub fn assignment(topic: &str, partition: i32, replay: Option<&str>) -> Arc<Assignment> {
-    Arc::new(Assignment {
-        id: AssignmentId(1),
+pub fn assignment(topic: &str, partition: i32, replay: Option<&str>) -> &'static Assignment {
+    Box::leak(Box::new(Assignment {
         topic: topic.into(),
         partition,
         replay: replay.map(Into::into),
-        checkpoints: Default::default(),
-        event_sender: inbox().0,
-    })
+        ..Assignment::default()
+    }))
+}
+
+fn bytes(text: &str) -> &'static [u8] {
+    text.as_bytes().to_vec().leak()
 }
 
 /// Offset 42 of partition 3 of `orders`, without a key.
-pub fn record(json: &str) -> Record {
+pub fn record(json: &str) -> Record<'static> {
     Record {
         assignment: assignment("orders", 3, None),
         raw: RawRecord { offset: 42, timestamp: Some(1_700_000_000_123), ..Default::default() },
         redriven_from: None,
-        json: Some(json.into()),
+        json: Some(bytes(json)),
         shape: None,
         key_json: None,
-        placements: Vec::new(),
+        placements: &[],
     }
 }
 
-pub fn keyed(key_json: &str, json: Option<&str>) -> Record {
-    Record { key_json: Some(key_json.into()), json: json.map(Into::into), ..record("") }
+pub fn keyed(key_json: &str, json: Option<&str>) -> Record<'static> {
+    Record { key_json: Some(bytes(key_json)), json: json.map(bytes), ..record("") }
 }
 
 /// With the results of the first sink's placement expressions.
-pub fn placed(json: &str, target: &[&str], headers: &[Option<&str>]) -> Record {
+pub fn placed(json: &str, target: &[&str], headers: &[Option<&str>]) -> Record<'static> {
     let target = target.iter().map(|&part| part.into()).collect();
     let headers = headers.iter().map(|value| value.map(Into::into)).collect();
-    Record {
-        placements: vec![penstock_rules::Placement { target, key: None, headers }],
-        ..record(json)
-    }
+    Record { placements: vec![Placement { target, key: None, headers }].leak(), ..record(json) }
 }

@@ -77,8 +77,8 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - rule: "[has(self.set), has(self.remove), has(self.rename), has(self.keep)].exists_one(isSet, isSet)"
-                    message: set exactly one of set, remove, rename, keep
+                  - rule: "[has(self.set), has(self.remove), has(self.rename), has(self.keep), has(self.replace)].exists_one(isSet, isSet)"
+                    message: set exactly one of set, remove, rename, keep, replace
                 type: array
                 maxItems: 256
               memoryBudget:

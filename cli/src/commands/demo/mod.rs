@@ -9,17 +9,16 @@ use std::{io, process::ExitCode, sync::mpsc};
 use anyhow::Context;
 use orders::ORDERS;
 use penstock_crds::{KafkaConnection, Pipe, StartAt};
+use penstock_kafka::{AfterRefusal, Delivery, Message, MockBroker, Producer, RawBatch};
 use penstock_manifest::{
     Addresses, Environment, Problems, Secrets, ValidatedPipe, load_text, validate_pipe,
 };
 use penstock_net::Failure;
 use penstock_sidecar::{
     Mode, Options, Stop,
-    kafka::{AfterRefusal, Delivery, Message, Producer},
     peek::{Next, Reader, Selection, Start},
-    record::RawRecord,
 };
-use rdkafka::mocking::MockCluster;
+
 use story::Story;
 use tokio::runtime::Handle;
 
@@ -33,15 +32,13 @@ pub struct Args {}
 pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    let broker = MockCluster::new(1).context("cannot start the embedded broker")?;
-    [TOPIC, DEAD_LETTERS].iter().try_for_each(|topic| broker.create_topic(topic, 1, 1))?;
+    let broker = MockBroker::with_topics(&[TOPIC, DEAD_LETTERS])
+        .context("cannot start the embedded broker")?;
     let (arrived, arrivals) = mpsc::channel();
     let manifest = PIPE.replace("RECEIVER", &runtime.block_on(services::receiver(arrived))?);
     let registry = runtime.block_on(services::registry())?;
-    let pipe = validate(
-        &manifest,
-        Addresses { kafka: Some(broker.bootstrap_servers()), registry: Some(registry) },
-    )?;
+    let pipe =
+        validate(&manifest, Addresses { kafka: Some(broker.address()), registry: Some(registry) })?;
 
     let mut story = Story::new(io::stdout());
     runtime.block_on(write_orders(&pipe.kafka))?;
@@ -91,7 +88,7 @@ async fn write_orders(kafka: &KafkaConnection) -> Result<(), Failure> {
     })
 }
 
-fn read_dead_letters(kafka: &KafkaConnection, runtime: &Handle) -> Result<Vec<RawRecord>, Failure> {
+fn read_dead_letters(kafka: &KafkaConnection, runtime: &Handle) -> Result<RawBatch, Failure> {
     let all = Selection {
         topics: vec![DEAD_LETTERS.into()],
         partition: None,
@@ -99,10 +96,10 @@ fn read_dead_letters(kafka: &KafkaConnection, runtime: &Handle) -> Result<Vec<Ra
         follow: false,
     };
     let (mut reader, mut letters) =
-        (Reader::open(kafka, &Secrets::default(), runtime.clone(), &all)?, Vec::new());
+        (Reader::open(kafka, &Secrets::default(), runtime.clone(), &all)?, RawBatch::default());
     loop {
         match reader.read()? {
-            Next::Record(_, letter) => letters.push(letter),
+            Next::Records(_, batch) => batch.iter_from(0).for_each(|letter| letters.push(letter)),
             Next::Idle => {}
             Next::End => return Ok(letters),
         }

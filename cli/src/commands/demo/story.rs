@@ -6,7 +6,7 @@ use std::{
 };
 
 use penstock_crds::report::Report;
-use penstock_sidecar::record::RawRecord;
+use penstock_kafka::RawBatch;
 
 use super::{DEAD_LETTERS, TOPIC, orders::Order, services::Arrival};
 
@@ -41,7 +41,7 @@ impl Story {
     pub fn ending(
         &mut self,
         arrivals: impl Iterator<Item = Arrival>,
-        letters: &[RawRecord],
+        letters: &RawBatch,
         report: &Report,
     ) {
         self.heading("Out: the receiver gets JSON, without the email addresses");
@@ -56,15 +56,11 @@ impl Story {
         self.heading(format!(
             "Dead letters: {DEAD_LETTERS} keeps the original bytes, and says why"
         ));
-        for letter in letters {
+        for letter in letters.iter_from(0) {
             let text = |bytes: Option<&[u8]>| {
                 String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned()
             };
-            self.line(format!(
-                "  {}  {}",
-                text(letter.key.as_deref()),
-                text(letter.header("penstock.error"))
-            ));
+            self.line(format!("  {}  {}", text(letter.key), text(letter.header("penstock.error"))));
         }
         let Report { delivered, dropped, dead_letters, .. } = report;
         self.heading(format!("Committed: {delivered} delivered, {dropped} dropped by the filter, {dead_letters} dead letter"));

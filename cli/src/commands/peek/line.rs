@@ -2,25 +2,24 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
-use penstock_sidecar::record::{Position, RawRecord};
+use penstock_kafka::RawRecord;
+use penstock_sidecar::Position;
 use serde_json::{Map, Value};
 
 pub struct Line(Vec<u8>);
 
 impl Line {
-    pub fn new(position: &Position<String>, record: &RawRecord) -> Self {
+    pub fn new(position: Position<&str>, record: &RawRecord) -> Self {
         let mut line = Self(Vec::new());
         let time = record.timestamp.and_then(|millis| Timestamp::from_millisecond(millis).ok());
-        line.add("topic", position.topic.as_str())
+        line.add("topic", position.topic)
             .add("partition", position.partition)
             .add("offset", position.offset)
             .add("timestamp", time.map(|time| format!("{time:.3}")));
-        if !record.headers.is_empty() {
-            let headers = record
-                .headers
-                .iter()
-                .map(|it| (it.name.clone(), it.value.as_deref().map(readable).into()));
-            line.add("headers", headers.collect::<Map<_, _>>());
+        let headers: Map<_, _> =
+            record.headers.map(|(name, value)| (name.into(), value.map(readable).into())).collect();
+        if !headers.is_empty() {
+            line.add("headers", headers);
         }
         line
     }

@@ -12,7 +12,10 @@ use std::{
 use anyhow::Context;
 use penstock_crds::{Format, KafkaConnection, KeyFormat, RegistryConnection, Source, StartAt};
 use penstock_manifest::{Kind, Problems, Secrets, ValidatedPipe};
-use penstock_sidecar::peek::{Next, Reader, Selection, Start};
+use penstock_sidecar::{
+    Position,
+    peek::{Next, Reader, Selection, Start},
+};
 use viewer::Viewer;
 
 use crate::inputs::{ConnectionArgs, Purpose};
@@ -114,9 +117,15 @@ fn print(args: &Args, target: &Target, runtime: &tokio::runtime::Handle) -> anyh
     let (mut out, mut printed) = (BufWriter::new(io::stdout().lock()), 0);
     while args.count != Some(printed) {
         match reader.read()? {
-            Next::Record(position, record) => {
-                viewer.print(&position, &record, &mut out)?;
-                printed += 1;
+            Next::Records((topic, partition), batch) => {
+                for record in batch.iter_from(0) {
+                    if args.count != Some(printed) {
+                        let position =
+                            Position { topic: topic.as_str(), partition, offset: record.offset };
+                        viewer.print(position, &record, &mut out)?;
+                        printed += 1;
+                    }
+                }
             }
             Next::Idle => out.flush()?,
             Next::End if printed == 0 => {

@@ -8,11 +8,12 @@ use std::{
 };
 
 use penstock_crds::PipeSpec;
+use penstock_kafka::RawRecord;
 use penstock_net::{Class, Failure};
 use penstock_rules::Evaluator;
 use penstock_sidecar::{
+    Position,
     decode::{Decoded, Decoder},
-    record::{Position, RawRecord},
 };
 use serde_json::{Map, Value, json};
 use tokio::runtime::Handle;
@@ -22,7 +23,7 @@ use crate::decision::Decision;
 
 const ASK_EVERY: Duration = Duration::from_millis(100);
 /// Long enough for a few retries, and short enough for somebody at a terminal.
-const OUTAGE_PATIENCE: Duration = Duration::from_secs(3);
+const OUTAGE_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Viewer {
     decoder: Decoder,
@@ -55,7 +56,7 @@ impl Viewer {
     /// A bad record is a line like any other. Trouble with the registry is an error, since it says nothing of the record.
     pub fn print(
         &mut self,
-        position: &Position<String>,
+        position: Position<&str>,
         record: &RawRecord,
         out: &mut impl Write,
     ) -> anyhow::Result<()> {
@@ -70,14 +71,14 @@ impl Viewer {
             }
         })?;
         if let Err(bad) = shown {
-            let key_alone = RawRecord { value: None, ..record.clone() };
+            let key_alone = RawRecord { value: None, ..*record };
             let key = wait_for(&mut self.decoder, position, &key_alone, out, |it| {
                 _ = line.add_json("key", it.key)
             })?;
             if key.is_err() {
-                line.add_base64("rawKey", record.key.as_deref());
+                line.add_base64("rawKey", record.key);
             }
-            line.add("error", bad.to_string()).add_base64("rawValue", record.value.as_deref());
+            line.add("error", bad.to_string()).add_base64("rawValue", record.value);
         }
         Ok(out.write_all(&line.finish())?)
     }
@@ -86,14 +87,14 @@ impl Viewer {
 /// The inner error is the record's own fault.
 fn wait_for(
     decoder: &mut Decoder,
-    position: &Position<String>,
+    position: Position<&str>,
     record: &RawRecord,
     out: &mut impl Write,
     show: impl FnOnce(&Decoded),
 ) -> anyhow::Result<Result<(), Failure>> {
     let started = Instant::now();
     loop {
-        match decoder.decode(&position.topic, record, true) {
+        match decoder.decode(position.topic, record, true) {
             Ok(Some(decoded)) => {
                 show(&decoded);
                 return Ok(Ok(()));
@@ -101,7 +102,7 @@ fn wait_for(
             Ok(None) => {}
             Err(failure) => match failure.class {
                 Class::BadRecord => return Ok(Err(failure)),
-                Class::Outage if started.elapsed() < OUTAGE_PATIENCE => {}
+                Class::Outage if started.elapsed() < OUTAGE_TIMEOUT => {}
                 _ => return Err(anyhow::Error::new(failure).context(position.to_string())),
             },
         }
@@ -130,17 +131,12 @@ fn schema(decoded: &Decoded) -> Option<Map<String, Value>> {
 impl Rules {
     fn show(
         &mut self,
-        position: &Position<String>,
+        position: Position<&str>,
         record: &RawRecord,
         decoded: &Decoded,
         line: &mut Line,
     ) {
-        let headers: Vec<_> = record.header_pairs().collect();
-        let position = Position {
-            topic: position.topic.as_str(),
-            partition: position.partition,
-            offset: position.offset,
-        };
+        let headers: Vec<_> = record.headers.collect();
         let input = decoded.input(position, record.timestamp, &headers);
         let decision = Decision::of(&self.spec, &mut self.evaluator, &input);
         match (decision.dropped, &decision.bad) {

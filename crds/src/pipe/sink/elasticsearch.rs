@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Address, Description, Keeps, Target};
 use crate::{BodyCompression, Duration, HttpAuth, Tls};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,4 +70,18 @@ pub enum Versioning {
     #[default]
     SendTime,
     Offset,
+}
+
+impl ElasticsearchSink {
+    pub(super) fn describe(&self) -> Description<'_> {
+        let appends = self.data_stream || self.document_id == Some(DocumentId::Position);
+        Description {
+            field: "elasticsearch",
+            title: "Elasticsearch",
+            address: self.index.as_deref().map(Address::Name).unwrap_or_default(),
+            target: self.index_expression.as_deref().map(|it| (Target::Index, it)),
+            keeps: if appends { Keeps::EveryRecord } else { Keeps::OneRowForEachKey },
+            ..Description::default()
+        }
+    }
 }

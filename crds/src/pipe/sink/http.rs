@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Address, Description, Keeps, NamedExpression, Target};
 use crate::{Duration, HttpAuth, SecretRef, Tls};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -106,4 +107,27 @@ pub struct StatusCodes {
     /// Statuses that mean "try again soon", besides 408, 425, 429 and 5xx.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub outage: Vec<u16>,
+}
+
+impl HttpSink {
+    pub(super) fn describe(&self) -> Description<'_> {
+        let computed = self.headers.iter().enumerate().filter_map(|(index, header)| {
+            Some(NamedExpression {
+                list: "headers",
+                index,
+                name: &header.name,
+                expression: header.expression.as_ref()?,
+            })
+        });
+        Description {
+            field: "http",
+            title: "HTTP",
+            address: Address::Endpoint(&self.url),
+            target: self.path_expression.as_deref().map(|it| (Target::Path, it)),
+            named: computed.collect(),
+            keeps: Keeps::UpToTheReceiver,
+            shows_raw_key_order: true,
+            ..Description::default()
+        }
+    }
 }

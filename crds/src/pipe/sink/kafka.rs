@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Address, Buffers, Description, Keeps, Target};
 use crate::{KafkaConnection, RegistryConnection};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -53,4 +54,18 @@ pub struct TargetSchema {
     /// The full name of the Protobuf message. Default: the schema's first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_type: Option<String>,
+}
+
+impl KafkaSink {
+    pub(super) fn describe(&self) -> Description<'_> {
+        Description {
+            field: "kafka",
+            title: "Kafka",
+            address: self.topic.as_deref().map(Address::Name).unwrap_or_default(),
+            target: self.topic_expression.as_deref().map(|it| (Target::Topic, it)),
+            keeps: Keeps::UpToTheTopic,
+            buffers: Buffers::ProducerQueue,
+            ..Description::default()
+        }
+    }
 }

@@ -1,11 +1,13 @@
 //! Where a Pipe's records go.
 
+mod description;
 mod elasticsearch;
 mod http;
 mod kafka;
 mod parquet;
 mod sqs;
 
+pub use description::*;
 pub use elasticsearch::*;
 pub use http::*;
 pub use kafka::*;
@@ -77,6 +79,21 @@ pub enum Destination<'a> {
 }
 
 impl Sink {
+    /// The fields of which exactly one is set.
+    pub const DESTINATIONS: [&str; 5] = ["http", "sqs", "elasticsearch", "kafka", "parquet"];
+
+    /// It is empty unless the sink has exactly one destination.
+    pub fn describe(&self) -> Description<'_> {
+        match self.destination() {
+            Some(Destination::Http(sink)) => sink.describe(),
+            Some(Destination::Sqs(sink)) => sink.describe(),
+            Some(Destination::Elasticsearch(sink)) => sink.describe(),
+            Some(Destination::Kafka(sink)) => sink.describe(),
+            Some(Destination::Parquet(sink)) => sink.describe(),
+            None => Description::default(),
+        }
+    }
+
     pub fn sends_key(&self) -> bool {
         self.send_key.unwrap_or(true)
     }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Address, Buffers, Description, Keeps, NamedExpression};
 use crate::{ByteSize, Duration};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -46,4 +47,25 @@ pub struct PartitionField {
     pub name: String,
     /// A CEL expression that gives its value, such as `value.country`.
     pub expression: String,
+}
+
+impl ParquetSink {
+    pub(super) fn describe(&self) -> Description<'_> {
+        let folders = self.partition_by.iter().enumerate().map(|(index, field)| NamedExpression {
+            list: "partitionBy",
+            index,
+            name: &field.name,
+            expression: &field.expression,
+        });
+        Description {
+            field: "parquet",
+            title: "Parquet",
+            address: Address::Storage(&self.url),
+            named: folders.collect(),
+            needs_shape: true,
+            keeps: Keeps::EveryRecordOnce,
+            buffers: Buffers::OpenFiles,
+            ..Description::default()
+        }
+    }
 }

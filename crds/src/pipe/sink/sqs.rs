@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Address, Description, Keeps};
 use crate::Duration;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -29,5 +30,17 @@ pub struct SqsSink {
 impl SqsSink {
     pub fn is_fifo(&self) -> bool {
         self.queue_url.trim_end_matches('/').ends_with(".fifo")
+    }
+}
+
+impl SqsSink {
+    pub(super) fn describe(&self) -> Description<'_> {
+        Description {
+            field: "sqs",
+            title: "SQS",
+            address: Address::Queue(&self.queue_url),
+            keeps: Keeps::UpToTheReceiver,
+            ..Description::default()
+        }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use penstock_crds::{Destination, MapStep, OnFailure, PipeSpec, QualityRule, Sink, Tombstones};
+use penstock_crds::{
+    Description, MapStep, OnFailure, PipeSpec, QualityRule, Sink, Target, Tombstones,
+};
 use penstock_rules::{CheckSpec, FieldPath, QualitySpec, Rules, SinkSpec, Spec, StepSpec, Written};
 
 use super::sink;
@@ -84,36 +86,15 @@ fn sink_rules(sink: &Sink, pipe: &PipeSpec, at: &str, problems: &mut Problems) -
         key: written(at, "keyExpression", &sink.key_expression),
         ..SinkSpec::default()
     };
-    match sink.destination() {
-        Some(Destination::Http(http)) => {
-            rules.path = written(at, "http.pathExpression", &http.path_expression);
-            let headers = http.headers.iter().zip(0..);
-            rules.headers = headers
-                .filter_map(|(header, index)| {
-                    written(at, &format!("http.headers[{index}].expression"), &header.expression)
-                })
-                .collect();
-        }
-        Some(Destination::Elasticsearch(search)) => {
-            rules.name = written(at, "elasticsearch.indexExpression", &search.index_expression)
-        }
-        Some(Destination::Kafka(kafka)) => {
-            rules.name = written(at, "kafka.topicExpression", &kafka.topic_expression)
-        }
-        Some(Destination::Parquet(parquet)) => {
-            let fields = parquet.partition_by.iter().zip(0..);
-            rules.headers = fields
-                .map(|(field, index)| {
-                    Written::new(
-                        format!("{at}.parquet.partitionBy[{index}].expression"),
-                        &field.expression,
-                    )
-                })
-                .collect();
-        }
-        Some(Destination::Sqs(_)) | None => {}
+    let Description { field, target, named, .. } = sink.describe();
+    if let Some((target, expression)) = target {
+        let choice = if target == Target::Path { &mut rules.path } else { &mut rules.name };
+        *choice = Some(Written::new(format!("{at}.{field}.{}", target.field()), expression));
     }
-    rules
+    let named = named.into_iter().map(|it| {
+        Written::new(format!("{at}.{field}.{}[{}].expression", it.list, it.index), it.expression)
+    });
+    SinkSpec { headers: named.collect(), ..rules }
 }
 
 fn map_step(step: &MapStep, at: &str, problems: &mut Problems) -> Option<StepSpec> {

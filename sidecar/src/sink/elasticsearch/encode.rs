@@ -64,11 +64,8 @@ impl Encoder {
     }
 
     pub fn likely_size(&self, record: &Record) -> usize {
-        let parts = [
-            record.json.as_deref(),
-            record.key_for(self.sink),
-            self.index.as_deref().map(str::as_bytes),
-        ];
+        let parts =
+            [record.json, record.key_for(self.sink), self.index.as_deref().map(str::as_bytes)];
         USUAL_ACTION_BYTES + parts.into_iter().flatten().map(<[u8]>::len).sum::<usize>()
     }
 
@@ -83,7 +80,7 @@ impl Encoder {
         let version_type = version.map(|_| "external_gte");
         let target =
             Target { _index: self.index(record)?, _id: self.id(record)?, version, version_type };
-        let action = match &record.json {
+        let action = match record.json {
             Some(json) if !json.trim_ascii_start().starts_with(b"{") => {
                 return Err(Failure::bad_record(
                     "NotAnObject",
@@ -103,13 +100,13 @@ impl Encoder {
         serde_json::to_writer(&mut *out, &action)
             .expect("text and numbers can be written to memory");
         out.push(b'\n');
-        if let Some(json) = &record.json {
+        if let Some(json) = record.json {
             body::push_line(out, json);
         }
         Ok(())
     }
 
-    fn index<'a>(&'a self, record: &'a Record) -> Result<&'a str, Failure> {
+    fn index<'a>(&'a self, record: &'a Record<'a>) -> Result<&'a str, Failure> {
         if let Some(index) = &self.index {
             return Ok(index);
         }
@@ -125,7 +122,7 @@ impl Encoder {
         }
     }
 
-    pub fn id<'a>(&self, record: &'a Record) -> Result<Cow<'a, str>, Failure> {
+    pub fn id<'a>(&self, record: &'a Record<'a>) -> Result<Cow<'a, str>, Failure> {
         let key = self.reads_key().then(|| key::identifier(record, self.sink)).flatten();
         let id = key.unwrap_or_else(|| self.position_id(record).into());
         if id.len() > MAX_ID_BYTES {

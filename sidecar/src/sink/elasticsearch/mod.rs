@@ -9,13 +9,14 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::future::BoxFuture;
 use http::{HeaderValue, header::CONTENT_TYPE};
+use penstock_aws::Aws;
 use penstock_crds::{BodyCompression, ElasticsearchSink};
 use penstock_net::{Failure, HttpClient, Method, Request, Service, Url};
 use prometheus::IntCounter;
 
 use self::{classify::Outcome, encode::Encoder, version::Versions};
-use super::{Batch, Limits, Reply, Sink, SinkContext, Verdict, body};
-use crate::{aws::Aws, record::Record};
+use super::{Batching, Limits, Reply, Sink, SinkContext, Verdict, body};
+use crate::record::Record;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A reply may have this many bytes, and `REPLY_GROWTH` for each byte of its request, since an item's error may quote
@@ -31,7 +32,6 @@ const DEFAULT_LIMITS: Limits = Limits {
     max_wait: Duration::from_millis(50),
     max_in_flight: 4,
     repeats_keys: true,
-    durable_later: false,
 };
 
 pub struct Elasticsearch {
@@ -66,21 +66,17 @@ impl Elasticsearch {
             compression: settings.compression,
             encoder: Encoder::new(settings, context.index),
             versions: Versions::default(),
-            conflicts: context.version_conflicts.clone(),
+            conflicts: context.metrics.version_conflicts.with_label_values(&[&sink.name]),
             limits: DEFAULT_LIMITS.with_settings(sink),
         })
     }
 
-    async fn attempt(
-        &self,
-        records: &[Arc<Record>],
-        version: u64,
-    ) -> Result<Vec<Verdict>, Failure> {
+    async fn attempt(&self, records: &[Record<'_>], version: u64) -> Result<Vec<Verdict>, Failure> {
         let mut lines = Vec::with_capacity(records.iter().map(|record| self.size(record)).sum());
         let encoded: Vec<_> =
             records.iter().map(|record| self.encoder.push(&mut lines, record, version)).collect();
         let sent = records.iter().zip(&encoded).filter(|(_, encoded)| encoded.is_ok());
-        let sent: Vec<_> = sent.map(|(record, _)| &**record).collect();
+        let sent: Vec<_> = sent.map(|(record, _)| record).collect();
         let mut outcomes = match sent.is_empty() {
             true => Vec::new(),
             false => self.post(lines, &sent).await?,
@@ -98,7 +94,7 @@ impl Elasticsearch {
         Ok(encoded.into_iter().map(judged).collect())
     }
 
-    async fn post(&self, lines: Vec<u8>, sent: &[&Record]) -> Result<Vec<Outcome>, Failure> {
+    async fn post(&self, lines: Vec<u8>, sent: &[&Record<'_>]) -> Result<Vec<Outcome>, Failure> {
         let reply_limit = REPLY_BYTES + REPLY_GROWTH * lines.len();
         let mut request = Request::new(Method::POST, self.bulk_url.clone());
         request
@@ -119,25 +115,29 @@ impl Elasticsearch {
     }
 }
 
-impl Sink for Elasticsearch {
+impl Batching for Elasticsearch {
     fn limits(&self) -> Limits {
         self.limits
     }
 
-    fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
+    fn size(&self, record: &Record) -> usize {
+        self.encoder.likely_size(record)
+    }
+}
+
+impl Sink for Elasticsearch {
+    fn send(self: Arc<Self>, request: super::Request) -> BoxFuture<'static, Reply> {
         // Taken before the task is queued, so that versions rise in the order in which ownership was seen.
-        let version = self.versions.next(batch.owned_at);
+        let version = self.versions.next(request.owned_at);
         Box::pin(async move {
-            self.attempt(&batch.records, version).await.map_or_else(Reply::Failed, Reply::Each)
+            self.attempt(&request.records.to_vec(), version)
+                .await
+                .map_or_else(Reply::Failed, Reply::Each)
         })
     }
 
     fn reads_key(&self) -> bool {
         self.encoder.reads_key()
-    }
-
-    fn size(&self, record: &Record) -> usize {
-        self.encoder.likely_size(record)
     }
 }
 

@@ -108,7 +108,7 @@ impl Encoder {
 
     /// A batch has one path and one set of headers. A tombstone means nothing without its key, which only a header can
     /// carry, so it shares a request with no other record.
-    pub fn destination(&self, record: &Record) -> Option<Arc<str>> {
+    pub fn batch_key(&self, record: &Record) -> Option<Arc<str>> {
         self.batch_format?;
         if record.json.is_none() {
             return Some(format!("{} {}", record.assignment.id.0, record.raw.offset).into());
@@ -118,14 +118,14 @@ impl Encoder {
         is_placed.then(|| format!("{:?}{:?}", placement.target, placement.headers).into())
     }
 
-    /// The records have one `destination`.
+    /// The records have one `batch_key`.
     pub fn request(
         &self,
-        records: &[Arc<Record>],
+        records: &[Record<'_>],
         keys: &[SigningKey],
         now: SystemTime,
     ) -> Result<Request, Failure> {
-        let first = &*records[0];
+        let first = &records[0];
         let placement = first.placement(self.sink);
         let mut request =
             Request::new(self.method.clone(), escape::url(&self.url, &placement.target)?);
@@ -142,7 +142,7 @@ impl Encoder {
         };
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
 
-        let id = self.ids.of(records.iter().map(Arc::as_ref));
+        let id = self.ids.of(records);
         insert(headers, IDEMPOTENCY_KEY, ["\"", &id, "\""].concat())?;
         if !keys.is_empty() {
             let seconds = now.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
@@ -188,8 +188,8 @@ impl Encoder {
     }
 }
 
-pub fn json(record: &Record) -> &[u8] {
-    record.json.as_deref().unwrap_or(b"null")
+pub fn json<'a>(record: &Record<'a>) -> &'a [u8] {
+    record.json.unwrap_or(b"null")
 }
 
 pub fn header_name(name: &str) -> Result<HeaderName, Failure> {
@@ -210,11 +210,11 @@ fn insert(headers: &mut HeaderMap, name: HeaderName, printable: String) -> Resul
     Ok(())
 }
 
-fn room_for(records: &[Arc<Record>]) -> Vec<u8> {
+fn room_for(records: &[Record<'_>]) -> Vec<u8> {
     Vec::with_capacity(records.iter().map(|record| json(record).len() + 1).sum::<usize>() + 1)
 }
 
-fn array(records: &[Arc<Record>]) -> Vec<u8> {
+fn array(records: &[Record<'_>]) -> Vec<u8> {
     let mut out = room_for(records);
     for record in records {
         out.push(if out.is_empty() { b'[' } else { b',' });
@@ -224,7 +224,7 @@ fn array(records: &[Arc<Record>]) -> Vec<u8> {
     out
 }
 
-fn lines(records: &[Arc<Record>]) -> Vec<u8> {
+fn lines(records: &[Record<'_>]) -> Vec<u8> {
     let mut out = room_for(records);
     for record in records {
         body::push_line(&mut out, json(record));

@@ -16,7 +16,7 @@ use penstock_manifest::Secrets;
 use penstock_net::{Failure, HttpClient, Request, Rotating, Service, read_secret};
 
 use self::{encode::Encoder, sign::SigningKey};
-use super::{Batch, Limits, Reply, Sink, SinkContext, id::DeliveryIds};
+use super::{Batching, Limits, Reply, Sink, SinkContext, id::DeliveryIds};
 use crate::record::Record;
 
 const ONE_BY_ONE: Limits = Limits {
@@ -25,7 +25,6 @@ const ONE_BY_ONE: Limits = Limits {
     max_wait: Duration::ZERO,
     max_in_flight: 100,
     repeats_keys: true,
-    durable_later: false,
 };
 
 const BATCHED: Limits = Limits {
@@ -75,7 +74,7 @@ impl Http {
         })
     }
 
-    fn request(&self, records: &[Arc<Record>]) -> Result<Request, Failure> {
+    fn request(&self, records: &[Record<'_>]) -> Result<Request, Failure> {
         let keys = self.signing_keys.as_ref().map(Rotating::get).transpose()?;
         let keys = keys.as_deref().map_or(&[][..], Vec::as_slice);
         self.encoder.request(records, keys, SystemTime::now())
@@ -87,14 +86,24 @@ impl Http {
     }
 }
 
-impl Sink for Http {
+impl Batching for Http {
     fn limits(&self) -> Limits {
         self.limits
     }
 
-    fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
+    fn size(&self, record: &Record) -> usize {
+        encode::json(record).len() + ",".len()
+    }
+
+    fn batch_key(&self, record: &Record) -> Option<Arc<str>> {
+        self.encoder.batch_key(record)
+    }
+}
+
+impl Sink for Http {
+    fn send(self: Arc<Self>, request: super::Request) -> BoxFuture<'static, Reply> {
         // Here, while the records are in this core's cache.
-        let request = self.request(&batch.records);
+        let request = self.request(&request.records.to_vec());
         Box::pin(async move {
             self.attempt(request).await.map_or_else(Reply::Failed, |()| Reply::Accepted)
         })
@@ -102,14 +111,6 @@ impl Sink for Http {
 
     fn reads_key(&self) -> bool {
         self.encoder.reads_key()
-    }
-
-    fn size(&self, record: &Record) -> usize {
-        encode::json(record).len() + ",".len()
-    }
-
-    fn destination(&self, record: &Record) -> Option<Arc<str>> {
-        self.encoder.destination(record)
     }
 }
 

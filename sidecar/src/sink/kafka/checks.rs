@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use penstock_net::Failure;
 
 use super::topic::Topics;
-use crate::kafka::{Inspector, TopicConfig};
+use penstock_kafka::{Inspector, TopicConfig};
 
 /// A younger record is always written, so a Pipe that keeps up never asks for a topic's settings.
 const YOUNG_MS: i64 = 60_000;

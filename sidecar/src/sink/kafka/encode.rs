@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 
 use penstock_codec::Part;
+use penstock_kafka::Message;
 use penstock_net::Failure;
 
 use super::schema::Target;
 use crate::{
-    kafka::Message,
     record::Record,
     sink::{key, misfit},
 };
@@ -15,9 +15,12 @@ use crate::{
 /// `None` is a tombstone.
 pub(super) type Value<'a> = Option<Cow<'a, [u8]>>;
 
-pub(super) fn value<'a>(record: &'a Record, target: Option<&Target>) -> Result<Value<'a>, Failure> {
-    let (Some(json), Some(target)) = (&record.json, target) else {
-        return Ok(record.json.as_deref().map(Cow::from));
+pub(super) fn value<'a>(
+    record: &'a Record<'a>,
+    target: Option<&Target>,
+) -> Result<Value<'a>, Failure> {
+    let (Some(json), Some(target)) = (record.json, target) else {
+        return Ok(record.json.map(Cow::from));
     };
     let encoded =
         target.encoder.encode(json).map_err(|problem| misfit::failure(&problem, &target.name))?;
@@ -32,7 +35,7 @@ pub(super) struct Passed {
 }
 
 pub(super) struct Encoded<'a> {
-    record: &'a Record,
+    record: &'a Record<'a>,
     pub topic: &'a str,
     timestamp: Option<i64>,
     key: Key<'a>,
@@ -46,7 +49,7 @@ enum Key<'a> {
 
 impl<'a> Encoded<'a> {
     pub fn new(
-        record: &'a Record,
+        record: &'a Record<'a>,
         sink: usize,
         topic: &'a str,
         timestamp: Option<i64>,
@@ -62,24 +65,24 @@ impl<'a> Encoded<'a> {
     pub fn message(&self, passed: &Passed) -> Message<'_> {
         let raw = &self.record.raw;
         let key = match &self.key {
-            Key::Raw => raw.key.as_deref(),
+            Key::Raw => raw.key,
             Key::FromExpression(text) => text.as_deref().map(str::as_bytes),
         };
         let keeps_key = passed.key && matches!(self.key, Key::Raw);
         let still_true = |name: &str| {
             !names_schema(name, Part::Value) && (keeps_key || !names_schema(name, Part::Key))
         };
-        let is_wanted = |name| passed.headers.as_ref().is_none_or(|names| names.contains(name));
-        let headers = raw.headers.iter().filter(|it| is_wanted(&it.name) && still_true(&it.name));
+        let is_wanted = |name: &str| {
+            passed.headers.as_ref().is_none_or(|names| names.iter().any(|it| it == name))
+        };
+        let headers = raw.headers.filter(|&(name, _)| is_wanted(name) && still_true(name));
         Message {
             topic: self.topic,
             key: key.filter(|_| passed.key),
             partition_key: key.filter(|_| !passed.key),
             value: self.value.as_deref(),
             timestamp: self.timestamp,
-            headers: headers
-                .map(|header| (header.name.as_str(), header.value.as_deref()))
-                .collect(),
+            headers: headers.collect(),
         }
     }
 }

@@ -11,6 +11,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use penstock_crds::{KafkaSink, KafkaTimestamp, Ordering};
+use penstock_kafka::{AfterRefusal, Delivery, Inspector, Producer};
 use penstock_net::{Class, Failure};
 
 use self::{
@@ -19,11 +20,8 @@ use self::{
     schema::{Target, TargetSource},
     topic::Topics,
 };
-use super::{Batch, Limits, Reply, Sink, SinkContext, Verdict};
-use crate::{
-    kafka::{AfterRefusal, Delivery, Inspector, Producer},
-    record::Record,
-};
+use super::{Batching, Limits, Reply, Request, Sink, SinkContext, Verdict};
+use crate::record::Record;
 
 /// Small, since the producer gathers them into batches of its own.
 const DEFAULT_LIMITS: Limits = Limits {
@@ -32,7 +30,6 @@ const DEFAULT_LIMITS: Limits = Limits {
     max_wait: Duration::from_millis(5),
     max_in_flight: 8,
     repeats_keys: true,
-    durable_later: false,
 };
 
 pub struct Kafka {
@@ -76,7 +73,7 @@ impl Kafka {
         })
     }
 
-    async fn write(&self, records: &[Arc<Record>]) -> Result<Reply, Failure> {
+    async fn write(&self, records: &[Record<'_>]) -> Result<Reply, Failure> {
         let mut checks = Checks::new(&self.topics, &self.inspector);
         // Nothing may overtake a record that makes its partition wait.
         let (mut verdicts, mut sendable, mut waiting) = (Vec::new(), Vec::new(), Vec::new());
@@ -115,7 +112,7 @@ impl Kafka {
 
     async fn values<'a>(
         &self,
-        records: &'a [Arc<Record>],
+        records: &'a [Record<'a>],
     ) -> Result<Vec<Result<Value<'a>, Failure>>, Failure> {
         let with = |target: Option<&Target>| {
             records.iter().map(|it| encode::value(it, target)).collect::<Vec<_>>()
@@ -132,13 +129,16 @@ impl Kafka {
     }
 }
 
-impl Sink for Kafka {
+impl Batching for Kafka {
     fn limits(&self) -> Limits {
         self.limits
     }
+}
 
-    fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
-        async move { self.write(&batch.records).await.unwrap_or_else(Reply::Failed) }.boxed()
+impl Sink for Kafka {
+    fn send(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply> {
+        async move { self.write(&request.records.to_vec()).await.unwrap_or_else(Reply::Failed) }
+            .boxed()
     }
 
     fn reads_key(&self) -> bool {

@@ -5,10 +5,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use foldhash::HashSet;
 use penstock_crds::KafkaConnection;
+use penstock_kafka::Inspector;
 use penstock_manifest::{Subscription, check_topic, same_cluster};
 use penstock_net::Failure;
 
-use crate::{kafka::Inspector, sink::SinkContext};
+use crate::sink::SinkContext;
 
 const MAX_REMEMBERED: usize = 4096;
 

@@ -3,6 +3,7 @@
 //! A record is *accepted* once the `writer` thread has it in an open file. `roll` closes files, and a task for each
 //! partition hands them to `publish`, after which their records are *durable*.
 
+mod bounded;
 mod budget;
 mod checkpoint;
 mod classify;
@@ -33,7 +34,7 @@ use penstock_crds::ParquetSink;
 use penstock_net::Failure;
 use tokio::{
     runtime::Handle,
-    sync::{mpsc::unbounded_channel, oneshot, watch},
+    sync::{Semaphore, mpsc::unbounded_channel, oneshot, watch},
     task::AbortHandle,
 };
 
@@ -47,27 +48,32 @@ use self::{
     store::Store,
     writer::{Command, Writer},
 };
-use super::{Batch, Limits, Reply, Sink, SinkContext};
-use crate::{
-    assignment::{Assignment, AssignmentId},
-    record::Record,
+use super::{
+    Batching, Checkpoints, Limits, Reply, Request, Sink, SinkContext, SinkEvent, SinkEvents,
+    TwoPhase,
 };
+use crate::record::{Assignment, AssignmentId, Record};
 
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
 const DEFAULT_FILE_AGE: Duration = Duration::from_secs(300);
 
 pub struct Parquet {
-    index: usize,
     name: String,
     url: String,
     store: Store,
     writer: mpsc::Sender<Command>,
     runtime: Handle,
-    publishers: Mutex<BTreeMap<AssignmentId, PublisherTask>>,
+    publishers: Mutex<Publishers>,
 }
 
+/// A partition whose checkpoint cannot be read has no publisher, and its records are refused with that failure.
+type Publishers = BTreeMap<AssignmentId, Result<PublisherTask, Failure>>;
+
+#[derive(Clone)]
 struct PublisherTask {
     handle: AbortHandle,
+    events: SinkEvents,
+    committed: Arc<Semaphore>,
     /// `None` until the task has found out what the last owner published.
     resume: watch::Receiver<Option<Resume>>,
 }
@@ -100,7 +106,6 @@ impl Parquet {
             .spawn(move || state.run(&commands))
             .map_err(|_| writer_stopped())?;
         Ok(Self {
-            index: context.index,
             name: context.spec().name.clone(),
             url: settings.url.clone(),
             store,
@@ -115,12 +120,16 @@ impl Parquet {
         let _ = self.writer.send(command);
     }
 
-    fn publishers(&self) -> MutexGuard<'_, BTreeMap<AssignmentId, PublisherTask>> {
+    fn publishers(&self) -> MutexGuard<'_, Publishers> {
         self.publishers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn checkpoint_of(&self, assignment: &Assignment) -> Result<Option<Checkpoint>, Failure> {
-        Checkpoint::read(&assignment.checkpoints, &self.name).map_err(|Unreadable| {
+    fn checkpoint_of(
+        &self,
+        assignment: &Assignment,
+        checkpoints: &Checkpoints,
+    ) -> Result<Option<Checkpoint>, Failure> {
+        Checkpoint::read(checkpoints, &self.name).map_err(|Unreadable| {
             let message = format!(
                 "the commit of {} partition {} has a Parquet checkpoint of a later version",
                 assignment.topic, assignment.partition
@@ -133,17 +142,40 @@ impl Parquet {
         })
     }
 
-    /// Waits until it is known where the partition goes on. `None` if it has no publisher, or no longer has one.
-    fn resume_of(&self, assignment: AssignmentId) -> BoxFuture<'static, Option<Resume>> {
-        let resume = self.publishers().get(&assignment).map(|task| task.resume.clone());
-        Box::pin(async move {
-            let mut resume = resume?;
-            *resume.wait_for(Option::is_some).await.ok()?
+    fn publisher_of(&self, assignment: AssignmentId) -> Result<Option<PublisherTask>, Failure> {
+        self.publishers().get(&assignment).cloned().transpose()
+    }
+
+    async fn write(&self, request: Request) -> Result<Reply, Failure> {
+        let mut assignments: Vec<_> =
+            request.records.iter().map(|record| record.assignment.id).collect();
+        assignments.dedup();
+        let mut publishers = Vec::new();
+        for assignment in assignments {
+            if let Some(mut publisher) = self.publisher_of(assignment)? {
+                publisher.resume().await;
+                publishers.push(publisher);
+            }
+        }
+        let (reply, answer) = oneshot::channel();
+        self.tell(Command::Write { records: request.records, reply });
+        answer.await.map_err(|_| {
+            publishers
+                .iter()
+                .for_each(|publisher| (publisher.events)(SinkEvent::Died(writer_stopped())));
+            writer_stopped()
         })
     }
 }
 
-impl Sink for Parquet {
+impl PublisherTask {
+    /// Waits until it is known where the partition goes on. `None` if the task has ended first.
+    async fn resume(&mut self) -> Option<Resume> {
+        *self.resume.wait_for(Option::is_some).await.ok()?
+    }
+}
+
+impl Batching for Parquet {
     fn limits(&self) -> Limits {
         Limits {
             max_records: 500,
@@ -151,76 +183,95 @@ impl Sink for Parquet {
             max_wait: Duration::from_millis(50),
             max_in_flight: 2,
             repeats_keys: true,
-            durable_later: true,
         }
     }
+}
 
-    fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
-        let runs = batch.records.chunk_by(|a, b| a.assignment.id == b.assignment.id);
-        let assignments: Vec<_> = runs.map(|run| run[0].assignment.clone()).collect();
-        Box::pin(async move {
-            for assignment in &assignments {
-                if self.resume_of(assignment.id).await.is_none()
-                    && let Err(failure) = self.checkpoint_of(assignment)
-                {
-                    return Reply::Failed(failure);
-                }
-            }
-            let (reply, answer) = oneshot::channel();
-            self.tell(Command::Write { records: batch.records, reply });
-            answer.await.unwrap_or_else(|_| {
-                assignments.iter().for_each(|it| it.sink_died(writer_stopped()));
-                Reply::Failed(writer_stopped())
-            })
-        })
-    }
-
-    fn has_published(&self, record: &Record) -> BoxFuture<'static, bool> {
-        let offset = Some(record.raw.offset);
-        let covers = move |resume: Resume| resume.is_certain && offset <= resume.after;
-        self.resume_of(record.assignment.id).map(move |resume| resume.is_some_and(covers)).boxed()
-    }
-
+impl Sink for Parquet {
     fn reads_key(&self) -> bool {
         true
     }
 
-    fn assigned(self: Arc<Self>, assignment: &Arc<Assignment>, start: Option<i64>) {
-        let Ok(found) = self.checkpoint_of(assignment) else { return };
-        let (outbox, mut closed) = unbounded_channel();
+    fn send(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply> {
+        async move { self.write(request).await.unwrap_or_else(Reply::Failed) }.boxed()
+    }
+
+    fn two_phase(self: Arc<Self>) -> Option<Arc<dyn TwoPhase>> {
+        Some(self)
+    }
+}
+
+impl TwoPhase for Parquet {
+    fn recover(
+        self: Arc<Self>,
+        assignment: Arc<Assignment>,
+        checkpoints: &Checkpoints,
+        start: Option<i64>,
+        events: SinkEvents,
+    ) {
         let (id, partition) = (assignment.id, assignment.partition);
-        self.tell(Command::Assign { assignment: id, partition, outbox });
-        let (resumed, resume) = watch::channel(None);
-        let (sink, owned) = (self.clone(), assignment.clone());
-        let publishing = async move {
-            let mut publisher = Publisher {
-                storage: &sink.store,
-                owner: Ownership { assignment: &owned, sink: &sink, resumed },
-                url: sink.url.trim_end_matches('/'),
-                partition: format!("{} partition {partition}", owned.topic),
-                pass: Id::of_pass(&sink.url, owned.replay.as_deref()),
-                checkpoint: found.unwrap_or(Checkpoint { staging: Id::random(), latest: None }),
-                is_committed: found.is_some(),
+        let task = self.checkpoint_of(&assignment, checkpoints).map(|found| {
+            let (outbox, mut closed) = unbounded_channel();
+            self.tell(Command::Assign { assignment: id, partition, outbox });
+            let ((resumed, resume), committed) =
+                (watch::channel(None), Arc::new(Semaphore::new(0)));
+            let (sink, own_events, own_committed) =
+                (self.clone(), events.clone(), committed.clone());
+            let publishing = async move {
+                let mut publisher = Publisher {
+                    storage: &sink.store,
+                    owner: Ownership {
+                        assignment: id,
+                        sink: &sink,
+                        events: own_events,
+                        committed: own_committed,
+                        resumed,
+                    },
+                    url: sink.url.trim_end_matches('/'),
+                    partition: format!("{} partition {partition}", assignment.topic),
+                    pass: Id::of_pass(&sink.url, assignment.replay.as_deref()),
+                    checkpoint: found.unwrap_or(Checkpoint { staging: Id::random(), latest: None }),
+                    is_committed: found.is_some(),
+                };
+                publisher.take_over(start.unwrap_or(0)).await?;
+                while let Some((publication, _charge)) = closed.recv().await {
+                    publisher.publish(publication).await?;
+                }
+                Ok(())
             };
-            publisher.take_over(start.unwrap_or(0)).await?;
-            while let Some((publication, _charge)) = closed.recv().await {
-                publisher.publish(publication).await?;
-            }
-            Ok(())
-        };
-        let task = self.runtime.spawn(supervise(assignment.clone(), publishing));
-        self.publishers().insert(id, PublisherTask { handle: task.abort_handle(), resume });
+            let handle = self.runtime.spawn(supervise(events.clone(), publishing)).abort_handle();
+            PublisherTask { handle, events, committed, resume }
+        });
+        self.publishers().insert(id, task);
     }
 
-    fn flush(self: Arc<Self>, assignment: &Arc<Assignment>) {
-        self.tell(Command::Flush(assignment.id));
+    fn prepare(&self, assignment: AssignmentId) {
+        self.tell(Command::Flush(assignment));
     }
 
-    fn released(self: Arc<Self>, assignment: &Arc<Assignment>) {
-        self.tell(Command::Release(assignment.id));
-        // Stopping at any step is safe: the next owner recovers as it does after a kill.
-        if let Some(task) = self.publishers().remove(&assignment.id) {
-            task.handle.abort();
+    fn commit(&self, assignment: AssignmentId) {
+        if let Ok(Some(publisher)) = self.publisher_of(assignment) {
+            publisher.committed.add_permits(1);
         }
+    }
+
+    fn abort(&self, assignment: AssignmentId) {
+        self.tell(Command::Release(assignment));
+        // Stopping at any step is safe: the next owner recovers as it does after a kill.
+        if let Some(Ok(publisher)) = self.publishers().remove(&assignment) {
+            publisher.handle.abort();
+        }
+    }
+
+    fn has_recovered(&self, record: &Record<'_>) -> BoxFuture<'static, bool> {
+        let (publisher, offset) =
+            (self.publisher_of(record.assignment.id), Some(record.raw.offset));
+        Box::pin(async move {
+            let Ok(Some(mut publisher)) = publisher else { return false };
+            publisher
+                .resume()
+                .await
+                .is_some_and(|resume| resume.is_certain && offset <= resume.after)
+        })
     }
 }

@@ -16,7 +16,10 @@ use super::{
     checkpoint::{Checkpoint, Id, Latest, State},
     recovery::{Evidence, Recovery},
 };
-use crate::assignment::Revoked;
+
+/// The partition may now have another owner.
+#[derive(Debug)]
+pub(super) struct Revoked;
 
 /// Readers that walk folders skip names that start with an underscore, and those that glob ask for `.parquet`.
 pub(super) const STAGING: &str = "_staging";

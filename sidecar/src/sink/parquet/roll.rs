@@ -22,7 +22,7 @@ use super::{
     publish::{File, Publication},
     recovery::file_name,
 };
-use crate::assignment::AssignmentId;
+use crate::record::AssignmentId;
 
 const MAX_ROW_GROUP_BYTES: usize = 16 << 20;
 /// Below this for each column, a row group's footer would take more memory than compressing it frees.

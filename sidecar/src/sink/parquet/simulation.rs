@@ -13,12 +13,12 @@ use futures_util::{FutureExt, future::LocalBoxFuture};
 use object_store::PutPayload;
 use penstock_net::Failure;
 
+use super::publish::Revoked;
 use super::{
     checkpoint::{Checkpoint, Entries, Id, Latest},
     publish::{File, Owner, Publication, Publisher, Resume, Storage},
     recovery::{Evidence, file_name},
 };
-use crate::assignment::Revoked;
 
 /// A record is its offset, and a file is a list of them, a byte each.
 const RECORDS: u8 = 40;

@@ -26,7 +26,7 @@ use super::{
     publish::{STAGING, Storage},
     recovery::Evidence,
 };
-use crate::aws::Aws;
+use penstock_aws::Aws;
 
 /// Long enough to upload a whole file.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -91,7 +91,7 @@ impl Bucket {
         let mut builder = AmazonS3Builder::from_env()
             .with_bucket_name(name)
             .with_client_options(ClientOptions::new().with_timeout(TIMEOUT).with_allow_http(true))
-            .with_http_connector(crate::bounded::store_connector())
+            .with_http_connector(super::bounded::store_connector())
             .with_retry(RetryConfig { max_retries: 0, ..RetryConfig::default() })
             // Not every S3-compatible service has bulk deletion.
             .with_disable_bulk_delete(true);

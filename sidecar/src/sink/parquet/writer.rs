@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, mpsc},
+    sync::mpsc,
     time::{Duration, Instant},
 };
 
@@ -15,8 +15,7 @@ use super::{
     roll::{Entry, OpenFiles, Outbox},
 };
 use crate::{
-    assignment::AssignmentId,
-    record::Record,
+    record::{AssignmentId, Record, Records},
     sink::{Reply, Verdict, key, misfit},
 };
 
@@ -32,7 +31,7 @@ pub(super) enum Command {
     /// Records up to this offset are covered by the checkpoint, and are accepted without being written.
     SkipThrough(AssignmentId, Option<i64>),
     Write {
-        records: Vec<Arc<Record>>,
+        records: Records,
         reply: oneshot::Sender<Reply>,
     },
     Flush(AssignmentId),
@@ -62,7 +61,9 @@ impl Writer {
                 Ok(Command::SkipThrough(assignment, offset)) => {
                     self.published.entry(assignment).and_modify(|published| *published = offset);
                 }
-                Ok(Command::Write { records, reply }) => drop(reply.send(self.write(records))),
+                Ok(Command::Write { records, reply }) => {
+                    drop(reply.send(self.write(&records.to_vec())))
+                }
                 Ok(Command::Flush(assignment)) => self.files.roll(assignment),
                 Ok(Command::Release(assignment)) => {
                     self.published.remove(&assignment);
@@ -75,7 +76,7 @@ impl Writer {
     }
 
     /// A partition stops at its first record that is not taken, because a checkpoint covers all offsets up to its own.
-    fn write(&mut self, records: Vec<Arc<Record>>) -> Reply {
+    fn write(&mut self, records: &[Record<'_>]) -> Reply {
         let (now, mut has_room) = (Instant::now(), true);
         // Stays empty while every record is taken.
         let (mut verdicts, mut end) = (Vec::new(), 0);
@@ -99,7 +100,7 @@ impl Writer {
     /// Says how many of one partition's records were taken, and what is wrong with the next if it is bad.
     fn write_run(
         &mut self,
-        run: &[Arc<Record>],
+        run: &[Record<'_>],
         now: Instant,
         has_room: &mut bool,
     ) -> (usize, Option<Failure>) {
@@ -123,9 +124,9 @@ impl Writer {
             assignment: record.assignment.id,
             offset: record.raw.offset,
             folder: self.folders.of(timestamp, &record.placement(self.sink).headers)?,
-            shape: record.shape.as_ref(),
+            shape: record.shape,
             row: Row {
-                json: record.json.as_deref(),
+                json: record.json,
                 key: key.as_deref().filter(|_| self.sends_key),
                 position: record.position(),
                 timestamp,

@@ -57,7 +57,7 @@ impl Encoder {
 
     /// Never less than SQS counts, and found without encoding.
     pub fn size_at_most(&self, record: &Record) -> usize {
-        let json = record.json.as_deref().unwrap_or(b"null");
+        let json = record.json.unwrap_or(b"null");
         // Both refused characters begin with this byte, and grow by three.
         let escapes = 3 * memchr::memchr_iter(0xef, json).count();
         let key = 3 * record.key_for(self.sink).map_or(0, <[u8]>::len);
@@ -141,8 +141,7 @@ impl Encoder {
 
 fn body(record: &Record) -> Result<String, Failure> {
     let not_text = |_| Failure::bad_record("InvalidCharacters", "the record is not UTF-8");
-    let mut body =
-        str::from_utf8(record.json.as_deref().unwrap_or(b"null")).map_err(not_text)?.to_owned();
+    let mut body = str::from_utf8(record.json.unwrap_or(b"null")).map_err(not_text)?.to_owned();
     for (character, escape) in REFUSED_CHARACTERS {
         if body.contains(character) {
             body = body.replace(character, escape);

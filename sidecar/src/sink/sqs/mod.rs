@@ -9,13 +9,14 @@ use std::{sync::Arc, time::Duration};
 use aws_config::{BehaviorVersion, Region, retry::RetryConfig, timeout::TimeoutConfig};
 use aws_sdk_sqs::{Client, config::StalledStreamProtectionConfig};
 use futures_util::future::BoxFuture;
+use penstock_aws::Aws;
 use penstock_crds::SqsSink;
 use penstock_net::Failure;
 use tokio::sync::OnceCell;
 
 use self::{address::Address, encode::Encoder};
-use super::{Batch, Limits, Reply, Sink, SinkContext, Verdict, id::DeliveryIds};
-use crate::{aws::Aws, record::Record};
+use super::{Batching, Limits, Reply, Request, Sink, SinkContext, Verdict, id::DeliveryIds};
+use crate::record::Record;
 
 const MAX_ENTRIES: usize = 10;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -46,7 +47,6 @@ impl Sqs {
             max_in_flight: 32,
             // An entry that follows a failed one is queued before it, and deduplication would drop its second sending.
             repeats_keys: !settings.is_fifo(),
-            durable_later: false,
         }
         .with_settings(sink);
         Self {
@@ -74,7 +74,7 @@ impl Sqs {
         let shared = aws_config::defaults(BehaviorVersion::latest())
             .region(Region::new(self.address.region.clone()))
             .credentials_provider(self.aws.provider())
-            .http_client(crate::bounded::aws_client())
+            .http_client(penstock_aws::http_client())
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().operation_timeout(self.timeout).build())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
@@ -85,7 +85,7 @@ impl Sqs {
         Client::from_conf(config.build())
     }
 
-    async fn attempt(&self, records: &[Arc<Record>]) -> Result<Vec<Verdict>, Failure> {
+    async fn attempt(&self, records: &[Record<'_>]) -> Result<Vec<Verdict>, Failure> {
         let (mut entries, mut verdicts) = (Vec::new(), Vec::new());
         for (place, record) in records.iter().enumerate() {
             match self.encoder.entry(place, record) {
@@ -113,22 +113,24 @@ impl Sqs {
     }
 }
 
-impl Sink for Sqs {
+impl Batching for Sqs {
     fn limits(&self) -> Limits {
         self.limits
     }
 
-    fn send(self: Arc<Self>, batch: Batch) -> BoxFuture<'static, Reply> {
+    fn size(&self, record: &Record) -> usize {
+        self.encoder.size_at_most(record)
+    }
+}
+
+impl Sink for Sqs {
+    fn send(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply> {
         Box::pin(async move {
-            self.attempt(&batch.records).await.map_or_else(Reply::Failed, Reply::Each)
+            self.attempt(&request.records.to_vec()).await.map_or_else(Reply::Failed, Reply::Each)
         })
     }
 
     fn reads_key(&self) -> bool {
         self.encoder.reads_key()
-    }
-
-    fn size(&self, record: &Record) -> usize {
-        self.encoder.size_at_most(record)
     }
 }

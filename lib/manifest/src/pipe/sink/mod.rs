@@ -44,7 +44,7 @@ pub(super) fn check_all(spec: &PipeSpec, problems: &mut Problems) {
                 parquet::check(parquet, &format!("{at}.parquet"), problems)
             }
             None => problems
-                .add(at, "set exactly one of `http`, `sqs`, `elasticsearch`, `kafka`, `parquet`"),
+                .add(at, format!("set exactly one of `{}`", Sink::DESTINATIONS.join("`, `"))),
         }
     }
 }

@@ -16,7 +16,7 @@ fn encoder(mut settings: Value, batched: bool) -> Encoder {
 }
 
 fn request<const N: usize>(encoder: &Encoder, records: [Record; N]) -> Request {
-    encoder.request(&records.map(Arc::new), &[], UNIX_EPOCH).unwrap()
+    encoder.request(&records, &[], UNIX_EPOCH).unwrap()
 }
 
 fn body(request: &Request) -> &[u8] {
@@ -61,16 +61,15 @@ fn a_tombstone_goes_alone_with_its_key_even_among_batches() {
     }
     let (encoder, mut next) = (encoder(json!({}), true), keyed("1", None));
     next.raw.offset += 1;
-    assert_ne!(encoder.destination(&keyed("1", None)), encoder.destination(&next));
-    assert_ne!(encoder.destination(&next), encoder.destination(&record("null")));
+    assert_ne!(encoder.batch_key(&keyed("1", None)), encoder.batch_key(&next));
+    assert_ne!(encoder.batch_key(&next), encoder.batch_key(&record("null")));
 }
 
 #[test]
 fn records_share_a_batch_only_with_the_same_path_and_headers() {
     let encoder = encoder(json!({}), true);
-    let destination =
-        |target: &[&str], header| encoder.destination(&placed("1", target, &[header]));
-    assert_eq!(encoder.destination(&record("1")), None);
+    let destination = |target: &[&str], header| encoder.batch_key(&placed("1", target, &[header]));
+    assert_eq!(encoder.batch_key(&record("1")), None);
     assert_eq!(destination(&["a"], None), destination(&["a"], None));
     assert_ne!(destination(&["a", "b"], None), destination(&["a/b"], None));
     assert_ne!(destination(&["a"], None), destination(&["a"], Some("")));
@@ -96,7 +95,7 @@ fn the_users_headers_replace_the_sinks_own_unless_they_are_null() {
 
 #[test]
 fn a_key_too_long_for_a_header_is_a_bad_record() {
-    let record = Arc::new(keyed(&format!("\"{}\"", "k".repeat(9000)), Some("1")));
+    let record = keyed(&format!("\"{}\"", "k".repeat(9000)), Some("1"));
     let failure = encoder(json!({}), false).request(&[record], &[], UNIX_EPOCH).unwrap_err();
     assert_eq!((failure.class, failure.reason), (Class::BadRecord, "HeaderTooLong"));
 }
