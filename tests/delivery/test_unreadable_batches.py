@@ -42,7 +42,8 @@ def test_a_batch_damaged_on_the_brokers_disk_holds_its_partition_until_it_is_ski
 
     place = {"topic": trial.topic, "partition": 0, "offset": 100}
     entry = sidecar.stuck(reason="BatchUnreadable", record=place)
-    assert "checksum" in entry["message"] and f"skip: {{topic: {trial.topic}, partition: 0, offset: 100}}" in entry["fix"]
+    assert "checksum" in entry["message"]
+    assert f"skip: {{topic: {trial.topic}, partition: 0, offset: 100}}" in entry["fix"]
     others = trial.produce(10, partition=1)
     eventually(lambda: trial.kafka.committed(trial.group, trial.topic) == {0: 100, 1: 10})
     throughout(2, lambda: place in [it.get("record") for it in sidecar.status()["stuck"]])

@@ -31,6 +31,10 @@ pub struct FetchBuffer {
     fetching: Fetching,
     is_evicted: bool,
     unreadable: Option<Unreadable>,
+    /// After a wrong checksum librdkafka reads the batch's bytes as a header, and may ask for an absurd offset. The
+    /// offset reset that follows can overtake a seek, and is no sign of a truncated log.
+    may_reset_by_mistake: bool,
+
     /// The offsets of an unreadable record batch that a `skip` has passed over, until the engine has reported them.
     skipped: Option<Range<i64>>,
 }
@@ -50,6 +54,7 @@ impl FetchBuffer {
             fetching: Fetching::On,
             is_evicted: false,
             unreadable: None,
+            may_reset_by_mistake: false,
             skipped: None,
         }
     }
@@ -72,11 +77,14 @@ impl FetchBuffer {
         if self.fetching != Fetching::On {
             return;
         }
+        if let Some(sought) = self.sought().filter(|&sought| batch.offset(0) < sought) {
+            return match std::mem::take(&mut self.may_reset_by_mistake) {
+                true => self.seek_to(sought),
+                false => self.restart_at(batch.offset(0)),
+            };
+        }
         if self.is_searching() {
             return self.continue_search(None);
-        }
-        if self.next.is_some_and(|next| batch.offset(0) < next) {
-            return self.restart_at(batch.offset(0));
         }
         let mut next = batch.offset(batch.len() - 1) + 1;
         if let Some(end) = self.end.filter(|&end| next > end) {
@@ -93,11 +101,10 @@ impl FetchBuffer {
 
     /// The consumer has passed offsets that hold no record for it, such as transaction markers.
     pub fn passed(&mut self, position: i64) {
-        match self.fetching {
-            Fetching::On if self.is_searching() => self.continue_search(None),
-            Fetching::On if Some(position) > self.next => self.advance_to(position),
-            _ => {}
+        if self.fetching != Fetching::On || Some(position) <= self.sought() {
+            return;
         }
+        if self.is_searching() { self.continue_search(None) } else { self.advance_to(position) }
     }
 
     /// The consumer cannot read on from `offset`. librdkafka would pass over a record batch with a wrong checksum, so
@@ -109,6 +116,7 @@ impl FetchBuffer {
         now: Instant,
         random: &mut fastrand::Rng,
     ) {
+        self.may_reset_by_mistake = true;
         if self.fetching != Fetching::On {
             return;
         }
@@ -242,6 +250,11 @@ impl FetchBuffer {
     fn advance_to(&mut self, next: i64) {
         self.next = Some(next);
         self.unreadable.take_if(|unreadable| unreadable.place < next);
+    }
+
+    /// The lowest offset that the consumer should yield next.
+    fn sought(&self) -> Option<i64> {
+        self.unreadable.as_ref().and_then(|it| Some(it.search?.next_offset())).or(self.next)
     }
 
     fn is_searching(&self) -> bool {
