@@ -4,7 +4,7 @@ use aws_sdk_sqs::{
     error::{ProvideErrorMetadata, SdkError},
     operation::send_message_batch::{SendMessageBatchError, SendMessageBatchOutput},
 };
-use penstock_net::{Class, Failure};
+use penstock_net::{Class, Failure, Symptom};
 
 use crate::sink::{Verdict, error_code};
 
@@ -26,7 +26,7 @@ pub fn request(sink: &str, error: &SdkError<SendMessageBatchError>) -> Failure {
         }
         SdkError::TimeoutError(_) => {
             Failure::outage("SinkTimedOut", format!("sink {sink} did not answer in time"))
-                .with_fix("if it needs longer, raise sqs.timeout")
+                .with_fix("if it needs longer, raise sqs.timeout").with_symptom(Symptom::NoAnswer)
         }
         SdkError::ConstructionFailure(_) => {
             let message = format!("no request can be made for sink {sink}");
@@ -102,7 +102,8 @@ fn refusal(sink: &str, code: &str, words: Option<&str>, is_senders_fault: bool) 
         reason,
         format!("sink {sink} answered with {}", error_code::shown(code)),
     );
-    Failure { detail: words.map(Into::into), ..failure.with_fix(fix) }
+    let symptom = if reason == "SinkUnavailable" { Symptom::Error } else { Symptom::Other };
+ Failure { detail: words.map(Into::into), symptom, ..failure.with_fix(fix) }
 }
 
 #[cfg(test)]
