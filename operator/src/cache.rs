@@ -35,7 +35,7 @@ use crate::{
 /// Objects in one page of a list. A page is held in memory whole.
 const PAGE_SIZE: u32 = 100;
 /// How long the start waits for a namespace that it may not read. An API server that has just started refuses too.
-const REFUSAL_PATIENCE: Duration = Duration::from_secs(15);
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(15);
 /// A deleted namespace refuses every retry, for ever.
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -248,7 +248,7 @@ fn ends_wait<K>(
 ) -> bool {
     match event {
         Err(watcher::Error::InitialListFailed(kube::Error::Api(status))) => {
-            scope.is_some() && status.is_forbidden() && waited >= REFUSAL_PATIENCE
+            scope.is_some() && status.is_forbidden() && waited >= REFUSAL_TIMEOUT
         }
         other => matches!(other, Ok(Event::InitDone)),
     }
@@ -379,7 +379,7 @@ mod tests {
         };
         let (shop, forbidden) = (Some("shop".to_owned()), failed("Forbidden", 403));
         assert!(ends_wait(&shop, &Ok(Event::<Pod>::InitDone), Duration::ZERO));
-        assert!(ends_wait(&shop, &forbidden, REFUSAL_PATIENCE));
+        assert!(ends_wait(&shop, &forbidden, REFUSAL_TIMEOUT));
         assert!(!ends_wait(&shop, &forbidden, Duration::ZERO));
         assert!(!ends_wait(&None, &forbidden, Duration::MAX));
         assert!(!ends_wait(&shop, &failed("ServiceUnavailable", 503), Duration::MAX));

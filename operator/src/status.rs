@@ -21,7 +21,7 @@ use crate::{Operator, cache::Namespaced, names};
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Phase {
     Ready,
     /// On its way, with no help needed.
     Reconciling,
@@ -36,26 +36,26 @@ pub enum Standing {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
-    pub standing: Standing,
+    pub phase: Phase,
     pub reason: String,
     pub message: String,
 }
 
 impl Verdict {
-    pub fn new(standing: Standing, reason: &str, message: impl AsRef<str>) -> Self {
-        Self { standing, reason: reason.to_owned(), message: clipped(message.as_ref()) }
+    pub fn new(phase: Phase, reason: &str, message: impl AsRef<str>) -> Self {
+        Self { phase, reason: reason.to_owned(), message: clipped(message.as_ref()) }
     }
 
     pub fn reconciling(reason: &str, message: impl AsRef<str>) -> Self {
-        Self::new(Standing::Reconciling, reason, message)
+        Self::new(Phase::Reconciling, reason, message)
     }
 
     pub fn failing(reason: &str, message: impl AsRef<str>) -> Self {
-        Self::new(Standing::Failing, reason, message)
+        Self::new(Phase::Failing, reason, message)
     }
 
     pub fn invalid(message: impl AsRef<str>) -> Self {
-        Self::new(Standing::Stalled, "InvalidSpec", message)
+        Self::new(Phase::Stalled, "InvalidSpec", message)
     }
 
     pub fn api_error(action: &str, error: &kube::Error) -> Self {
@@ -78,12 +78,12 @@ impl Verdict {
         generation: Option<i64>,
         now: Timestamp,
     ) -> Vec<Condition> {
-        let (ready, also) = match self.standing {
-            Standing::Ready => ("True", None),
-            Standing::Reconciling => ("False", Some("Reconciling")),
-            Standing::Stalled => ("False", Some("Stalled")),
-            Standing::Suspended | Standing::Failing => ("False", None),
-            Standing::Unknown => ("Unknown", None),
+        let (ready, also) = match self.phase {
+            Phase::Ready => ("True", None),
+            Phase::Reconciling => ("False", Some("Reconciling")),
+            Phase::Stalled => ("False", Some("Stalled")),
+            Phase::Suspended | Phase::Failing => ("False", None),
+            Phase::Unknown => ("Unknown", None),
         };
         let condition = |(kind, status): (&str, &str)| {
             let unchanged = earlier
@@ -166,8 +166,7 @@ pub fn own_patch() -> PatchParams {
 async fn raise<K: Namespaced>(operator: &Operator, resource: &K, verdict: &Verdict) {
     let (namespace, name) = (resource.namespace().unwrap_or_default(), resource.name_any());
     tracing::info!(kind = %K::kind(&()), namespace, name, reason = verdict.reason, "{}", verdict.message);
-    let is_normal =
-        matches!(verdict.standing, Standing::Ready | Standing::Reconciling | Standing::Suspended);
+    let is_normal = matches!(verdict.phase, Phase::Ready | Phase::Reconciling | Phase::Suspended);
     let event = Event {
         metadata: ObjectMeta {
             generate_name: Some(format!("{}-", names::short_name(&name))),
@@ -202,7 +201,7 @@ mod tests {
         let starting = Verdict::reconciling("RollingOut", "").conditions(&[], Some(1), at(1));
         let invalid = Verdict::invalid("").conditions(&starting, Some(2), at(2));
         let running =
-            Verdict::new(Standing::Ready, "Running", "").conditions(&invalid, Some(3), at(3));
+            Verdict::new(Phase::Ready, "Running", "").conditions(&invalid, Some(3), at(3));
         let summary = |conditions: &[Condition]| -> Vec<_> {
             conditions
                 .iter()

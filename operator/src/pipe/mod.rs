@@ -37,7 +37,7 @@ pub use validate::plan;
 
 use self::{
     apply::{Applied, Children},
-    poll::{Heard, Poller, Sidecar},
+    poll::{PollResult, Poller, Sidecar},
     validate::Plan,
 };
 use crate::{
@@ -46,7 +46,7 @@ use crate::{
     leader, names,
     resources::{Deployment, StoredPipe},
     secrets,
-    status::{self, Standing, Verdict},
+    status::{self, Phase, Verdict},
 };
 
 const CONCURRENCY: u16 = 16;
@@ -63,12 +63,12 @@ const NUMBERS_INTERVAL: Duration = Duration::from_secs(15);
 struct Context {
     operator: Arc<Operator>,
     poller: Arc<Poller>,
-    memos: Mutex<HashMap<ObjectRef<StoredPipe>, Arc<tokio::sync::Mutex<Memo>>>>,
+    caches: Mutex<HashMap<ObjectRef<StoredPipe>, Arc<tokio::sync::Mutex<ReconcileCache>>>>,
 }
 
 /// What spares a reconcile from repeating work. Losing it costs requests, and changes no outcome.
 #[derive(Default)]
-struct Memo {
+struct ReconcileCache {
     /// The uid and generation that `plan` and `secrets` are of.
     version: (Option<String>, Option<i64>),
     plan: Option<Result<Arc<Plan>, Verdict>>,
@@ -85,11 +85,12 @@ pub fn start(
 ) -> Result<(), Error> {
     let poller = Arc::new(Poller::new(operator.clone())?);
     tasks.spawn(poller.clone().run());
-    let context = Arc::new(Context { operator: operator.clone(), poller, memos: Mutex::default() });
+    let context =
+        Arc::new(Context { operator: operator.clone(), poller, caches: Mutex::default() });
     let forgetful = context.clone();
     let due = due.into_stream().inspect(move |pipe| {
         if forgetful.operator.cache.pipes.get(pipe).is_none() {
-            forgetful.memos.lock().unwrap().remove(pipe);
+            forgetful.caches.lock().unwrap().remove(pipe);
         }
     });
     let pipes = operator.cache.pipes.clone();
@@ -113,12 +114,12 @@ async fn reconcile(pipe: Arc<StoredPipe>, context: Arc<Context>) -> Result<Actio
     if !operator.leads() || pipe.metadata.deletion_timestamp.is_some() {
         return Ok(Action::await_change());
     }
-    let memo =
-        context.memos.lock().unwrap().entry(ObjectRef::from_obj(&*pipe)).or_default().clone();
-    let mut memo = memo.lock().await;
+    let cached =
+        context.caches.lock().unwrap().entry(ObjectRef::from_obj(&*pipe)).or_default().clone();
+    let mut cached = cached.lock().await;
     let sidecars = context.poller.sidecars(operator.cache.pods_of(&pipe.metadata));
     let mut pass =
-        Pass { operator, pipe: &pipe, sidecars: &sidecars, memo: &mut memo, again: None };
+        Pass { operator, pipe: &pipe, sidecars: &sidecars, cached: &mut cached, again: None };
     let outcome = pass.converge().await;
     pass.report(outcome).await?;
     operator.metrics.reconciled("Pipe", true);
@@ -138,7 +139,7 @@ struct Pass<'a> {
     operator: &'a Arc<Operator>,
     pipe: &'a Arc<StoredPipe>,
     sidecars: &'a [Sidecar],
-    memo: &'a mut Memo,
+    cached: &'a mut ReconcileCache,
     again: Option<Duration>,
 }
 
@@ -146,7 +147,7 @@ impl Pass<'_> {
     async fn converge(&mut self) -> Result<Deployed, Verdict> {
         let outcome = match self.validate().await {
             Ok(plan) => self.deploy(plan).await.inspect_err(|held| {
-                self.again_in(if held.standing == Standing::Stalled { SLOW_RETRY } else { RETRY });
+                self.again_in(if held.phase == Phase::Stalled { SLOW_RETRY } else { RETRY });
             }),
             Err(invalid) => Err(invalid),
         };
@@ -158,15 +159,15 @@ impl Pass<'_> {
 
     async fn validate(&mut self) -> Result<Arc<Plan>, Verdict> {
         let version = (self.pipe.uid(), self.pipe.metadata.generation);
-        if let Some(plan) = self.memo.plan.as_ref().filter(|_| self.memo.version == version) {
+        if let Some(plan) = self.cached.plan.as_ref().filter(|_| self.cached.version == version) {
             return plan.clone();
         }
         let plan = match self.pipe.parsed() {
             Ok(pipe) => plan(self.operator, pipe).await,
             Err(problem) => Err(problem),
         };
-        (self.memo.version, self.memo.secrets) = (version, None);
-        self.memo.plan.insert(plan.map(Arc::new).map_err(Verdict::invalid)).clone()
+        (self.cached.version, self.cached.secrets) = (version, None);
+        self.cached.plan.insert(plan.map(Arc::new).map_err(Verdict::invalid)).clone()
     }
 
     async fn deploy(&mut self, plan: Arc<Plan>) -> Result<Deployed, Verdict> {
@@ -208,7 +209,7 @@ impl Pass<'_> {
         if watched {
             self.again_in(SECRET_INTERVAL);
         }
-        match &self.memo.secrets {
+        match &self.cached.secrets {
             Some((read, Ok(digest))) if !watched || read.elapsed() < SECRET_INTERVAL => {
                 return Ok(digest.clone());
             }
@@ -222,19 +223,20 @@ impl Pass<'_> {
         )
         .await;
         let digest = values.map(|values| build::environment_digest(plan, &values));
-        self.memo.secrets.insert((Instant::now(), digest)).1.clone()
+        self.cached.secrets.insert((Instant::now(), digest)).1.clone()
     }
 
     async fn report(&mut self, outcome: Result<Deployed, Verdict>) -> Result<(), kube::Error> {
         let earlier = &self.pipe.status;
         // A new leader has heard from nobody yet, and must not call a running Pipe starting. The poll wakes it.
-        let unasked = self.sidecars.iter().any(|sidecar| matches!(sidecar.heard, Heard::NotAsked));
+        let unasked =
+            self.sidecars.iter().any(|sidecar| matches!(sidecar.polled, PollResult::NotAsked));
         if unasked && earlier.observed_generation == self.pipe.metadata.generation {
             return Ok(());
         }
         let (status, events) = report::status(self.pipe, outcome, self.sidecars, Timestamp::now());
         let rest = self
-            .memo
+            .cached
             .status_written
             .map(|written| NUMBERS_INTERVAL.saturating_sub(written.elapsed()));
         if status == *earlier {
@@ -247,12 +249,12 @@ impl Pass<'_> {
             return Ok(());
         }
         status::write(self.operator, &**self.pipe, &status, &events).await?;
-        self.memo.status_written = Some(Instant::now());
+        self.cached.status_written = Some(Instant::now());
         Ok(())
     }
 
     fn children(&mut self) -> Children<'_> {
-        Children { operator: self.operator, pipe: self.pipe, applied: &mut self.memo.applied }
+        Children { operator: self.operator, pipe: self.pipe, applied: &mut self.cached.applied }
     }
 
     fn again_in(&mut self, wait: Duration) {

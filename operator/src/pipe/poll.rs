@@ -20,17 +20,17 @@ const TICK: Duration = Duration::from_secs(1);
 const INTERVAL: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(4);
 /// How long a sidecar may fail to answer before status says so.
-const PATIENCE: Duration = Duration::from_secs(20);
+const SILENT_AFTER: Duration = Duration::from_secs(20);
 const MAX_REPORT_BYTES: usize = 2 << 20;
 
 /// A pod, and what was last heard from it.
 pub struct Sidecar {
     pub pod: Arc<Pod>,
-    pub heard: Heard,
+    pub polled: PollResult,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Heard {
+pub enum PollResult {
     /// It runs, and is about to be asked for the first time.
     NotAsked,
     /// It does not run, or has only just started.
@@ -41,8 +41,8 @@ pub enum Heard {
 
 impl Sidecar {
     pub fn report(&self) -> Option<&Report> {
-        match &self.heard {
-            Heard::Report(report) => Some(report),
+        match &self.polled {
+            PollResult::Report(report) => Some(report),
             _ => None,
         }
     }
@@ -56,7 +56,7 @@ pub struct Poller {
 }
 
 struct Poll {
-    heard: Heard,
+    polled: PollResult,
     /// Or, before any answer, when it was first asked.
     answered: Instant,
     /// `None` while a request is under way.
@@ -76,12 +76,12 @@ impl Poller {
 
     pub fn sidecars(&self, pods: Vec<Arc<Pod>>) -> Vec<Sidecar> {
         let polls = self.polls.lock().unwrap();
-        let heard = |pod: &Pod| match pod.metadata.uid.as_ref().and_then(|uid| polls.get(uid)) {
-            _ if address(pod).is_none() => Heard::NotYet,
-            Some(poll) => poll.heard.clone(),
-            None => Heard::NotAsked,
+        let polled = |pod: &Pod| match pod.metadata.uid.as_ref().and_then(|uid| polls.get(uid)) {
+            _ if address(pod).is_none() => PollResult::NotYet,
+            Some(poll) => poll.polled.clone(),
+            None => PollResult::NotAsked,
         };
-        pods.into_iter().map(|pod| Sidecar { heard: heard(&pod), pod }).collect()
+        pods.into_iter().map(|pod| Sidecar { polled: polled(&pod), pod }).collect()
     }
 
     /// Ends, and so stops the operator, if a poll panics: that pod would never be due again.
@@ -102,7 +102,7 @@ impl Poller {
         let mut polls = self.polls.lock().unwrap();
         polls.retain(|uid, _| present.contains(uid));
         pods.retain(|pod| {
-            let first = Poll { heard: Heard::NotAsked, answered: now, due: Some(now) };
+            let first = Poll { polled: PollResult::NotAsked, answered: now, due: Some(now) };
             polls
                 .entry(pod.uid().unwrap_or_default())
                 .or_insert(first)
@@ -122,19 +122,19 @@ impl Poller {
         if report.is_some() {
             poll.answered = now;
         }
-        let heard = match (report, &poll.heard) {
-            (Some(report), _) => Heard::Report(Arc::new(report)),
-            (None, _) if now - poll.answered > PATIENCE => Heard::Silent,
-            (None, Heard::NotAsked) => Heard::NotYet,
+        let polled = match (report, &poll.polled) {
+            (Some(report), _) => PollResult::Report(Arc::new(report)),
+            (None, _) if now - poll.answered > SILENT_AFTER => PollResult::Silent,
+            (None, PollResult::NotAsked) => PollResult::NotYet,
             (None, earlier) => earlier.clone(),
         };
-        let is_starting = match &heard {
-            Heard::Report(report) => !report.joined && report.stuck.is_empty(),
-            other => *other == Heard::NotYet,
+        let is_starting = match &polled {
+            PollResult::Report(report) => !report.joined && report.stuck.is_empty(),
+            other => *other == PollResult::NotYet,
         };
         poll.due = Some(if is_starting { now } else { now + INTERVAL - TICK });
-        if poll.heard != heard {
-            poll.heard = heard;
+        if poll.polled != polled {
+            poll.polled = polled;
             self.operator.cache.wake_pipe_of(&pod);
         }
     }

@@ -11,13 +11,13 @@ use penstock_crds::{
 
 use super::{
     Deployed, past,
-    poll::{Heard, Sidecar},
+    poll::{PollResult, Sidecar},
     verdict,
 };
 use crate::{
     names,
     resources::StoredPipe,
-    status::{Standing, Verdict, clipped, time},
+    status::{Phase, Verdict, clipped, time},
 };
 
 const MAX_STUCK: usize = 10;
@@ -56,7 +56,7 @@ pub fn status(
         // A part of the lag would pass for all of it.
         lag: sum(|report| report.lag.unwrap_or(0)).filter(|_| {
             reports.iter().all(|report| report.lag.is_some())
-                && staying().all(|sidecar| sidecar.heard != Heard::Silent)
+                && staying().all(|sidecar| sidecar.polled != PollResult::Silent)
         }),
         rate: reports
             .iter()
@@ -181,13 +181,13 @@ fn requests(
         .flat_map(|report| report.requests.iter().take(MAX_REMEMBERED));
     for outcome in outcomes {
         if ended.iter().all(|request| request.id != outcome.id) {
-            let (state, standing, reason) = if outcome.succeeded {
-                (RequestState::Succeeded, Standing::Ready, "RequestSucceeded")
+            let (state, phase, reason) = if outcome.succeeded {
+                (RequestState::Succeeded, Phase::Ready, "RequestSucceeded")
             } else {
-                (RequestState::Failed, Standing::Failing, "RequestFailed")
+                (RequestState::Failed, Phase::Failing, "RequestFailed")
             };
             events.push(Verdict::new(
-                standing,
+                phase,
                 reason,
                 format!("request {}: {}", outcome.id, outcome.message),
             ));

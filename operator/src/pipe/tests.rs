@@ -7,7 +7,7 @@ use serde_json::{Value, from_value, json};
 
 use super::{
     Deployed, build, past,
-    poll::{Heard, Sidecar},
+    poll::{PollResult, Sidecar},
     report, sharing,
     validate::Plan,
 };
@@ -58,7 +58,7 @@ fn sidecar(pipe: &StoredPipe, pod: Value, report: Value) -> Sidecar {
     let report: Report = from_value(merged(json!({"joined": true}), report)).unwrap();
     Sidecar {
         pod: Arc::new(from_value(merged(base, pod)).unwrap()),
-        heard: Heard::Report(Arc::new(report)),
+        polled: PollResult::Report(Arc::new(report)),
     }
 }
 
@@ -203,7 +203,7 @@ fn the_reason_is_the_first_thing_to_mend() {
         ),
         "PodFailing"
     );
-    let silent = Sidecar { heard: Heard::Silent, ..sidecar(&running, json!({}), json!({})) };
+    let silent = Sidecar { polled: PollResult::Silent, ..sidecar(&running, json!({}), json!({})) };
     assert_eq!(reason(&running, &[silent]), "StatusUnavailable");
     assert_eq!(reason(&pipe(json!({"replicas": 0})), &[]), "ScaledToZero");
     assert_eq!(reason(&pipe(json!({"suspend": true})), &[]), "Suspended");
@@ -262,7 +262,7 @@ fn the_lag_is_absent_unless_every_pod_knows_its_part() {
     let lag = |other| status(&pipe, &[with(json!(5)), other]).0.lag;
     assert_eq!(lag(with(json!(0))), Some(5));
     assert_eq!(lag(with(Value::Null)), None);
-    assert_eq!(lag(Sidecar { heard: Heard::Silent, ..with(json!(0)) }), None);
+    assert_eq!(lag(Sidecar { polled: PollResult::Silent, ..with(json!(0)) }), None);
 }
 
 #[test]

@@ -5,12 +5,12 @@ use penstock_crds::StuckStatus;
 
 use super::{
     Deployed,
-    poll::{Heard, Sidecar},
+    poll::{PollResult, Sidecar},
 };
 use crate::{
     names,
     resources::{Deployment, Pod, StoredPipe},
-    status::{Standing, Verdict},
+    status::{Phase, Verdict},
 };
 
 /// Why a container waits in the ordinary course of starting.
@@ -44,7 +44,7 @@ pub fn judge(
     }
     if pipe.is_suspended() && sidecars.iter().all(|sidecar| sidecar.pod.revision().is_none()) {
         return Verdict::new(
-            Standing::Suspended,
+            Phase::Suspended,
             "Suspended",
             "no pod runs, and the offsets are kept",
         );
@@ -63,7 +63,7 @@ pub fn judge(
         return Verdict::failing(&stuck.reason, format!("{}{fix}", stuck.message));
     }
     let is_silent =
-        |sidecar: &&&Sidecar| sidecar.heard == Heard::Silent && !is_outdated(&sidecar.pod);
+        |sidecar: &&&Sidecar| sidecar.polled == PollResult::Silent && !is_outdated(&sidecar.pod);
     // Before the rollout, since a sidecar that hangs is not ready either.
     if let Some(silent) = staying.iter().find(is_silent) {
         let message = format!(
@@ -71,7 +71,7 @@ pub fn judge(
             silent.pod.name_any(),
             names::CONTAINER
         );
-        return Verdict::new(Standing::Unknown, "StatusUnavailable", message);
+        return Verdict::new(Phase::Unknown, "StatusUnavailable", message);
     }
     if !deployment.is_rolled_out() || pods().any(is_outdated) {
         return rollout(deployment);
@@ -85,7 +85,7 @@ pub fn judge(
         return Verdict::reconciling("WaitingForPods", message);
     }
     if staying.is_empty() && deployment.spec.replicas == 0 {
-        return Verdict::new(Standing::Ready, "ScaledToZero", "replicas is 0");
+        return Verdict::new(Phase::Ready, "ScaledToZero", "replicas is 0");
     }
     let joined = staying
         .iter()
@@ -97,7 +97,7 @@ pub fn judge(
             format!("joining the consumer group {}", plan.group),
         );
     }
-    Verdict::new(Standing::Ready, "Running", format!("in the consumer group {}", plan.group))
+    Verdict::new(Phase::Ready, "Running", format!("in the consumer group {}", plan.group))
 }
 
 fn rollout(deployment: &Deployment) -> Verdict {

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use penstock_gitops::{Outcome, Reason};
 
-use super::{case::Case, registries::Task};
+use super::{inputs::PolicyInputs, registries::Task};
 use crate::{
     Operator,
     resources::StoredPolicy,
-    status::{Standing, Verdict, clipped},
+    status::{Phase, Verdict, clipped},
 };
 
 /// Well within the ten seconds that the API server waits.
@@ -16,12 +16,12 @@ const TIMEOUT: Duration = Duration::from_secs(6);
 
 /// Gives warnings, or the reason for a refusal.
 pub async fn admit(operator: &Operator, policy: &StoredPolicy) -> Result<Vec<String>, String> {
-    let case = match Case::gather(operator, policy).map_err(|ruling| ruling.verdict) {
-        Ok(case) => case,
-        Err(invalid) if invalid.standing == Standing::Stalled => return Err(invalid.message),
+    let inputs = match PolicyInputs::gather(operator, policy).map_err(|result| result.verdict) {
+        Ok(inputs) => inputs,
+        Err(invalid) if invalid.phase == Phase::Stalled => return Err(invalid.message),
         Err(Verdict { reason, message, .. }) => return Ok(vec![held(&reason, &message)]),
     };
-    let answer = operator.registries.ask(&operator.client, case, Task::Review);
+    let answer = operator.registries.ask(&operator.client, inputs, Task::Review);
     match tokio::time::timeout(TIMEOUT, answer).await {
         Ok(Ok(outcome)) => decide(outcome),
         Ok(Err(failure)) => Ok(vec![unchecked(&failure.message)]),

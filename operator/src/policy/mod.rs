@@ -1,10 +1,10 @@
 //! Reconciles a SchemaPolicy with its registry, through the same plan as `penstock apply`.
 //!
-//! `case` gathers what the cluster says of a policy, `registries` puts that to the registry, and `report` turns the
+//! `inputs` gathers what the cluster says of a policy, `registries` puts that to the registry, and `report` turns the
 //! answer into status. Nothing happens when a policy is deleted, so its subjects stay.
 
 mod admit;
-mod case;
+mod inputs;
 mod registries;
 mod report;
 #[cfg(test)]
@@ -27,7 +27,7 @@ use kube::{
 pub use registries::Registries;
 use tokio::{sync::watch, task::JoinSet};
 
-use self::{case::Case, registries::Task, report::Ruling};
+use self::{inputs::PolicyInputs, registries::Task, report::PolicyResult};
 use crate::{
     Operator,
     cache::Due,
@@ -39,19 +39,19 @@ use crate::{
 /// The least time between two looks at every policy, however fast Pipes and policies are edited.
 const EDITS_INTERVAL: Duration = Duration::from_secs(1);
 /// How long an edited policy's registry may take before status says that it is being waited for.
-const PATIENCE: Duration = Duration::from_secs(2);
+const REGISTERING_AFTER: Duration = Duration::from_secs(2);
 const RETRY: Duration = Duration::from_secs(5);
 
 struct Context {
     operator: Arc<Operator>,
-    memos: Mutex<HashMap<ObjectRef<StoredPolicy>, Memo>>,
+    caches: Mutex<HashMap<ObjectRef<StoredPolicy>, ReconcileCache>>,
 }
 
-/// A registry's last answer. It stands until the case changes or the time is up.
+/// A registry's last answer. It stands until the inputs change or the time is up.
 #[derive(Clone)]
-struct Memo {
+struct ReconcileCache {
     fingerprint: String,
-    ruling: Ruling,
+    result: PolicyResult,
     until: Instant,
 }
 
@@ -61,11 +61,11 @@ pub fn start(
     edits: watch::Receiver<()>,
     tasks: &mut JoinSet<()>,
 ) {
-    let context = Arc::new(Context { operator: operator.clone(), memos: Mutex::default() });
+    let context = Arc::new(Context { operator: operator.clone(), caches: Mutex::default() });
     let forgetful = context.clone();
     let due = due.into_stream().inspect(move |policy| {
         if forgetful.operator.cache.policies.get(policy).is_none() {
-            forgetful.memos.lock().unwrap().remove(policy);
+            forgetful.caches.lock().unwrap().remove(policy);
         }
     });
     let edits = stream::unfold(edits, async |mut edits| {
@@ -95,34 +95,38 @@ async fn reconcile(
     if !operator.leads() || policy.metadata.deletion_timestamp.is_some() {
         return Ok(Action::await_change());
     }
-    let (ruling, action) = match Case::gather(operator, &policy) {
-        Ok(case) => {
+    let (result, action) = match PolicyInputs::gather(operator, &policy) {
+        Ok(inputs) => {
             let mut leading = operator.leading.clone();
-            let memo = tokio::select! {
-                memo = context.settle(&policy, case) => memo?,
+            let cached = tokio::select! {
+                cached = context.settle(&policy, inputs) => cached?,
                 _ = leading.wait_for(|leads| !leads) => return Ok(Action::await_change()),
             };
-            (memo.ruling, Action::requeue(memo.until.saturating_duration_since(Instant::now())))
+            (cached.result, Action::requeue(cached.until.saturating_duration_since(Instant::now())))
         }
         Err(dismissed) => (dismissed, Action::await_change()),
     };
-    publish(operator, &policy, &ruling).await?;
+    publish(operator, &policy, &result).await?;
     operator.metrics.reconciled("SchemaPolicy", true);
     Ok(action)
 }
 
 impl Context {
-    async fn settle(&self, policy: &StoredPolicy, case: Case) -> Result<Memo, kube::Error> {
-        let (key, fingerprint) = (ObjectRef::from_obj(policy), case.fingerprint());
-        let standing = self.memos.lock().unwrap().get(&key).cloned();
-        if let Some(memo) =
-            standing.filter(|memo| memo.fingerprint == fingerprint && Instant::now() < memo.until)
+    async fn settle(
+        &self,
+        policy: &StoredPolicy,
+        inputs: PolicyInputs,
+    ) -> Result<ReconcileCache, kube::Error> {
+        let (key, fingerprint) = (ObjectRef::from_obj(policy), inputs.fingerprint());
+        let earlier = self.caches.lock().unwrap().get(&key).cloned();
+        if let Some(cached) = earlier
+            .filter(|cached| cached.fingerprint == fingerprint && Instant::now() < cached.until)
         {
-            return Ok(memo);
+            return Ok(cached);
         }
         let operator = &self.operator;
-        let mut answer = pin!(operator.registries.ask(&operator.client, case, Task::Apply));
-        let answer = match tokio::time::timeout(PATIENCE, &mut answer).await {
+        let mut answer = pin!(operator.registries.ask(&operator.client, inputs, Task::Apply));
+        let answer = match tokio::time::timeout(REGISTERING_AFTER, &mut answer).await {
             Ok(answer) => answer,
             Err(_) if policy.status.observed_generation == policy.metadata.generation => {
                 answer.await
@@ -133,19 +137,20 @@ impl Context {
                 answer.await
             }
         };
-        let ruling = answer.map_or_else(Ruling::from, Ruling::from);
-        let memo = Memo { fingerprint, until: Instant::now() + ruling.stands_for(), ruling };
-        self.memos.lock().unwrap().insert(key, memo.clone());
-        Ok(memo)
+        let result = answer.map_or_else(PolicyResult::from, PolicyResult::from);
+        let cached =
+            ReconcileCache { fingerprint, until: Instant::now() + result.stands_for(), result };
+        self.caches.lock().unwrap().insert(key, cached.clone());
+        Ok(cached)
     }
 }
 
 async fn publish(
     operator: &Operator,
     policy: &StoredPolicy,
-    ruling: &Ruling,
+    result: &PolicyResult,
 ) -> Result<(), kube::Error> {
-    let (status, events) = report::status(policy, ruling, Timestamp::now());
+    let (status, events) = report::status(policy, result, Timestamp::now());
     if status == policy.status {
         return Ok(());
     }

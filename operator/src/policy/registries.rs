@@ -1,4 +1,4 @@
-//! Puts a case to its registry, with the credentials of the policy's own namespace.
+//! Takes a policy to its registry, with the credentials of the policy's own namespace.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ use tokio::{
     sync::{Semaphore, oneshot},
 };
 
-use super::case::Case;
+use super::inputs::PolicyInputs;
 use crate::{secrets, status::Verdict};
 
 const POLICIES_AT_ONCE: usize = 4;
@@ -41,17 +41,17 @@ impl Registries {
     pub(super) async fn ask(
         &self,
         client: &Client,
-        case: Case,
+        inputs: PolicyInputs,
         task: Task,
     ) -> Result<Outcome, Verdict> {
-        let _turn = self.0[&(case.connection.clone(), task)].acquire().await;
-        let secrets = credentials(client, &case).await?;
+        let _turn = self.0[&(inputs.connection.clone(), task)].acquire().await;
+        let secrets = credentials(client, &inputs).await?;
         let (mut answer, answered) = oneshot::channel();
         // On a thread of its own, since comparing large schemas would hold up the Pipes and the webhooks.
         tokio::task::spawn_blocking(move || {
             Handle::current().block_on(async {
                 tokio::select! {
-                    outcome = carry_out(&case, &secrets, task) => drop(answer.send(outcome)),
+                    outcome = carry_out(&inputs, &secrets, task) => drop(answer.send(outcome)),
                     () = answer.closed() => {}
                 }
             })
@@ -63,19 +63,24 @@ impl Registries {
     }
 }
 
-async fn credentials(client: &Client, case: &Case) -> Result<Secrets, Verdict> {
-    let wanted: BTreeSet<_> = secret_refs(&case.registry).into_iter().map(|(_, key)| key).collect();
-    let values = secrets::read(client, namespace_of(&case.policy.metadata), &wanted).await?;
+async fn credentials(client: &Client, inputs: &PolicyInputs) -> Result<Secrets, Verdict> {
+    let wanted: BTreeSet<_> =
+        secret_refs(&inputs.registry).into_iter().map(|(_, key)| key).collect();
+    let values = secrets::read(client, namespace_of(&inputs.policy.metadata), &wanted).await?;
     // One that is not text is then reported as any other unusable Secret is.
     let texts =
         values.into_iter().filter_map(|(key, bytes)| Some((key, String::from_utf8(bytes).ok()?)));
     Ok(Secrets::new(texts, None))
 }
 
-async fn carry_out(case: &Case, secrets: &Secrets, task: Task) -> Result<Outcome, Failure> {
-    let registry = Registry::new(&case.registry, secrets)?;
+async fn carry_out(
+    inputs: &PolicyInputs,
+    secrets: &Secrets,
+    task: Task,
+) -> Result<Outcome, Failure> {
+    let registry = Registry::new(&inputs.registry, secrets)?;
     match task {
-        Task::Review => penstock_gitops::review(&case.policy, &case.readers, &registry).await,
-        Task::Apply => penstock_gitops::reconcile(&case.policy, &case.readers, &registry).await,
+        Task::Review => penstock_gitops::review(&inputs.policy, &inputs.readers, &registry).await,
+        Task::Apply => penstock_gitops::reconcile(&inputs.policy, &inputs.readers, &registry).await,
     }
 }

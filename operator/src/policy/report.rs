@@ -11,7 +11,7 @@ use penstock_gitops::{Outcome, Reason};
 
 use crate::{
     resources::StoredPolicy,
-    status::{Standing, Verdict, clipped},
+    status::{Phase, Verdict, clipped},
 };
 
 const DRIFT_INTERVAL: Duration = Duration::from_secs(60);
@@ -23,7 +23,7 @@ const MAX_MESSAGES: usize = 50;
 const CONFLICT: &str = "Conflict";
 
 #[derive(Clone, Debug)]
-pub struct Ruling {
+pub struct PolicyResult {
     pub verdict: Verdict,
     subjects: Subjects,
 }
@@ -36,7 +36,7 @@ enum Subjects {
     Unseen(HashMap<String, String>),
 }
 
-impl Ruling {
+impl PolicyResult {
     /// Each claim is a subject and the older policy that declares it.
     pub fn conflict(claims: Vec<(String, String)>) -> Self {
         let explained = claims.into_iter().map(|(subject, rival)| {
@@ -63,22 +63,22 @@ impl Ruling {
     }
 }
 
-impl From<Verdict> for Ruling {
+impl From<Verdict> for PolicyResult {
     fn from(verdict: Verdict) -> Self {
         Self { verdict, subjects: Subjects::Unseen(HashMap::new()) }
     }
 }
 
-impl From<Outcome> for Ruling {
+impl From<Outcome> for PolicyResult {
     fn from(outcome: Outcome) -> Self {
-        let standing = match outcome.reason {
-            Reason::Registered => Standing::Ready,
-            Reason::WaitingForReaders | Reason::WaitingForReferences => Standing::Reconciling,
-            reason if reason.is_refusal() => Standing::Stalled,
-            _ => Standing::Failing,
+        let phase = match outcome.reason {
+            Reason::Registered => Phase::Ready,
+            Reason::WaitingForReaders | Reason::WaitingForReferences => Phase::Reconciling,
+            reason if reason.is_refusal() => Phase::Stalled,
+            _ => Phase::Failing,
         };
         Self {
-            verdict: Verdict::new(standing, outcome.reason.as_str(), outcome.message),
+            verdict: Verdict::new(phase, outcome.reason.as_str(), outcome.message),
             subjects: Subjects::Seen(outcome.subjects),
         }
     }
@@ -86,19 +86,19 @@ impl From<Outcome> for Ruling {
 
 pub fn status(
     policy: &StoredPolicy,
-    ruling: &Ruling,
+    result: &PolicyResult,
     now: Timestamp,
 ) -> (SchemaPolicyStatus, Vec<Verdict>) {
     let (earlier, generation) = (&policy.status, policy.metadata.generation);
     let known: HashMap<_, _> =
         earlier.subjects.iter().map(|subject| (&subject.name, subject)).collect();
-    let mut subjects: Vec<_> = match &ruling.subjects {
+    let mut subjects: Vec<_> = match &result.subjects {
         Subjects::Seen(subjects) => subjects.iter().cloned().map(with_few_readers).collect(),
         Subjects::Unseen(messages) => {
             let declared = policy.spec.get().into_iter().flat_map(|spec| &spec.subjects);
             let last_seen = |name: &String| SubjectStatus {
                 name: name.clone(),
-                reason: messages.contains_key(name).then(|| ruling.verdict.reason.clone()),
+                reason: messages.contains_key(name).then(|| result.verdict.reason.clone()),
                 message: messages.get(name).cloned(),
                 ..known.get(name).copied().cloned().unwrap_or_default()
             };
@@ -112,13 +112,13 @@ pub fn status(
     let has_new_version = subjects
         .iter()
         .any(|subject| known.get(&subject.name).and_then(|known| known.version) != subject.version);
-    let is_news = has_new_version || ruling.verdict.is_news(&earlier.conditions);
+    let is_news = has_new_version || result.verdict.is_news(&earlier.conditions);
     let status = SchemaPolicyStatus {
         observed_generation: generation,
-        conditions: ruling.verdict.conditions(&earlier.conditions, generation, now),
+        conditions: result.verdict.conditions(&earlier.conditions, generation, now),
         subjects,
     };
-    (status, Vec::from_iter(is_news.then(|| ruling.verdict.clone())))
+    (status, Vec::from_iter(is_news.then(|| result.verdict.clone())))
 }
 
 fn with_few_readers(mut subject: SubjectStatus) -> SubjectStatus {

@@ -12,8 +12,8 @@ use penstock_manifest::Connections;
 use serde_json::{Value, from_value, json};
 
 use super::{
-    case::{Case, Surroundings},
-    report::{self, Ruling},
+    inputs::{ClusterView, PolicyInputs},
+    report::{self, PolicyResult},
 };
 use crate::{cache::Namespaced, names, resources::StoredPolicy, status::Verdict};
 
@@ -33,15 +33,19 @@ fn store<K: Namespaced>(objects: &[Value]) -> Store<K> {
     store
 }
 
-/// The case of the first policy.
-fn case(policies: &[Value], pipes: &[Value], config_maps: &[Value]) -> Result<Case, Ruling> {
-    let surroundings = Surroundings {
+/// The inputs of the first policy.
+fn inputs(
+    policies: &[Value],
+    pipes: &[Value],
+    config_maps: &[Value],
+) -> Result<PolicyInputs, PolicyResult> {
+    let view = ClusterView {
         connections: &Connections::from_text("values", CONNECTIONS).unwrap(),
         policies: &store(policies),
         pipes: &store(pipes),
         config_maps: &store(config_maps),
     };
-    surroundings.case(&from_value(policies[0].clone()).unwrap())
+    view.inputs(&from_value(policies[0].clone()).unwrap())
 }
 
 fn policy(name: &str, second: Option<u8>, connection: &str) -> Value {
@@ -72,8 +76,8 @@ fn config_map(name: &str, pipe: &Value, owner: &str) -> Value {
 #[test]
 fn only_an_older_policy_on_the_same_registry_takes_a_subject() {
     let loses = |own: Option<u8>, rival: Value| {
-        let found = case(&[policy("m", own, "default"), rival], &[], &[]);
-        found.err().is_some_and(|ruling| ruling.verdict.reason == "Conflict")
+        let found = inputs(&[policy("m", own, "default"), rival], &[], &[]);
+        found.err().is_some_and(|result| result.verdict.reason == "Conflict")
     };
     assert!(loses(Some(5), policy("z", Some(4), "default")));
     assert!(loses(Some(5), policy("z", Some(4), "alias")));
@@ -88,7 +92,7 @@ fn only_an_older_policy_on_the_same_registry_takes_a_subject() {
 #[test]
 fn a_connection_without_a_registry_is_an_invalid_spec() {
     for connection in ["bare", "absent"] {
-        let verdict = case(&[policy("a", None, connection)], &[], &[]).err().unwrap().verdict;
+        let verdict = inputs(&[policy("a", None, connection)], &[], &[]).err().unwrap().verdict;
         assert_eq!(verdict.reason, "InvalidSpec");
         assert!(verdict.message.starts_with("spec.connection: "), "{}", verdict.message);
     }
@@ -107,10 +111,10 @@ fn consumers_are_the_other_policies_that_list_its_subjects_on_its_registry() {
         consuming("unrelated", "default", &["other-value"]),
         consuming("elsewhere", "elsewhere", &["orders-value"]),
     ];
-    let found = case(&policies, &[], &[]).unwrap();
+    let found = inputs(&policies, &[], &[]).unwrap();
     let [only] = &found.readers.policies[..] else { panic!("{:?}", found.readers) };
     assert_eq!((only.name_any().as_str(), only.spec.consumes.len()), ("same", 1));
-    assert_ne!(found.fingerprint(), case(&policies[..1], &[], &[]).unwrap().fingerprint());
+    assert_ne!(found.fingerprint(), inputs(&policies[..1], &[], &[]).unwrap().fingerprint());
 }
 
 #[test]
@@ -123,7 +127,7 @@ fn readers_are_the_pipes_on_its_topics_and_its_registry() {
         ("own-registry", json!({"topics": ["orders"], "registry": {"url": "http://mine"}})),
     ];
     let pipes = pipes.map(|(name, source)| pipe(name, source, "true"));
-    let readers = case(&[policy("a", None, "default")], &pipes, &[]).unwrap().readers.pipes;
+    let readers = inputs(&[policy("a", None, "default")], &pipes, &[]).unwrap().readers.pipes;
     assert_eq!(readers.iter().map(ResourceExt::name_any).collect::<Vec<_>>(), ["named", "pattern"]);
 }
 
@@ -132,10 +136,10 @@ fn an_earlier_spec_reads_until_its_config_map_is_gone_and_scaling_changes_nothin
     let filtering = |filter| pipe("p", json!({"topics": ["orders"]}), filter);
     let (old, new) = (filtering("old"), filtering("new"));
     let with = |pipe: &Value, children: &[Value]| {
-        case(&[policy("a", None, "default")], std::slice::from_ref(pipe), children).unwrap()
+        inputs(&[policy("a", None, "default")], std::slice::from_ref(pipe), children).unwrap()
     };
-    let filters = |case: Case| -> Vec<_> {
-        case.readers.pipes.into_iter().filter_map(|pipe| pipe.spec.filter).collect()
+    let filters = |inputs: PolicyInputs| -> Vec<_> {
+        inputs.readers.pipes.into_iter().filter_map(|pipe| pipe.spec.filter).collect()
     };
     let rolling = [config_map("1", &new, "p"), config_map("2", &old, "p")];
     assert_eq!(filters(with(&new, &rolling)), ["new", "old"]);
@@ -157,18 +161,18 @@ fn status_keeps_the_last_seen_versions_through_an_outage_and_then_rests() {
         readers,
         ..Default::default()
     };
-    let registered = Ruling::from(Outcome {
+    let registered = PolicyResult::from(Outcome {
         reason: Reason::Registered,
         message: String::new(),
         subjects: vec![subject],
         warnings: Vec::new(),
     });
-    let down = Ruling::from(Verdict::failing("RegistryUnreachable", ""));
-    for ruling in [registered, down] {
-        let (status, events) = report::status(&stored, &ruling, Timestamp::now());
+    let down = PolicyResult::from(Verdict::failing("RegistryUnreachable", ""));
+    for result in [registered, down] {
+        let (status, events) = report::status(&stored, &result, Timestamp::now());
         assert_eq!((status.subjects[0].version, events.len()), (Some(2), 1));
         assert_eq!(status.subjects[0].readers[49..], ["Pipe shop/49", "and 10 more"]);
         stored.status = from_value(json!(status)).unwrap();
-        assert_eq!(report::status(&stored, &ruling, Timestamp::now()), (status, Vec::new()));
+        assert_eq!(report::status(&stored, &result, Timestamp::now()), (status, Vec::new()));
     }
 }

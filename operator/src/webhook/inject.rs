@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How long a pod waits for a Pipe that was applied along with it.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PIPE_TIMEOUT: Duration = Duration::from_secs(5);
 const LOOK_AGAIN: Duration = Duration::from_millis(250);
 const TOKEN_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -65,7 +65,7 @@ pub async fn admit(operator: Arc<Operator>, pod: Value) -> Decision {
 
 /// The Pipe, once the leader has acted on its newest spec or the time is up. This replica's cache may be behind.
 async fn observed_pipe(pipes: Api<StoredPipe>, name: &str) -> Result<StoredPipe, String> {
-    let deadline = tokio::time::Instant::now() + PATIENCE;
+    let deadline = tokio::time::Instant::now() + PIPE_TIMEOUT;
     loop {
         let pipe = pipes.get_opt(name).await;
         let is_late = tokio::time::Instant::now() > deadline;

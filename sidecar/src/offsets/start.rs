@@ -82,7 +82,7 @@ pub fn find_starts(
 /// A new replay, and `Latest` for a topic or pattern that the group first meets, fix the start of all partitions at
 /// once. One that has no commit after that was added since, and none of its records must be passed over.
 ///
-/// Returns all of the group's commits, and the bookmark for a partition that has none.
+/// Returns all of the group's commits, and the metadata for a partition that has none.
 fn give_first_offsets(
     cluster: &Cluster<'_>,
     spec: &ConsumerSpec,

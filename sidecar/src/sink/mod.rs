@@ -8,7 +8,7 @@ mod http;
 mod id;
 mod kafka;
 mod key;
-mod misfit;
+mod mismatch;
 mod parquet;
 #[cfg(test)]
 mod samples;

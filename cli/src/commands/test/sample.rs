@@ -152,9 +152,10 @@ fn through_schema(
     let message_type = source.value.message_type.as_deref().filter(|_| is_protobuf);
     let encoder = Encoder::new(schema, 1, message_type)
         .map_err(|error| format!("cannot be written with the schema: {error}"))?;
-    let written = encoder.encode(json.as_bytes()).map_err(|misfit| {
-        let member = misfit.unknown_member().map(|name| format!(": `{name}`")).unwrap_or_default();
-        format!("does not fit the schema: {misfit}{member}")
+    let written = encoder.encode(json.as_bytes()).map_err(|mismatch| {
+        let member =
+            mismatch.unknown_member().map(|name| format!(": `{name}`")).unwrap_or_default();
+        format!("does not fit the schema: {mismatch}{member}")
     })?;
     let codec = Codec::new(Part::Value, codec_options(Part::Value, source));
     let decode = || {

@@ -1,4 +1,4 @@
-//! Encodes JSON with a registered schema, in Confluent's framing. Nothing is dropped or rounded: see [`Misfit`].
+//! Encodes JSON with a registered schema, in Confluent's framing. Nothing is dropped or rounded: see [`SchemaMismatch`].
 
 mod avro;
 mod protobuf;
@@ -8,7 +8,7 @@ mod tests;
 use penstock_schema::Schema;
 
 use crate::json::Validator;
-use crate::read::{Misfit, Problem, Reader};
+use crate::read::{Problem, Reader, SchemaMismatch};
 
 pub struct Encoder {
     /// The magic byte, the id, and for Protobuf the message indexes.
@@ -68,7 +68,7 @@ impl Encoder {
         Ok(Self { prefix, format })
     }
 
-    pub fn encode(&self, json: &[u8]) -> Result<Vec<u8>, Misfit> {
+    pub fn encode(&self, json: &[u8]) -> Result<Vec<u8>, SchemaMismatch> {
         let mut out = Vec::with_capacity(self.prefix.len() + json.len());
         out.extend(&self.prefix);
         let mut reader = Reader::new(json)?;

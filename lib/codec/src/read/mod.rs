@@ -1,9 +1,9 @@
 //! Reads Penstock's JSON back into typed values, for the encoders and for Parquet.
 //!
 //! The caller knows from a shape or a schema what comes next, and asks for that. A value is read exactly or not at
-//! all: what would have to be rounded, cut or guessed is a [`Misfit`].
+//! all: what would have to be rounded, cut or guessed is a [`SchemaMismatch`].
 
-mod misfit;
+mod mismatch;
 mod number;
 #[cfg(test)]
 mod tests;
@@ -14,12 +14,12 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use foldhash::HashMap;
-pub use misfit::{Misfit, Problem};
+pub use mismatch::{Problem, SchemaMismatch};
 pub use number::Decimal;
 use penstock_json::Scanner;
 use penstock_schema::TimeUnit;
 
-type Result<T> = std::result::Result<T, Misfit>;
+type Result<T> = std::result::Result<T, SchemaMismatch>;
 
 /// The kind of JSON value that comes next.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub enum Member<'j> {
     Other(Cow<'j, str>),
 }
 
-/// A place in one valid JSON text. After a misfit it is of no further use; a clone taken earlier is.
+/// A place in one valid JSON text. After a mismatch it is of no further use; a clone taken earlier is.
 #[derive(Clone)]
 pub struct Reader<'j>(Scanner<'j>);
 
@@ -158,7 +158,9 @@ impl<'j> Reader<'j> {
     #[inline]
     pub fn array(&mut self, mut item: impl FnMut(&mut Self, usize) -> Result<()>) -> Result<usize> {
         self.expect(Token::Array, "an array")?;
-        self.each("[", "]", |json, index| item(json, index).map_err(|misfit| misfit.in_item(index)))
+        self.each("[", "]", |json, index| {
+            item(json, index).map_err(|mismatch| mismatch.in_item(index))
+        })
     }
 
     /// Calls `member` with each member's name, to read its value. Returns how many there were.

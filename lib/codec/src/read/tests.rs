@@ -6,7 +6,7 @@ fn read<'j, T>(
     json: &'j str,
     how: impl FnOnce(&mut Reader<'j>) -> Result<T>,
 ) -> std::result::Result<T, Problem> {
-    how(&mut Reader::new(json.as_bytes()).unwrap()).map_err(|misfit| misfit.problem().clone())
+    how(&mut Reader::new(json.as_bytes()).unwrap()).map_err(|mismatch| mismatch.problem().clone())
 }
 
 #[test]

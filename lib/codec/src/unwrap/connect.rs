@@ -194,9 +194,9 @@ impl Conversion<'_> {
             (Node::Array(_) | Node::Pair(_), Peek::Array) => self.array(node)?,
             _ => {
                 let json = raw_value(&mut self.parser).map_err(invalid)?;
-                let misfit =
+                let mismatch =
                     || DecodeError::new("the payload does not fit the Connect schema beside it");
-                self.scalar(node, json).ok_or_else(misfit)?;
+                self.scalar(node, json).ok_or_else(mismatch)?;
             }
         }
         write::check_size(self.out, self.limit)

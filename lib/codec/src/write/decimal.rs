@@ -52,25 +52,25 @@ impl<'a> Decimal<'a> {
 
     /// Writes, in base64, the bytes that carry this number at `scale`: `size` of them, or as few as it takes.
     pub(crate) fn write_raw(self, out: &mut Vec<u8>, scale: u32, size: Option<usize>) -> Result {
-        let misfit = || {
+        let mismatch = || {
             DecodeError::new(
                 "a decimal cannot be given exactly at the reader schema's scale and size",
             )
         };
         let shift = i64::from(scale) - self.scale;
         if shift.abs() > MAX_ZEROS || size > Some(MAX_BYTES) {
-            return Err(misfit());
+            return Err(mismatch());
         }
         let (value, factor) = (
             BigInt::from_signed_bytes_be(self.unscaled),
             BigInt::from(10).pow(shift.unsigned_abs() as u32),
         );
         if shift < 0 && &value % &factor != BigInt::ZERO {
-            return Err(misfit());
+            return Err(mismatch());
         }
         let value = if shift < 0 { value / factor } else { value * factor };
         let bytes = value.to_signed_bytes_be();
-        let padding = size.unwrap_or(bytes.len()).checked_sub(bytes.len()).ok_or_else(misfit)?;
+        let padding = size.unwrap_or(bytes.len()).checked_sub(bytes.len()).ok_or_else(mismatch)?;
         let sign = if value.sign() == Sign::Minus { 0xFF } else { 0 };
         base64(out, &repeat_n(sign, padding).chain(bytes).collect::<Vec<_>>());
         Ok(())

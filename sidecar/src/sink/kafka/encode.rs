@@ -9,7 +9,7 @@ use penstock_net::Failure;
 use super::schema::Target;
 use crate::{
     record::Record,
-    sink::{key, misfit},
+    sink::{key, mismatch},
 };
 
 /// `None` is a tombstone.
@@ -23,7 +23,7 @@ pub(super) fn value<'a>(
         return Ok(record.json.map(Cow::from));
     };
     let encoded =
-        target.encoder.encode(json).map_err(|problem| misfit::failure(&problem, &target.name))?;
+        target.encoder.encode(json).map_err(|problem| mismatch::failure(&problem, &target.name))?;
     Ok(Some(encoded.into()))
 }
 

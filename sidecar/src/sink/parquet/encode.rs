@@ -7,7 +7,7 @@
 use std::{collections::BTreeSet, fmt::Display, io::Write, ops::Range};
 
 use foldhash::{HashMap, HashSet};
-use penstock_codec::read::{FieldNames, Member, Misfit, Problem, Reader};
+use penstock_codec::read::{FieldNames, Member, Problem, Reader, SchemaMismatch};
 use penstock_schema::TimeUnit;
 use smallvec::{SmallVec, smallvec};
 
@@ -33,8 +33,12 @@ pub(super) struct Row<'a> {
     pub timestamp: Option<i64>,
 }
 
-/// After a misfit, some of the columns hold part of the row.
-pub(super) fn append(row: Row<'_>, layout: &Layout, columns: &mut [Column]) -> Result<(), Misfit> {
+/// After a mismatch, some of the columns hold part of the row.
+pub(super) fn append(
+    row: Row<'_>,
+    layout: &Layout,
+    columns: &mut [Column],
+) -> Result<(), SchemaMismatch> {
     let (own, beside) = columns.split_at_mut(columns.len() - BESIDE.len());
     let text = row.json.unwrap_or(b"null");
     let mut shredder = Shredder {
@@ -46,7 +50,8 @@ pub(super) fn append(row: Row<'_>, layout: &Layout, columns: &mut [Column]) -> R
         extra_bytes: 0,
     };
     let mut shredded = shredder.root(layout);
-    let is_too_large = |misfit: &Misfit| matches!(misfit.problem(), Problem::TooLarge { .. });
+    let is_too_large =
+        |mismatch: &SchemaMismatch| matches!(mismatch.problem(), Problem::TooLarge { .. });
     if shredder.repeats_names && !shredded.as_ref().is_err_and(is_too_large) {
         shredder.columns.iter_mut().for_each(|column| column.truncate(beside[0].rows()));
         (shredder.extra, shredder.cells, shredder.extra_bytes) = Default::default();
@@ -85,7 +90,7 @@ struct Shredder<'c, 'j> {
 }
 
 impl<'j> Shredder<'_, 'j> {
-    fn root(&mut self, layout: &Layout) -> Result<(), Misfit> {
+    fn root(&mut self, layout: &Layout) -> Result<(), SchemaMismatch> {
         let Some(node) = &layout.value else { return Ok(()) };
         let json = &mut Reader::new(self.text)?;
         match &node.form {
@@ -108,7 +113,7 @@ impl<'j> Shredder<'_, 'j> {
         json: &mut Reader<'j>,
         at: Levels,
         lists: i16,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         if json.null()? {
             self.absent(node, at);
             return Ok(());
@@ -133,7 +138,7 @@ impl<'j> Shredder<'_, 'j> {
                     self.count_entry(node)?;
                     self.columns[node.columns.start].push(key.as_bytes(), entry.repetition);
                     self.below(&key, |this| this.value(value, json, entry, lists + 1))
-                        .map_err(Misfit::in_map)?;
+                        .map_err(SchemaMismatch::in_map)?;
                     entry.repetition = lists + 1;
                     self.repeats_names |= !keys.insert(key);
                     Ok(())
@@ -153,7 +158,7 @@ impl<'j> Shredder<'_, 'j> {
         json: &mut Reader<'j>,
         at: Levels,
         lists: i16,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let mut given: SmallVec<[bool; 64]> = smallvec![false; fields.len()];
         let (replaced, mut missing) = (self.replaced(json)?, fields.len());
         json.record(names, |json, member| match member {
@@ -166,7 +171,7 @@ impl<'j> Shredder<'_, 'j> {
                 (given[place], missing) = (true, missing - 1);
                 let name = names.name(place);
                 self.below(name, |this| this.value(&fields[place], json, at, lists))
-                    .map_err(|misfit| misfit.in_field(name))
+                    .map_err(|mismatch| mismatch.in_field(name))
             }
             Member::Other(name) => self.below(name, |this| {
                 json.raw().map(|raw| this.extra.push((String::new(), raw.as_bytes())))
@@ -181,7 +186,7 @@ impl<'j> Shredder<'_, 'j> {
 
     /// Where the values start that a later member of the object replaces, as it does for most readers of JSON.
     #[inline]
-    fn replaced(&self, object: &Reader<'j>) -> Result<BTreeSet<usize>, Misfit> {
+    fn replaced(&self, object: &Reader<'j>) -> Result<BTreeSet<usize>, SchemaMismatch> {
         let mut replaced = BTreeSet::new();
         if self.repeats_names {
             let mut latest = HashMap::default();
@@ -200,23 +205,23 @@ impl<'j> Shredder<'_, 'j> {
         column: usize,
         json: &mut Reader<'j>,
         at: Levels,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let start = json.position();
-        let Err(misfit) = scalar(leaf, json, &mut self.columns[column], at.repetition) else {
+        let Err(mismatch) = scalar(leaf, json, &mut self.columns[column], at.repetition) else {
             return Ok(());
         };
-        self.set_aside(misfit, leaf, column, start..json.position(), at)
+        self.set_aside(mismatch, leaf, column, start..json.position(), at)
     }
 
     #[cold]
     fn set_aside(
         &mut self,
-        misfit: Misfit,
+        mismatch: SchemaMismatch,
         leaf: Leaf,
         column: usize,
         text: Range<usize>,
         at: Levels,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let is_number = matches!(
             leaf,
             Leaf::Int32
@@ -226,10 +231,10 @@ impl<'j> Shredder<'_, 'j> {
                 | Leaf::Float64
                 | Leaf::Decimal { .. }
         );
-        match misfit.problem() {
+        match mismatch.problem() {
             Problem::OutOfRange | Problem::Inexact => {}
             Problem::Malformed(_) if !is_number => {}
-            _ => return Err(misfit),
+            _ => return Err(mismatch),
         }
         let (column, exact) = (&mut self.columns[column], &self.text[text]);
         let nearest = str::from_utf8(exact).ok().and_then(|text| text.parse::<f64>().ok());
@@ -259,8 +264,8 @@ impl<'j> Shredder<'_, 'j> {
     fn below(
         &mut self,
         step: impl Display,
-        read: impl FnOnce(&mut Self) -> Result<(), Misfit>,
-    ) -> Result<(), Misfit> {
+        read: impl FnOnce(&mut Self) -> Result<(), SchemaMismatch>,
+    ) -> Result<(), SchemaMismatch> {
         let known = self.extra.len();
         read(self)?;
         if self.extra.len() > known {
@@ -293,7 +298,7 @@ fn scalar(
     json: &mut Reader<'_>,
     column: &mut Column,
     repetition: i16,
-) -> Result<(), Misfit> {
+) -> Result<(), SchemaMismatch> {
     match leaf {
         Leaf::Boolean => column.push(&[json.boolean()?.into()], repetition),
         Leaf::Int32 => column.push(&json.integer::<i32>()?.to_le_bytes(), repetition),

@@ -12,7 +12,7 @@ use parquet::{
     },
     schema::types::SchemaDescriptor,
 };
-use penstock_codec::read::Misfit;
+use penstock_codec::read::SchemaMismatch;
 
 use super::{
     column::Column,
@@ -76,7 +76,7 @@ impl OpenFile {
     }
 
     /// A row that does not fit leaves no trace.
-    pub fn append(&mut self, row: Row<'_>) -> Result<(), Misfit> {
+    pub fn append(&mut self, row: Row<'_>) -> Result<(), SchemaMismatch> {
         let appended = encode::append(row, &self.layout, &mut self.columns);
         match appended {
             Ok(()) => self.buffered_rows += 1,

@@ -9,7 +9,7 @@ use std::{
 };
 
 use foldhash::HashMap;
-use penstock_codec::read::Misfit;
+use penstock_codec::read::SchemaMismatch;
 use penstock_schema::{Shape, shape::Kind};
 use tokio::sync::mpsc::UnboundedSender;
 
@@ -103,7 +103,7 @@ impl OpenFiles {
         self.memory -= self.partitions.remove(&assignment).map_or(0, |partition| partition.memory);
     }
 
-    pub fn append(&mut self, entry: Entry<'_>, now: Instant) -> Result<(), Misfit> {
+    pub fn append(&mut self, entry: Entry<'_>, now: Instant) -> Result<(), SchemaMismatch> {
         let partition = self
             .partitions
             .get_mut(&entry.assignment)

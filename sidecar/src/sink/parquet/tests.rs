@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use penstock_codec::read::Misfit;
+use penstock_codec::read::SchemaMismatch;
 use penstock_schema::{JsonStyle, Schema, SchemaSource, SchemaType, Shape};
 use tokio::sync::mpsc::UnboundedReceiver;
 
@@ -34,7 +34,7 @@ impl Lake {
         folder: &str,
         shape: Option<&Arc<Shape>>,
         json: Option<&str>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let position = Position { topic: "t", partition: 0, offset: self.offset };
         self.offset += 1;
         let row = Row { json: json.map(str::as_bytes), key: None, position, timestamp: None };

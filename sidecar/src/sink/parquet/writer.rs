@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     record::{AssignmentId, Record, Records},
-    sink::{Reply, Verdict, key, misfit},
+    sink::{Reply, Verdict, key, mismatch},
 };
 
 /// How long a batch waits for uploads to free memory, before its records go back to their queue.
@@ -132,6 +132,8 @@ impl Writer {
                 timestamp,
             },
         };
-        self.files.append(entry, now).map_err(|problem| misfit::failure(&problem, "its own schema"))
+        self.files
+            .append(entry, now)
+            .map_err(|problem| mismatch::failure(&problem, "its own schema"))
     }
 }

@@ -26,7 +26,8 @@ pub fn request(sink: &str, error: &SdkError<SendMessageBatchError>) -> Failure {
         }
         SdkError::TimeoutError(_) => {
             Failure::outage("SinkTimedOut", format!("sink {sink} did not answer in time"))
-                .with_fix("if it needs longer, raise sqs.timeout").with_symptom(Symptom::NoAnswer)
+                .with_fix("if it needs longer, raise sqs.timeout")
+                .with_symptom(Symptom::NoAnswer)
         }
         SdkError::ConstructionFailure(_) => {
             let message = format!("no request can be made for sink {sink}");
@@ -103,7 +104,7 @@ fn refusal(sink: &str, code: &str, words: Option<&str>, is_senders_fault: bool) 
         format!("sink {sink} answered with {}", error_code::shown(code)),
     );
     let symptom = if reason == "SinkUnavailable" { Symptom::Error } else { Symptom::Other };
- Failure { detail: words.map(Into::into), symptom, ..failure.with_fix(fix) }
+    Failure { detail: words.map(Into::into), symptom, ..failure.with_fix(fix) }
 }
 
 #[cfg(test)]

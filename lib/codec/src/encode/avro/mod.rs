@@ -12,7 +12,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::{prepend, zigzag};
 use crate::MAX_DEPTH;
-use crate::read::{FieldNames, Member, Misfit, Problem, Reader};
+use crate::read::{FieldNames, Member, Problem, Reader, SchemaMismatch};
 
 /// Unions within unions, and defaults within defaults, can take exponential work. This many bytes may be read
 /// again for each byte of the record, and at least `MIN_EFFORT`.
@@ -45,7 +45,7 @@ impl AvroEncoder {
         json: &mut Reader<'_>,
         length: usize,
         out: &mut Vec<u8>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         // Confluent writes a schema of plain bytes with no length.
         if self.schema.root == Type::Bytes(None) {
             out.extend(json.bytes()?);
@@ -73,7 +73,12 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    fn value(&mut self, ty: &Type, json: &mut Reader<'_>, depth: usize) -> Result<(), Misfit> {
+    fn value(
+        &mut self,
+        ty: &Type,
+        json: &mut Reader<'_>,
+        depth: usize,
+    ) -> Result<(), SchemaMismatch> {
         if depth > MAX_DEPTH {
             return Err(Problem::TooDeep.into());
         }
@@ -89,7 +94,7 @@ impl Writer<'_> {
             Type::Array(items) => json.array(|json, _| self.value(items, json, depth + 1))?,
             Type::Map(values) => json.object(|json, key| {
                 self.sized(key.as_bytes());
-                self.value(values, json, depth + 1).map_err(Misfit::in_map)
+                self.value(values, json, depth + 1).map_err(SchemaMismatch::in_map)
             })?,
             _ => return self.plain(ty, json),
         };
@@ -107,7 +112,7 @@ impl Writer<'_> {
         fields: &[Field],
         json: &mut Reader<'_>,
         depth: usize,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let (names, start) = (&self.names[&id], self.out.len());
         let mut written: SmallVec<[Option<Range<usize>>; 16]> = smallvec![None; fields.len()];
         let (mut next, mut in_order) = (0, true);
@@ -117,14 +122,14 @@ impl Writer<'_> {
                 Member::Other(name) => fields
                     .iter()
                     .position(|field| field.aliases.iter().any(|alias| *alias == name))
-                    .ok_or_else(|| Misfit::unknown_field(&name))?,
+                    .ok_or_else(|| SchemaMismatch::unknown_field(&name))?,
             };
             let (field, from) = (&fields[place], self.out.len());
             match written[place] {
                 None => self.value(&field.ty, json, depth),
                 Some(_) => Err(Problem::Repeated.into()),
             }
-            .map_err(|misfit| misfit.in_field(&field.name))?;
+            .map_err(|mismatch| mismatch.in_field(&field.name))?;
             written[place] = Some(from..self.out.len());
             in_order &= place == next;
             next = place + 1;
@@ -137,14 +142,16 @@ impl Writer<'_> {
         for (field, range) in fields.iter().zip(written) {
             match range {
                 Some(range) => self.out.extend(&members[range.start - start..range.end - start]),
-                None => self.fill(field, depth).map_err(|misfit| misfit.in_field(&field.name))?,
+                None => {
+                    self.fill(field, depth).map_err(|mismatch| mismatch.in_field(&field.name))?
+                }
             }
         }
         Ok(())
     }
 
     /// An absent field takes its default, or else null if it may be null.
-    fn fill(&mut self, field: &Field, depth: usize) -> Result<(), Misfit> {
+    fn fill(&mut self, field: &Field, depth: usize) -> Result<(), SchemaMismatch> {
         let default = field.default.as_ref().map_or_else(|| "null".into(), ToString::to_string);
         self.filled += 1;
         if self.out.len() > MAX_MIB << 20 {
@@ -156,8 +163,8 @@ impl Writer<'_> {
         let outer = std::mem::replace(&mut self.in_default, true);
         let result = self.value(&field.ty, &mut Reader::new(default.as_bytes())?, depth);
         self.in_default = outer;
-        result.map_err(|misfit| match (misfit.problem(), &field.default) {
-            (Problem::TooCostly | Problem::TooLarge { .. }, _) => misfit,
+        result.map_err(|mismatch| match (mismatch.problem(), &field.default) {
+            (Problem::TooCostly | Problem::TooLarge { .. }, _) => mismatch,
             (_, Some(_)) => Problem::InvalidDefault.into(),
             (_, None) => Problem::Missing.into(),
         })

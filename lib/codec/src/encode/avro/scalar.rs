@@ -5,10 +5,10 @@ use uuid::Uuid;
 
 use super::Writer;
 use crate::encode::{prepend, zigzag};
-use crate::read::{Misfit, Problem, Reader};
+use crate::read::{Problem, Reader, SchemaMismatch};
 
 impl Writer<'_> {
-    pub(super) fn plain(&mut self, ty: &Type, json: &mut Reader<'_>) -> Result<(), Misfit> {
+    pub(super) fn plain(&mut self, ty: &Type, json: &mut Reader<'_>) -> Result<(), SchemaMismatch> {
         match ty {
             Type::Null if json.null()? => {}
             Type::Null => {
@@ -42,7 +42,7 @@ impl Writer<'_> {
         logical: Logical,
         ty: &Type,
         json: &mut Reader<'_>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         match logical {
             Logical::Date => zigzag(json.date()?.into(), self.out),
             Logical::Time(unit) if matches!(ty, Type::Int(_)) => {
@@ -83,20 +83,21 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn duration(&mut self, json: &mut Reader<'_>) -> Result<(), Misfit> {
+    fn duration(&mut self, json: &mut Reader<'_>) -> Result<(), SchemaMismatch> {
         const PARTS: [&str; 3] = ["months", "days", "milliseconds"];
         let mut amounts = [None; PARTS.len()];
         json.object(|json, name| {
             let part = PARTS.iter().position(|part| *part == name);
-            let part = part.ok_or_else(|| Misfit::unknown_field(&name))?;
-            let amount = json.integer::<u32>().map_err(|misfit| misfit.in_field(&name))?;
+            let part = part.ok_or_else(|| SchemaMismatch::unknown_field(&name))?;
+            let amount = json.integer::<u32>().map_err(|mismatch| mismatch.in_field(&name))?;
             match amounts[part].replace(amount) {
                 None => Ok(()),
-                Some(_) => Err(Misfit::from(Problem::Repeated).in_field(&name)),
+                Some(_) => Err(SchemaMismatch::from(Problem::Repeated).in_field(&name)),
             }
         })?;
         for (part, amount) in PARTS.into_iter().zip(amounts) {
-            let amount = amount.ok_or_else(|| Misfit::from(Problem::Missing).in_field(part))?;
+            let amount =
+                amount.ok_or_else(|| SchemaMismatch::from(Problem::Missing).in_field(part))?;
             self.out.extend(amount.to_le_bytes());
         }
         Ok(())

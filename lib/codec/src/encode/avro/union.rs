@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::Writer;
 use crate::encode::zigzag;
-use crate::read::{Misfit, Problem, Reader, Token};
+use crate::read::{Problem, Reader, SchemaMismatch, Token};
 
 impl Writer<'_> {
     /// Takes the most natural branch that fits. A record that fits as it is beats one that needs defaults.
@@ -14,7 +14,7 @@ impl Writer<'_> {
         branches: &[Type],
         json: &mut Reader<'_>,
         depth: usize,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let token = json.peek()?;
         let ranked =
             branches.iter().zip(0..).filter_map(|(ty, at)| Some((self.rank(ty, token)?, at)));

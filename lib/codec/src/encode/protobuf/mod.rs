@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::{prepend, varint, zigzag};
 use crate::MAX_DEPTH;
-use crate::read::{Misfit, Problem, Reader, Token};
+use crate::read::{Problem, Reader, SchemaMismatch, Token};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Wire {
@@ -29,7 +29,11 @@ pub(super) struct ProtobufEncoder {
 }
 
 impl ProtobufEncoder {
-    pub(super) fn encode(&self, json: &mut Reader<'_>, out: &mut Vec<u8>) -> Result<(), Misfit> {
+    pub(super) fn encode(
+        &self,
+        json: &mut Reader<'_>,
+        out: &mut Vec<u8>,
+    ) -> Result<(), SchemaMismatch> {
         Writer { schema: &self.schema, out, depth: 0 }.message(&self.message, None, json)
     }
 }
@@ -47,7 +51,7 @@ impl Writer<'_> {
         message: &MessageDescriptor,
         holder: Option<&FieldDescriptor>,
         json: &mut Reader<'_>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         if self.depth == MAX_DEPTH {
             return Err(Problem::TooDeep.into());
         }
@@ -65,13 +69,14 @@ impl Writer<'_> {
         message: &MessageDescriptor,
         ignored: Option<&str>,
         json: &mut Reader<'_>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let mut given = SmallVec::<[u32; 32]>::new();
         json.object(|json, name| {
             if ignored == Some(&name) {
                 return json.raw().map(drop);
             }
-            let field = field_named(message, &name).ok_or_else(|| Misfit::unknown_field(&name))?;
+            let field =
+                field_named(message, &name).ok_or_else(|| SchemaMismatch::unknown_field(&name))?;
             if !holds_null(&field) && json.null()? {
                 return Ok(());
             }
@@ -87,22 +92,26 @@ impl Writer<'_> {
                 self.field(&field, json)
             };
             given.push(field.number());
-            written.map_err(|misfit| misfit.in_field(proto_name(&field)))
+            written.map_err(|mismatch| mismatch.in_field(proto_name(&field)))
         })?;
         let mut required = message.fields().filter(|it| it.cardinality() == Cardinality::Required);
         match required.find(|field| !given.contains(&field.number())) {
-            Some(field) => Err(Misfit::from(Problem::Missing).in_field(proto_name(&field))),
+            Some(field) => Err(SchemaMismatch::from(Problem::Missing).in_field(proto_name(&field))),
             None => Ok(()),
         }
     }
 
-    fn field(&mut self, field: &FieldDescriptor, json: &mut Reader<'_>) -> Result<(), Misfit> {
+    fn field(
+        &mut self,
+        field: &FieldDescriptor,
+        json: &mut Reader<'_>,
+    ) -> Result<(), SchemaMismatch> {
         let (kind, start) = (field.kind(), self.out.len());
         match &kind {
             Kind::Message(entry) if field.is_map() => {
                 json.object(|json, key| {
                     self.sized(field.number(), |this| this.entry(entry, &key, json))
-                        .map_err(Misfit::in_map)
+                        .map_err(SchemaMismatch::in_map)
                 })?;
             }
             _ if field.is_list() && field.is_packed() => {
@@ -133,7 +142,7 @@ impl Writer<'_> {
         entry: &MessageDescriptor,
         key: &str,
         json: &mut Reader<'_>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let (key_field, value_field) = (entry.map_entry_key_field(), entry.map_entry_value_field());
         if key_field.kind() == Kind::String {
             self.bytes(key_field.number(), key.as_bytes());
@@ -154,7 +163,7 @@ impl Writer<'_> {
         field: &FieldDescriptor,
         kind: &Kind,
         json: &mut Reader<'_>,
-    ) -> Result<usize, Misfit> {
+    ) -> Result<usize, SchemaMismatch> {
         let wire = match kind {
             Kind::Message(_) if field.is_group() => Wire::StartGroup,
             Kind::Message(_) | Kind::String | Kind::Bytes => Wire::Sized,
@@ -177,7 +186,7 @@ impl Writer<'_> {
     }
 
     /// Writes a value that is not a message, with neither tag nor length.
-    fn scalar(&mut self, kind: &Kind, json: &mut Reader<'_>) -> Result<(), Misfit> {
+    fn scalar(&mut self, kind: &Kind, json: &mut Reader<'_>) -> Result<(), SchemaMismatch> {
         let out = &mut *self.out;
         match kind {
             Kind::Double => out.extend(json.float64()?.to_le_bytes()),
@@ -214,8 +223,8 @@ impl Writer<'_> {
     fn sized(
         &mut self,
         number: u32,
-        write: impl FnOnce(&mut Self) -> Result<(), Misfit>,
-    ) -> Result<(), Misfit> {
+        write: impl FnOnce(&mut Self) -> Result<(), SchemaMismatch>,
+    ) -> Result<(), SchemaMismatch> {
         self.tag(number, Wire::Sized);
         let start = self.out.len();
         write(self)?;
@@ -255,7 +264,7 @@ fn holds_null(field: &FieldDescriptor) -> bool {
     }
 }
 
-fn enum_number(values: &EnumDescriptor, json: &mut Reader<'_>) -> Result<i32, Misfit> {
+fn enum_number(values: &EnumDescriptor, json: &mut Reader<'_>) -> Result<i32, SchemaMismatch> {
     let number = match json.peek()? {
         Token::Null if values.full_name() == NULL_VALUE => json.null()?.then_some(0),
         Token::Number => {

@@ -8,7 +8,7 @@ use prost_reflect::{FieldDescriptor, MessageDescriptor};
 
 use super::{Wire, Writer};
 use crate::encode::varint;
-use crate::read::{Decimal, Misfit, Problem, Reader, Token};
+use crate::read::{Decimal, Problem, Reader, SchemaMismatch, Token};
 
 /// The years 1 to 9999.
 const TIMESTAMP_SECONDS: RangeInclusive<i128> = -62_135_596_800..=253_402_300_799;
@@ -23,7 +23,7 @@ impl Writer<'_> {
         message: &MessageDescriptor,
         holder: Option<&FieldDescriptor>,
         json: &mut Reader<'_>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         match known {
             WellKnown::Any => self.any(message, json),
             WellKnown::Timestamp => self.seconds_and_nanos(json.instant()?, TIMESTAMP_SECONDS),
@@ -62,7 +62,7 @@ impl Writer<'_> {
         message: &MessageDescriptor,
         number: u32,
         json: &mut Reader<'_>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         self.field(&message.get_field(number).ok_or(Problem::UnknownField)?, json)
     }
 
@@ -70,7 +70,7 @@ impl Writer<'_> {
         &mut self,
         (seconds, nanos): (i128, i128),
         range: RangeInclusive<i128>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         if !range.contains(&seconds) {
             return Err(Problem::OutOfRange.into());
         }
@@ -83,7 +83,7 @@ impl Writer<'_> {
         &mut self,
         holder: Option<&FieldDescriptor>,
         json: &mut Reader<'_>,
-    ) -> Result<(), Misfit> {
+    ) -> Result<(), SchemaMismatch> {
         let param = |name| self.schema.param(holder?, name)?.parse::<u32>().ok();
         let (precision, mut decimal) = (param("precision"), json.decimal()?);
         if let Some(scale) = param("scale") {
@@ -97,7 +97,11 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn any(&mut self, any: &MessageDescriptor, json: &mut Reader<'_>) -> Result<(), Misfit> {
+    fn any(
+        &mut self,
+        any: &MessageDescriptor,
+        json: &mut Reader<'_>,
+    ) -> Result<(), SchemaMismatch> {
         let mut url = None;
         let members = json.clone().object(|json, name| {
             match &*name {
@@ -109,7 +113,8 @@ impl Writer<'_> {
         if members == 0 {
             return json.raw().map(drop);
         }
-        let url = url.ok_or_else(|| Misfit::from(Problem::Missing).in_field(TYPE_MEMBER))?;
+        let url =
+            url.ok_or_else(|| SchemaMismatch::from(Problem::Missing).in_field(TYPE_MEMBER))?;
         let packed = any.parent_pool().get_message_by_name(url.rsplit('/').next().unwrap_or(&url));
         self.bytes(1, url.as_bytes());
         self.sized(2, |this| match &packed {
@@ -121,7 +126,7 @@ impl Writer<'_> {
                     (TYPE_MEMBER, _) => json.raw().map(drop),
                     ("value", Some(message)) => this.message(message, None, json),
                     ("value", None) => json.bytes().map(|bytes| this.out.extend(bytes)),
-                    _ => Err(Misfit::unknown_field(&name)),
+                    _ => Err(SchemaMismatch::unknown_field(&name)),
                 })
                 .map(drop),
         })

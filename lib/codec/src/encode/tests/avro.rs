@@ -90,7 +90,7 @@ fn a_union_takes_the_branch_that_changes_least() {
 }
 
 #[test]
-fn a_misfit_gives_its_path_and_nothing_from_the_record() {
+fn a_mismatch_gives_its_path_and_nothing_from_the_record() {
     let pair = record(
         r#"{"name":"by","type":{"type":"map","values":{"type":"array","items":["null",
             {"type":"record","name":"I","fields":[{"name":"n","type":"int"}]}]}}}"#,

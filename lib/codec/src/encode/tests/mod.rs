@@ -29,7 +29,7 @@ impl Pair {
     }
 
     fn encode(&self, json: &str) -> Vec<u8> {
-        self.encoder.encode(json.as_bytes()).unwrap_or_else(|misfit| panic!("{misfit}: {json}"))
+        self.encoder.encode(json.as_bytes()).unwrap_or_else(|mismatch| panic!("{mismatch}: {json}"))
     }
 
     fn round_trip(&self, json: &str) -> String {

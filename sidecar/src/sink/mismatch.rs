@@ -1,16 +1,16 @@
 //! Words a value that does not fit its schema, for the sinks that encode with one.
 
-use penstock_codec::read::Misfit;
+use penstock_codec::read::SchemaMismatch;
 use penstock_net::Failure;
 
 /// `schema` follows "the record does not fit".
-pub(super) fn failure(misfit: &Misfit, schema: &str) -> Failure {
+pub(super) fn failure(mismatch: &SchemaMismatch, schema: &str) -> Failure {
     let failure = Failure::bad_record(
         "SchemaMismatch",
-        format!("the record does not fit {schema}: {misfit}"),
+        format!("the record does not fit {schema}: {mismatch}"),
     )
     .with_fix("reshape it with map, or change the schema");
-    match misfit.unknown_member() {
+    match mismatch.unknown_member() {
         Some(name) => failure.with_detail(format!("the field is {name:?}")),
         None => failure,
     }

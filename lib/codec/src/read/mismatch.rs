@@ -8,7 +8,7 @@ use super::Token;
 
 /// Its `Display` shows the schema's names and nothing from the record, so it may be logged.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Misfit(Box<Details>);
+pub struct SchemaMismatch(Box<Details>);
 
 #[derive(Clone, PartialEq, Eq)]
 struct Details {
@@ -55,11 +55,11 @@ pub enum Problem {
     TooLarge { limit: usize, unit: &'static str },
 }
 
-impl Misfit {
+impl SchemaMismatch {
     pub fn unknown_field(name: &str) -> Self {
-        let mut misfit = Self::from(Problem::UnknownField);
-        misfit.0.unknown_member = Some(name.to_owned());
-        misfit
+        let mut mismatch = Self::from(Problem::UnknownField);
+        mismatch.0.unknown_member = Some(name.to_owned());
+        mismatch
     }
 
     pub fn problem(&self) -> &Problem {
@@ -91,33 +91,33 @@ impl Misfit {
     }
 }
 
-impl From<Problem> for Misfit {
+impl From<Problem> for SchemaMismatch {
     #[cold]
     fn from(problem: Problem) -> Self {
         Self(Box::new(Details { problem, path: String::new(), unknown_member: None }))
     }
 }
 
-impl From<NotJson> for Misfit {
+impl From<NotJson> for SchemaMismatch {
     #[cold]
     fn from(_: NotJson) -> Self {
         Problem::NotJson.into()
     }
 }
 
-impl fmt::Display for Misfit {
+impl fmt::Display for SchemaMismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "value{} {}", self.0.path, self.0.problem)
     }
 }
 
-impl fmt::Debug for Misfit {
+impl fmt::Debug for SchemaMismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
     }
 }
 
-impl std::error::Error for Misfit {}
+impl std::error::Error for SchemaMismatch {}
 
 impl fmt::Display for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -14,7 +14,7 @@ use penstock_gitops::{Readers, follows, same_registry, topic_of, topics_of, writ
 use penstock_manifest::{Connections, DEFAULT_CONNECTION, check_policy};
 use serde_json::json;
 
-use super::report::Ruling;
+use super::report::PolicyResult;
 use crate::{
     Operator,
     cache::reference,
@@ -23,7 +23,7 @@ use crate::{
     status::Verdict,
 };
 
-pub struct Case {
+pub struct PolicyInputs {
     pub policy: SchemaPolicy,
     pub connection: String,
     pub registry: RegistryConnection,
@@ -32,24 +32,24 @@ pub struct Case {
 }
 
 /// The cluster as the cache has it.
-pub struct Surroundings<'a> {
+pub struct ClusterView<'a> {
     pub connections: &'a Connections,
     pub policies: &'a Store<StoredPolicy>,
     pub pipes: &'a Store<StoredPipe>,
     pub config_maps: &'a Store<ConfigMap>,
 }
 
-impl Case {
-    /// The error is a ruling that needs no registry.
-    pub fn gather(operator: &Operator, stored: &StoredPolicy) -> Result<Self, Ruling> {
+impl PolicyInputs {
+    /// The error is a result that needs no registry.
+    pub fn gather(operator: &Operator, stored: &StoredPolicy) -> Result<Self, PolicyResult> {
         let Operator { cache, settings, .. } = operator;
-        let surroundings = Surroundings {
+        let view = ClusterView {
             connections: &settings.connections,
             policies: &cache.policies,
             pipes: &cache.pipes,
             config_maps: &cache.config_maps,
         };
-        surroundings.case(stored)
+        view.inputs(stored)
     }
 
     /// Changes with whatever, in the cluster, could change the registry's answer.
@@ -61,8 +61,8 @@ impl Case {
     }
 }
 
-impl Surroundings<'_> {
-    pub fn case(&self, stored: &StoredPolicy) -> Result<Case, Ruling> {
+impl ClusterView<'_> {
+    pub fn inputs(&self, stored: &StoredPolicy) -> Result<PolicyInputs, PolicyResult> {
         let policy = stored.parsed().map_err(Verdict::invalid)?;
         check_policy(&policy).map_err(|problems| Verdict::invalid(problems.to_string()))?;
         let connection = policy.spec.connection.as_deref().unwrap_or(DEFAULT_CONNECTION).to_owned();
@@ -73,13 +73,13 @@ impl Surroundings<'_> {
             registry.map_err(|problem| Verdict::invalid(format!("spec.connection: {problem}")))?;
         let claims = self.older_claims(&policy, &registry);
         if !claims.is_empty() {
-            return Err(Ruling::conflict(claims));
+            return Err(PolicyResult::conflict(claims));
         }
         let readers = Readers {
             pipes: self.pipes(&policy.spec, &registry),
             policies: self.consumers(&policy, &registry),
         };
-        Ok(Case { readers, policy, connection, registry })
+        Ok(PolicyInputs { readers, policy, connection, registry })
     }
 
     /// Each of the policy's subjects that an older policy declares too, with the oldest of those.
