@@ -1,7 +1,7 @@
 """`penstock redrive` resends dead letters, to the sinks that missed them and no others."""
 
 from delivery.trial import holding, ids_of, origin, place, to_sink
-from harness import Record, pipe
+from harness import Record, eventually, pipe, throughout
 
 
 def redrive(trial, manifest):
@@ -111,3 +111,18 @@ def test_a_skip_that_names_a_letter_drops_it_from_the_redrive(trial):
 def test_a_pipe_without_dead_letters_cannot_be_redriven(trial):
     result = redrive(trial, trial.pipe())
     assert result.returncode == 2 and "deadLetter" in result.stderr
+
+
+def test_a_redrive_and_the_source_share_a_sinks_max_in_flight(trial):
+    dead_letter, letters = trial.dead_letter(), trial.produce(5, key=None)
+    refusal = trial.fault(400)
+    trial.run_to_end(deadLetter=dead_letter)
+    refusal.end()
+    fresh, gate = trial.produce(5, key=None), trial.delay()
+
+    sidecar = trial.start(trial.sink(maxInFlight=2), deadLetter=dead_letter, requests=[{"id": "again", "redrive": {}}])
+    eventually(lambda: sidecar.log.count("assigned 1 partition") == 2)
+    gate.wait(2)
+    throughout(3, lambda: len(gate.hits) == 2)
+    gate.end()
+    eventually(lambda: sorted(trial.ids()) == ids_of(letters + fresh))

@@ -186,8 +186,8 @@ def test_records_that_arrive_while_letters_are_on_their_way_to_an_index_win(mend
 
     proxy = serve(forward)
     kafka.produce(topic, map(late, ["updated", "deleted", "untouched", "queued"]))
-    sink = search(index, sink={"batch": {"maxRecords": 3}, "maxInFlight": 1}, url=proxy.url, timeout="5m")
-    sidecar = mended(topic, sink).start()
+    sink = search(index, sink={"batch": {"maxRecords": 3}}, url=proxy.url, timeout="5m")
+    sidecar = mended(topic, sink, ordering="Partition").start()  # So that the last letter waits for the first three.
     try:
         eventually(lambda: proxy.requests)
         newer = {"updated": {"n": 1}, "deleted": None, "queued": {"n": 2}}

@@ -70,19 +70,65 @@ fn an_avro_break_is_named_through_unions_and_lists() {
 #[test]
 fn avro_verdicts_agree_with_what_the_reference_library_can_read() {
     use apache_avro::schema_compatibility::{Compatibility, SchemaCompatibility};
-    fn any_type(random: &mut fastrand::Rng, depth: u32) -> Value {
-        let scalar =
-            |random: &mut fastrand::Rng| json!(random.choice(["int", "long", "double", "string"]));
-        match random.u32(..if depth == 0 { 2 } else { 5 }) {
-            0 | 1 => scalar(random),
-            2 => json!(["null", scalar(random)]),
-            3 => json!({"type": "array", "items": any_type(random, depth - 1)}),
-            _ => json!({"type": "map", "values": any_type(random, depth - 1)}),
+    /// Both schemas of a pair follow one `outline`, and differ where their own `edits` say.
+    struct Generator {
+        outline: fastrand::Rng,
+        edits: fastrand::Rng,
+        names: u32,
+    }
+    impl Generator {
+        fn rarely(&mut self) -> bool {
+            self.edits.u32(..6) == 0
+        }
+
+        fn any_type(&mut self, depth: u32) -> Value {
+            let scalars = ["int", "long", "double", "string"];
+            let (usual, other) = (self.outline.choice(scalars), self.edits.choice(scalars));
+            let scalar = if self.rarely() { other } else { usual };
+            self.names += 1;
+            let name = format!("T{}", self.names);
+            match self.outline.u32(..if depth == 0 { 3 } else { 8 }) {
+                0 => json!(scalar),
+                1 if self.rarely() => json!(scalar),
+                1 => json!(["null", scalar]),
+                2 => {
+                    let symbols =
+                        ["A", "B", "C"].into_iter().filter(|&it| it == "A" || !self.rarely());
+                    let mut symbols =
+                        json!({"type": "enum", "name": name, "symbols": Vec::from_iter(symbols)});
+                    if self.edits.bool() {
+                        symbols["default"] = json!("A");
+                    }
+                    symbols
+                }
+                3 => json!({"type": "array", "items": self.any_type(depth - 1)}),
+                4 => json!({"type": "map", "values": self.any_type(depth - 1)}),
+                _ => {
+                    let fields =
+                        ["a", "b"].into_iter().filter_map(|field| self.field(field, depth - 1));
+                    json!({"type": "record", "name": name, "fields": Vec::from_iter(fields)})
+                }
+            }
+        }
+
+        fn field(&mut self, name: &str, depth: u32) -> Option<Value> {
+            let mut field = json!({"name": name, "type": self.any_type(depth)});
+            if self.rarely() {
+                field["name"] = json!(format!("{name}_renamed"));
+                field["aliases"] = json!(Vec::from_iter(self.edits.bool().then_some(name)));
+            }
+            if field["type"].is_array() && self.edits.bool() {
+                field["default"] = Value::Null;
+            }
+            (!self.rarely()).then_some(field)
         }
     }
     let (mut random, mut passes) = (fastrand::Rng::with_seed(7), 0);
-    for _ in 0..1000 {
-        let [old, new] = [(); 2].map(|()| any_type(&mut random, 2));
+    for seed in 0..2000 {
+        let [old, new] = [(); 2].map(|()| {
+            Generator { outline: fastrand::Rng::with_seed(seed), edits: random.fork(), names: 0 }
+                .any_type(2)
+        });
         let [writer, reader] =
             [&old, &new].map(|text| apache_avro::Schema::parse(text.clone()).unwrap());
         let expected =
@@ -91,7 +137,7 @@ fn avro_verdicts_agree_with_what_the_reference_library_can_read() {
         assert_eq!(found.is_empty(), expected, "{old} to {new}: {found:?}");
         passes += u32::from(expected);
     }
-    assert!(passes > 50);
+    assert!((500..1500).contains(&passes), "{passes} pairs were compatible");
 }
 
 #[test]
