@@ -1,12 +1,12 @@
 //! A schema as a list of fields, and the difference between two such lists.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use penstock_rules::{FieldPath, Segment};
 use penstock_schema::protobuf::ProtobufSchema;
-use penstock_schema::shape::Kind;
+use penstock_schema::shape::{Field, Kind, Record};
 use penstock_schema::{JsonStyle, Schema, Shape};
 use serde::Serialize;
 
@@ -77,24 +77,40 @@ fn name_of(shape: &Shape) -> Option<&str> {
 /// What changes from one version to the next. A new or removed record is listed without its fields.
 pub(crate) fn diff(old: &Schema, new: &Schema) -> Vec<FieldChange> {
     let style = JsonStyle::default();
-    let old_roots = roots(old, style);
-    let mut changes = Vec::new();
-    for root in &old_roots {
-        let message =
-            name_of(root).filter(|_| old_roots.len() > 1).and_then(|name| name.rsplit('.').next());
-        let next = successor(root, new, style);
-        if let Some(name) = message.filter(|_| name_of(&next) != name_of(root)) {
-            changes.push(FieldChange { path: name.into(), from: Some("message".into()), to: None });
-            continue;
+    let within = |message: Option<&str>, old: &Arc<Shape>, new: &Arc<Shape>| {
+        let changes = differences(old, new).into_iter().map(|(path, from, to)| {
+            let start = message.map(|name| Segment::Name(name.into()));
+            let path = FieldPath(start.into_iter().chain(path.0).collect()).to_string();
+            FieldChange { path, from, to }
+        });
+        Vec::from_iter(changes)
+    };
+    let (Schema::Protobuf(was), Schema::Protobuf(is)) = (old, new) else {
+        return within(None, &roots(old, style)[0], &roots(new, style)[0]);
+    };
+    // Messages are paired without their package, so that moving to another shows no change of fields.
+    let short = |name: &String| name.rsplit('.').next().unwrap_or_default().to_owned();
+    let old_names: IndexSet<_> = outermost(was).iter().map(short).collect();
+    let names: IndexSet<_> =
+        old_names.iter().cloned().chain(outermost(is).iter().map(short)).collect();
+    let [was, is] = [was, is].map(|protobuf| {
+        let top_level = protobuf.indexed_messages().into_iter().filter(|(at, _)| at.len() == 1);
+        let wanted = top_level.filter(|(_, message)| names.contains(message.name()));
+        HashMap::<_, _>::from_iter(
+            wanted.map(|(_, it)| (it.name().to_owned(), protobuf.shape(&it, style))),
+        )
+    });
+    let changes = names.iter().flat_map(|name| match (was.get(name), is.get(name)) {
+        (Some(was), Some(is)) => {
+            let is_only_root = old_names.len() == 1 && old_names.contains(name);
+            within((!is_only_root).then_some(name.as_str()), was, is)
         }
-        for (path, from, to) in differences(root, &next) {
-            let path = FieldPath(
-                message.map(|name| Segment::Name(name.into())).into_iter().chain(path.0).collect(),
-            );
-            changes.push(FieldChange { path: path.to_string(), from, to });
+        (was, is) => {
+            let [from, to] = [was, is].map(|shape| shape.map(|_| "message".to_owned()));
+            vec![FieldChange { path: name.clone(), from, to }]
         }
-    }
-    changes
+    });
+    changes.collect()
 }
 
 /// Each field with the types that it had and has, in words.
@@ -134,41 +150,22 @@ fn described_since(is: &Shape, was: &Shape) -> String {
     format!("{}, with a change to {}", is.describe(), Vec::from_iter(changed).join(" and "))
 }
 
-/// The shape itself under the empty path, and every field in it. One that may be left out counts as nullable.
+/// The shape itself under the empty path, and every field in it.
 pub(crate) fn fields(shape: &Arc<Shape>) -> IndexMap<FieldPath, Arc<Shape>> {
     fn collect(
         shape: &Shape,
         path: &mut FieldPath,
         found: &mut IndexMap<FieldPath, Vec<Arc<Shape>>>,
     ) {
-        match &shape.kind {
-            Kind::Record(record) => {
-                for field in &record.fields {
-                    path.0.push(Segment::Name(field.name.clone()));
-                    let own = field.shape.with_nullable(field.shape.nullable || field.optional);
-                    found.entry(path.clone()).or_default().push(own);
-                    collect(&field.shape, path, found);
-                    path.0.pop();
-                }
-                let detail = shape.detail.iter();
-                path.0.push(Segment::Each);
-                for others in
-                    detail.flat_map(|it| it.patterns.iter().map(|(_, it)| it).chain(&it.others))
-                {
-                    collect(others, path, found);
-                }
-                path.0.pop();
+        for (wildcards, record) in records(shape) {
+            let length = path.0.len();
+            for field in &record.fields {
+                path.0.resize(length + wildcards, Segment::Each);
+                path.0.push(Segment::Name(field.name.clone()));
+                found.entry(path.clone()).or_default().push(shape_of(field));
+                collect(&field.shape, path, found);
+                path.0.truncate(length);
             }
-            Kind::Map(values) => {
-                path.0.push(Segment::Each);
-                collect(values, path, found);
-                path.0.pop();
-            }
-            Kind::List(items) => collect(items, path, found),
-            Kind::Union(branches) => {
-                branches.iter().for_each(|branch| collect(branch, path, found))
-            }
-            _ => {}
         }
     }
     let mut found = IndexMap::from([(FieldPath::default(), vec![shape.clone()])]);
@@ -176,4 +173,28 @@ pub(crate) fn fields(shape: &Arc<Shape>) -> IndexMap<FieldPath, Arc<Shape>> {
     let in_any_branch =
         |mut all: Vec<_>| if all.len() == 1 { all.remove(0) } else { Shape::union(all) };
     found.into_iter().map(|(path, all)| (path, in_any_branch(all))).collect()
+}
+
+/// A field that may be left out counts as nullable.
+pub(crate) fn shape_of(field: &Field) -> Arc<Shape> {
+    field.shape.with_nullable(field.shape.nullable || field.optional)
+}
+
+/// The records whose fields lie directly in a value, each with the number of map keys on the way to it. A link is not
+/// followed, since it may lead back here.
+pub(crate) fn records(shape: &Shape) -> Vec<(usize, &Record)> {
+    fn keyed(shape: &Arc<Shape>) -> impl Iterator<Item = (usize, &Record)> {
+        records(shape).into_iter().map(|(keys, record)| (keys + 1, record))
+    }
+    match &shape.kind {
+        Kind::Record(record) => {
+            let others = (shape.detail.iter())
+                .flat_map(|it| it.patterns.iter().map(|(_, it)| it).chain(&it.others));
+            std::iter::once((0, record)).chain(others.flat_map(keyed)).collect()
+        }
+        Kind::Map(values) => keyed(values).collect(),
+        Kind::List(items) => records(items),
+        Kind::Union(branches) => branches.iter().flat_map(|branch| records(branch)).collect(),
+        _ => Vec::new(),
+    }
 }

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+SINK = "https://receiver.example"
 
 
 def record(name, doc=None, /, **fields):

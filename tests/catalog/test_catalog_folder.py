@@ -4,6 +4,7 @@ import html
 import re
 import shlex
 import shutil
+from urllib.parse import unquote
 
 import pytest
 from catalog_manifests import EXAMPLES, files_in, policy, subject
@@ -33,12 +34,12 @@ def test_every_link_leads_to_a_file_and_an_anchor_of_the_site(examples):
         if not link.startswith(("mailto:", "data:")):
             path, _, anchor = html.unescape(link).partition("#")
             target = (examples / name).parent / path if path else examples / name
-            assert not anchor or f'id="{anchor}"' in target.read_text()
+            assert not anchor or f'id="{unquote(anchor)}"' in target.read_text()
             assert target.is_file(), f"{name} links to {link}"
 
 
 def test_a_second_run_removes_its_old_pages_and_nothing_else(build):
-    site = build(policy(subject("old-value"), subject("kept-value")))
+    site = build(policy(subject("old-value", producers=[{"name": "old"}]), subject("kept-value")))
     kept = (site / "subjects/kept-value.html").read_text()
     theirs = {"CNAME": "docs.example", "subjects/notes.html": "", "subjects/copy.html": kept}
     for name, text in theirs.items():
@@ -47,6 +48,7 @@ def test_a_second_run_removes_its_old_pages_and_nothing_else(build):
     files = files_in(build(policy(subject("kept-value"))))
 
     assert "subjects/old-value.html" not in files and "old-value" not in files["search-index.js"]
+    assert "applications/old.html" not in files
     assert files["subjects/kept-value.html"] == kept
     assert theirs.items() <= files.items()
 
@@ -107,4 +109,4 @@ def test_no_credential_is_written(build):
     files = files_in(site)
     assert [name for name, text in files.items() if "HIDDEN" in text] == []
     for shown in ["hooks.example", "jobs", "found", "https://wiki.example/team"]:
-        assert shown in html.unescape(files["pipes/test.p.html"])
+        assert shown in html.unescape(files["pipes/test.p.html"].replace("<wbr>", ""))

@@ -1,55 +1,11 @@
 """The catalog in Chromium, opened from disk."""
 
-import itertools
-
 import pytest
-from catalog_manifests import files_in, policy, record, subject
+from catalog_browser import assert_readable, open_subject, readers_by_field, search, texts
+from catalog_manifests import SINK, files_in, policy, record, subject
 from playwright.sync_api import expect
 
 from harness import pipe, unique
-
-SINK = "https://receiver.example"
-
-
-def texts(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
-
-
-def readers_by_field(page):
-    """The lines of the last column, for the fields that have any."""
-    rows = page.locator(".fields tbody tr").evaluate_all(
-        "rows => rows.map(row => [row.id, [...row.querySelectorAll('.readers p')].map(line => line.innerText)])"
-    )
-    return {anchor.removeprefix("field-"): lines for anchor, lines in rows if lines}
-
-
-def open_subject(page, site, name):
-    page.goto((site / f"subjects/{name}.html").as_uri())
-
-
-def search(page, query):
-    """The name and place of each hit."""
-    page.fill("#search", query)
-    expect(page.locator("#count")).to_contain_text("match")
-    return list(zip(texts(page, "#hits .name"), texts(page, "#hits .aside"), strict=True))
-
-
-def assert_readable(page):
-    """No box of a picture covers another or leaves the picture, and the page does not scroll sideways."""
-    pictures = page.locator(".flow").evaluate_all(
-        """flows => flows.map(flow => [flow, ...flow.querySelectorAll('.box')]
-            .map(part => part.getBoundingClientRect().toJSON()).filter(box => box.width))"""
-    )
-    for frame, *boxes in pictures:
-        assert boxes
-        for box in boxes:
-            assert frame["left"] <= box["left"] and box["right"] <= frame["right"]
-            assert frame["top"] <= box["top"] and box["bottom"] <= frame["bottom"]
-        for a, b in itertools.combinations(boxes, 2):
-            assert (
-                a["right"] <= b["left"] or b["right"] <= a["left"] or a["bottom"] <= b["top"] or b["bottom"] <= a["top"]
-            )
-    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), page.url
 
 
 def test_a_subject_shows_its_fields_owner_producers_and_readers(page, examples):
@@ -111,7 +67,7 @@ def test_search_works_by_keyboard_also_within_a_page(page, examples):
     expect(page.locator("main")).to_be_visible()
 
 
-@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (360, "dark")])
+@pytest.mark.parametrize(("width", "scheme"), [(1280, "light"), (840, "light"), (360, "dark")])
 def test_every_page_fits_a_laptop_and_a_phone(page, examples, width, scheme):
     page.set_viewport_size({"width": width, "height": 740})
     page.emulate_media(color_scheme=scheme)
@@ -235,7 +191,7 @@ def test_markup_shows_as_text(page, build):
     for file in site.rglob("*.html"):
         page.goto(file.as_uri())
         assert page.locator("i, [title=x]").count() == 0
-    assert search(page, "planted") == [(markup, "Subject"), (markup, markup)]
+    assert search(page, "planted") == [(markup, "Subject"), (markup, "Application"), (markup, markup)]
     assert page.locator("i").count() == 0
     page.locator("#hits a").last.click()
     expect(page.locator(":target .doc")).to_have_text(markup)

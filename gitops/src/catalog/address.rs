@@ -6,7 +6,7 @@ use url::{Position, Url};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(super) struct Contact {
-    text: String,
+    pub text: String,
     href: Option<String>,
 }
 

@@ -2,132 +2,191 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use indexmap::IndexSet;
 use penstock_crds::KafkaSink;
-use penstock_manifest::subscribes_to;
+use penstock_manifest::{DEFAULT_CONNECTION, subscribes_to};
 use serde::Serialize;
 
 use super::node::{Kind, Node};
 use super::pipe::sink_nodes;
+use super::subject::{SubjectPage, format_of};
 use crate::project::{Declared, Project};
 use crate::readers::PipeReader;
 
 #[derive(Clone, Serialize)]
 pub(super) struct Topic {
     pub node: Node,
+    /// Otherwise its node leads to the one subject that describes its values.
+    pub has_page: bool,
     pub team: Option<String>,
     pub subjects: Vec<Node>,
     pub producers: Vec<Node>,
     pub readers: Vec<Outlet>,
+    #[serde(skip)]
+    sinks: Vec<SinkId>,
 }
 
+/// A Pipe's id, and the index of one of its sinks.
+type SinkId = (String, usize);
+
+/// The topic that each Kafka sink writes, where that is fixed.
+pub(super) type Targets = HashMap<SinkId, Node>;
+
 /// A consumer, or a Pipe with its sinks.
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Clone, Serialize)]
 pub(super) struct Outlet {
     pub node: Node,
     pub sinks: Vec<Node>,
 }
 
-impl Outlet {
-    fn of(pipe: &PipeReader) -> Self {
-        Self { node: Node::pipe(pipe), sinks: sink_nodes(pipe) }
+/// A Kafka sink whose cluster is one of the connections.
+pub(super) struct Writer<'a> {
+    pub pipe: &'a PipeReader,
+    pub sink: &'a KafkaSink,
+    index: usize,
+}
+
+impl Topic {
+    fn new(node: Node, writers: &[&Writer], readers: IndexSet<Node>) -> Self {
+        let producers: IndexSet<_> = writers.iter().map(|it| Node::pipe(it.pipe)).collect();
+        Self {
+            node,
+            has_page: true,
+            team: None,
+            subjects: Vec::new(),
+            producers: Vec::from_iter(producers),
+            readers: readers.into_iter().map(|node| Outlet { node, sinks: Vec::new() }).collect(),
+            sinks: writers.iter().map(|writer| writer.id()).collect(),
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.producers.is_empty() && self.readers.is_empty()
     }
 }
 
-/// The topics of one registry's subjects. `whole` has the Pipes that may write them from elsewhere.
-pub(super) fn declared_topics(whole: &Project, part: &Project) -> Vec<Topic> {
-    let mut carried: BTreeMap<&str, Vec<&Declared>> = BTreeMap::new();
-    for declared in &part.subjects {
-        for topic in declared.topics() {
-            carried.entry(topic).or_default().push(declared);
+impl Writer<'_> {
+    fn id(&self) -> SinkId {
+        (self.pipe.id.clone(), self.index)
+    }
+
+    /// Whether it writes to the cluster of one of `part`'s subjects.
+    pub fn reaches(&self, part: &Project, declared: &Declared) -> bool {
+        match &self.sink.connection {
+            Some(name) => name == declared.connection().unwrap_or(DEFAULT_CONNECTION),
+            None => part.pipes.iter().any(|own| own.id == self.pipe.id),
         }
     }
+}
+
+pub(super) fn writers(project: &Project) -> impl Iterator<Item = Writer<'_>> {
+    project.pipes.iter().flat_map(|pipe| {
+        pipe.spec.sinks.iter().enumerate().filter_map(move |(index, sink)| {
+            Some(Writer { pipe, sink: sink.kafka.as_ref().filter(|it| it.kafka.is_none())?, index })
+        })
+    })
+}
+
+/// The topics of one registry's subjects, which have these `pages`. `whole` has the Pipes that may write them from
+/// elsewhere.
+pub(super) fn declared_topics(
+    whole: &Project,
+    part: &Project,
+    pages: &[SubjectPage],
+) -> Vec<Topic> {
+    let pages: HashMap<_, _> = pages.iter().map(|page| (&page.node, page)).collect();
+    let mut carried: BTreeMap<&str, Vec<(&Declared, &SubjectPage)>> = BTreeMap::new();
+    for declared in &part.subjects {
+        let Some(&page) = pages.get(&Node::subject(declared)) else { continue };
+        for topic in declared.topics() {
+            carried.entry(topic).or_default().push((declared, page));
+        }
+    }
+    let writers = Vec::from_iter(writers(whole));
     let topics = carried.into_iter().map(|(name, mut subjects)| {
-        subjects.sort_by_key(|declared| (declared.is_key(), declared.name()));
-        let first = subjects[0];
-        let applications = subjects.iter().flat_map(|declared| &declared.spec.producers);
-        let writers = writers(whole, part, first, |sink| sink.topic.as_deref() == Some(name));
-        let pipes = part.pipes.iter().filter(|pipe| pipe.reads_any(&[name]));
-        let consumers = subjects.iter().flat_map(|declared| &declared.spec.consumers);
-        let consumers = consumers
-            .map(|consumer| Outlet { node: Node::consumer(&consumer.name), sinks: Vec::new() });
+        subjects.sort_by_key(|(declared, _)| (declared.is_key(), declared.name()));
+        let (first, first_page) = subjects[0];
+        let has_page = subjects.get(1).is_some_and(|(second, _)| !second.is_key());
+        let mut node = Node::topic(first.connection(), name).noted(format_of(first));
+        if !has_page {
+            node.href.clone_from(&first_page.node.href);
+        }
+        let writers = (writers.iter())
+            .filter(|it| it.sink.topic.as_deref() == Some(name) && it.reaches(part, first));
+        let applications = || {
+            let pages = subjects.iter().map(|(_, page)| page);
+            pages.flat_map(|page| page.producers.iter().chain(&page.readers)).map(|it| &it.node)
+        };
+        let pipes = part.pipes.iter().filter(|pipe| pipe.reads_any(&[name])).map(Node::pipe);
+        let consumers = applications().filter(|node| node.kind == Kind::Consumer).cloned();
+        let topic = Topic::new(node, &Vec::from_iter(writers), pipes.chain(consumers).collect());
+        let producers = applications().filter(|node| node.kind == Kind::Producer);
+        let producers: IndexSet<_> = producers.chain(&topic.producers).cloned().collect();
         Topic {
-            node: Node { href: Node::subject(first).href, ..Node::new(Kind::Topic, name) }
-                .noted(super::subject::format_of(first)),
-            team: first
-                .policy
-                .as_ref()
-                .and_then(|policy| Some(policy.owner.as_ref()?.team.clone())),
-            subjects: subjects.iter().map(|declared| Node::subject(declared)).collect(),
-            producers: distinct(
-                applications.map(Node::producer).chain(writers.into_iter().map(Node::pipe)),
-            ),
-            readers: distinct(pipes.map(Outlet::of).chain(consumers)),
+            has_page,
+            team: first_page.team.clone(),
+            subjects: subjects.iter().map(|(_, page)| page.node.clone()).collect(),
+            producers: Vec::from_iter(producers),
+            ..topic
         }
     });
     topics.collect()
 }
 
-/// The topics and patterns that Pipes read, and that match no subject.
+/// The topics that Pipes read or write, and that have no subject. A pattern that matches none stands for its topics.
 pub(super) fn other_topics(project: &Project, declared: &[Topic]) -> Vec<Topic> {
+    fn connection(pipe: &PipeReader) -> &str {
+        pipe.spec.source.connection.as_deref().unwrap_or(DEFAULT_CONNECTION)
+    }
     let mut matched: HashMap<&Node, Vec<&str>> = HashMap::new();
     for topic in declared {
         for reader in &topic.readers {
             matched.entry(&reader.node).or_default().push(&topic.node.name);
         }
     }
-    let mut readers: BTreeMap<&str, Vec<Outlet>> = BTreeMap::new();
-    for pipe in &project.pipes {
-        let own = matched.get(&Node::pipe(pipe)).map_or(&[][..], Vec::as_slice);
-        for entry in &pipe.spec.source.topics {
-            if !own.iter().any(|topic| subscribes_to(std::slice::from_ref(entry), topic)) {
-                readers.entry(entry).or_default().push(Outlet::of(pipe));
-            }
+    let (known, writers) = (targets(declared), Vec::from_iter(writers(project)));
+    // The writers and readers, by connection and topic.
+    let mut found: BTreeMap<_, (Vec<_>, IndexSet<_>)> = BTreeMap::new();
+    for writer in writers.iter().filter(|writer| !known.contains_key(&writer.id())) {
+        let on = writer.sink.connection.as_deref().unwrap_or(connection(writer.pipe));
+        if let Some(topic) = &writer.sink.topic {
+            found.entry((on, topic.as_str())).or_default().0.push(writer);
         }
     }
-    let topics = readers.into_iter().map(|(entry, readers)| {
-        let matches = |topic: &String| subscribes_to(&[entry.into()], topic);
-        let writers = project.pipes.iter().filter(|pipe| {
-            kafka_sinks(pipe)
-                .any(|sink| sink.kafka.is_none() && sink.topic.as_ref().is_some_and(matches))
-        });
-        Topic {
-            node: Node::new(Kind::Topic, entry).noted("no declared schema"),
-            team: None,
-            subjects: Vec::new(),
-            producers: writers.map(Node::pipe).collect(),
-            readers,
+    let written = Vec::from_iter(found.keys().copied());
+    for pipe in &project.pipes {
+        let (node, on) = (Node::pipe(pipe), connection(pipe));
+        let own = matched.get(&node).map_or(&[][..], Vec::as_slice);
+        let mut read = Vec::new();
+        for &(_, topic) in written.iter().filter(|(theirs, _)| *theirs == on) {
+            read.extend(pipe.reads_any(&[topic]).then_some(topic));
         }
+        for entry in &pipe.spec.source.topics {
+            let is_meant = |topic: &&str| subscribes_to(std::slice::from_ref(entry), topic);
+            if !own.iter().chain(&read).any(is_meant) {
+                found.entry((on, entry.as_str())).or_default().1.insert(node.clone());
+            }
+        }
+        for topic in read {
+            found.entry((on, topic)).or_default().1.insert(node.clone());
+        }
+    }
+    let topics = found.into_iter().map(|((on, name), (writers, readers))| {
+        Topic::new(Node::topic(Some(on), name).noted("no declared schema"), &writers, readers)
     });
     topics.collect()
 }
 
-/// The Pipes with a Kafka sink that `is_wanted`, on the connection that the subject is declared for.
-pub(super) fn writers<'a>(
-    whole: &'a Project,
-    part: &Project,
-    declared: &Declared,
-    is_wanted: impl Fn(&KafkaSink) -> bool,
-) -> Vec<&'a PipeReader> {
-    let writes = |pipe: &&PipeReader| {
-        kafka_sinks(pipe).filter(|sink| sink.kafka.is_none() && is_wanted(sink)).any(|sink| {
-            match &sink.connection {
-                Some(name) => name == declared.connection().unwrap_or("default"),
-                None => part.pipes.iter().any(|own| own.id == pipe.id),
-            }
-        })
-    };
-    whole.pipes.iter().filter(writes).collect()
+pub(super) fn targets(topics: &[Topic]) -> Targets {
+    let pairs = topics.iter().flat_map(|topic| topic.sinks.iter().map(|id| (id, &topic.node)));
+    pairs.map(|(id, node)| (id.clone(), node.clone())).collect()
 }
 
-fn kafka_sinks(pipe: &PipeReader) -> impl Iterator<Item = &KafkaSink> {
-    pipe.spec.sinks.iter().filter_map(|sink| sink.kafka.as_ref())
-}
-
-fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
-    items.fold(Vec::new(), |mut found, item| {
-        if !found.contains(&item) {
-            found.push(item);
-        }
-        found
-    })
+/// Comes last, since a Kafka sink leads to its topic, which may be on any connection.
+pub(super) fn add_sinks(topics: &mut [Topic], pipes: &[PipeReader], targets: &Targets) {
+    let sinks: HashMap<_, _> =
+        pipes.iter().map(|pipe| (Node::pipe(pipe), sink_nodes(pipe, targets))).collect();
+    for reader in topics.iter_mut().flat_map(|topic| &mut topic.readers) {
+        reader.sinks = sinks.get(&reader.node).cloned().unwrap_or_default();
+    }
 }

@@ -8,7 +8,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
 use super::Site;
-use super::node::{PIPES, SUBJECTS};
+use super::node::FOLDERS;
 
 impl Site {
     /// Replaces an earlier catalog, and removes its pages that are gone. Writes nothing if another's file is in the way.
@@ -27,14 +27,14 @@ impl Site {
             )));
         }
 
-        for part in [SUBJECTS, PIPES].map(|part| folder.join(part)) {
+        for part in FOLDERS.map(|part| folder.join(part)) {
             fs::create_dir_all(&part).map_err(at(&part))?;
         }
         for (path, text) in &self.0 {
             let file = folder.join(path);
             fs::write(&file, format!("{}\n{text}", mark(path))).map_err(at(&file))?;
         }
-        for part in [SUBJECTS, PIPES] {
+        for part in FOLDERS {
             for entry in folder.join(part).read_dir()? {
                 let entry = entry?;
                 let path = format!("{part}/{}", entry.file_name().to_string_lossy());

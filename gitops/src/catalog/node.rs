@@ -1,14 +1,18 @@
 //! The things that pages name and link to, and the files that their pages are in.
 
-use penstock_crds::Producer;
+use penstock_manifest::DEFAULT_CONNECTION;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+use url::form_urlencoded::byte_serialize;
 
 use crate::project::Declared;
 use crate::readers::PipeReader;
 
-pub(super) const SUBJECTS: &str = "subjects";
-pub(super) const PIPES: &str = "pipes";
+const SUBJECTS: &str = "subjects";
+const PIPES: &str = "pipes";
+const APPLICATIONS: &str = "applications";
+const TOPICS: &str = "topics";
+pub(super) const FOLDERS: [&str; 4] = [SUBJECTS, PIPES, APPLICATIONS, TOPICS];
 const LONGEST_STEM: usize = 80;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -20,6 +24,7 @@ pub(super) enum Kind {
     Pipe,
     Consumer,
     Sink,
+    Field,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -42,18 +47,24 @@ impl Node {
     }
 
     pub fn subject(declared: &Declared) -> Self {
-        // Two registries may each have a subject of this name.
-        let identity = match declared.connection() {
-            None | Some("default") => declared.name().to_owned(),
-            Some(connection) => format!("{connection}\0{}", declared.name()),
-        };
-        let href = Some(format!("{SUBJECTS}/{}.html", file_stem(&identity)));
+        let href = page(SUBJECTS, declared.connection(), declared.name());
         Self { href, ..Self::new(Kind::Subject, declared.name()) }
+    }
+
+    pub fn topic(connection: Option<&str>, name: &str) -> Self {
+        Self { href: page(TOPICS, connection, name), ..Self::new(Kind::Topic, name) }
+    }
+
+    /// Something on this one's page.
+    pub fn part(&self, kind: Kind, name: &str, anchor: &str) -> Self {
+        let encoded: String = byte_serialize(anchor.as_bytes()).collect();
+        let href = self.href.as_ref().map(|page| format!("{page}#{}", encoded.replace('+', "%20")));
+        Self { href, ..Self::new(kind, name) }
     }
 
     pub fn pipe(pipe: &PipeReader) -> Self {
         // A namespace holds no dot, so this keeps Pipes apart.
-        let href = Some(format!("{PIPES}/{}.html", file_stem(&pipe.id.replacen('/', ".", 1))));
+        let href = page(PIPES, None, &pipe.id.replacen('/', ".", 1));
         Self { href, ..Self::new(Kind::Pipe, &pipe.id) }.noted(if pipe.spec.suspend {
             "Pipe, suspended"
         } else {
@@ -61,13 +72,23 @@ impl Node {
         })
     }
 
-    pub fn producer(producer: &Producer) -> Self {
-        Self::new(Kind::Producer, &producer.name)
+    /// An application has one page, whether it writes, reads or does both.
+    pub fn producer(name: &str) -> Self {
+        Self { href: page(APPLICATIONS, None, name), ..Self::new(Kind::Producer, name) }
     }
 
     pub fn consumer(name: &str) -> Self {
-        Self::new(Kind::Consumer, name).noted("consumer")
+        Self { kind: Kind::Consumer, ..Self::producer(name) }.noted("consumer")
     }
+}
+
+/// Two connections may each have something of this name.
+fn page(folder: &str, connection: Option<&str>, name: &str) -> Option<String> {
+    let identity = match connection {
+        None | Some(DEFAULT_CONNECTION) => name.to_owned(),
+        Some(connection) => format!("{connection}\0{name}"),
+    };
+    Some(format!("{folder}/{}.html", file_stem(&identity)))
 }
 
 /// A name that needs no escaping in a URL, and is a file of its own on every system, also one that ignores case.

@@ -1,6 +1,7 @@
 //! Lays out a few topics in four columns: producers, topics, readers and sinks.
 //!
 //! Positions are in percent across and in rows down, so that the picture stretches to its page and its text does not.
+//! The browser makes every row as high as the highest box, so no label is cut.
 
 use indexmap::IndexMap;
 use serde::Serialize;
@@ -11,6 +12,9 @@ use super::node::Node;
 /// More topics than this are split over several pictures, since their lines could no longer be followed.
 pub(super) const MOST_TOPICS: usize = 10;
 
+/// A row is this many tracks of the picture's CSS grid, and a box starts at one of them.
+const TRACKS: f32 = 4.0;
+
 #[derive(Clone, Copy, Serialize)]
 struct Column {
     title: &'static str,
@@ -18,17 +22,17 @@ struct Column {
     width: u8,
 }
 
-const PRODUCERS: Column = Column { title: "Producers", left: 0, width: 18 };
-const TOPICS: Column = Column { title: "Topics", left: 24, width: 21 };
-const READERS: Column = Column { title: "Pipes and consumers", left: 53, width: 21 };
-const SINKS: Column = Column { title: "Sinks", left: 79, width: 21 };
+const PRODUCERS: Column = Column { title: "Producers", left: 0, width: 19 };
+const TOPICS: Column = Column { title: "Topics", left: 24, width: 22 };
+const READERS: Column = Column { title: "Pipes and consumers", left: 52, width: 21 };
+const SINKS: Column = Column { title: "Sinks", left: 77, width: 23 };
 
 #[derive(Serialize)]
 pub(super) struct Picture<'a> {
     /// For narrow screens, which get a tree for each topic instead.
     topics: &'a [Topic],
     columns: [Column; 4],
-    rows: f32,
+    tracks: u32,
     boxes: Vec<Placed<'a>>,
     lines: Vec<Line>,
 }
@@ -37,7 +41,8 @@ pub(super) struct Picture<'a> {
 struct Placed<'a> {
     node: &'a Node,
     column: Column,
-    middle: f32,
+    /// The track at its middle.
+    middle: u32,
     /// The indexes of the topics that it lies on the way of.
     topics: Vec<usize>,
 }
@@ -74,34 +79,45 @@ impl<'a> Picture<'a> {
             }
         }
 
-        let (mut boxes, mut top) = (Vec::new(), 0.0);
+        let (mut boxes, mut middles, mut top) = (Vec::new(), Vec::new(), 0.0);
         for (index, topic) in topics.iter().enumerate() {
             let height = share(&producers, index).max(share(&readers, index)).max(1.0);
             let middle = top + height / 2.0;
+            middles.push(middle);
+            let middle = track(middle);
             boxes.push(Placed { node: &topic.node, column: TOPICS, middle, topics: vec![index] });
             top += height;
         }
 
-        let middles: Vec<_> = boxes.iter().map(|topic| topic.middle).collect();
         let mut lines = Vec::new();
         for (node, Neighbour { topics, .. }, middle) in arrange(producers, &middles) {
             lines.extend(
                 topics.iter().map(|&to| line((PRODUCERS, middle), (TOPICS, middles[to]), &[to])),
             );
-            boxes.push(Placed { node, column: PRODUCERS, middle, topics });
+            boxes.push(Placed { node, column: PRODUCERS, middle: track(middle), topics });
         }
         for (node, Neighbour { sinks, topics }, middle) in arrange(readers, &middles) {
             let here = (READERS, middle);
             lines.extend(topics.iter().map(|&from| line((TOPICS, middles[from]), here, &[from])));
-            boxes.push(Placed { node, column: READERS, middle, topics: topics.clone() });
+            boxes.push(Placed {
+                node,
+                column: READERS,
+                middle: track(middle),
+                topics: topics.clone(),
+            });
             for (node, row) in sinks.iter().zip(0u8..) {
                 let middle = middle - sinks.len() as f32 / 2.0 + f32::from(row) + 0.5;
                 lines.push(line(here, (SINKS, middle), &topics));
-                boxes.push(Placed { node, column: SINKS, middle, topics: topics.clone() });
+                boxes.push(Placed {
+                    node,
+                    column: SINKS,
+                    middle: track(middle),
+                    topics: topics.clone(),
+                });
             }
         }
-        let rows = boxes.iter().map(|placed| placed.middle + 0.5).fold(0.0, f32::max);
-        Self { topics, columns: [PRODUCERS, TOPICS, READERS, SINKS], rows, boxes, lines }
+        let tracks = boxes.iter().map(|placed| placed.middle + track(0.5)).max().unwrap_or(0);
+        Self { topics, columns: [PRODUCERS, TOPICS, READERS, SINKS], tracks, boxes, lines }
     }
 }
 
@@ -166,10 +182,16 @@ fn spread(wishes: &[(f32, f32)]) -> Vec<f32> {
     middles
 }
 
+/// The small offset keeps two positions that are one row apart from being rounded in opposite directions.
+fn track(rows: f32) -> u32 {
+    (rows * TRACKS + 0.013).round() as u32
+}
+
 fn line((from, start): (Column, f32), (to, end): (Column, f32), topics: &[usize]) -> Line {
     let (left, right) = (from.left + from.width, to.left);
     let bend = f32::from(left + right) / 2.0;
-    let path = format!("M{left} {start:.2}C{bend} {start:.2} {bend} {end:.2} {right} {end:.2}");
+    let (start, end) = (track(start), track(end));
+    let path = format!("M{left} {start}C{bend} {start} {bend} {end} {right} {end}");
     Line { path, topics: topics.into() }
 }
 

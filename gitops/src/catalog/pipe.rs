@@ -1,43 +1,50 @@
 //! What a Pipe's page shows.
 
-use penstock_crds::Sink;
 use serde::Serialize;
 
 use super::address::{Contact, destination};
+use super::flow::Targets;
 use super::node::{Kind, Node};
 use crate::readers::PipeReader;
+use crate::reading::in_words;
 
 #[derive(Serialize)]
 pub(super) struct PipePage {
     pub node: Node,
-    contact: Option<Contact>,
+    pub contact: Option<Contact>,
     suspended: bool,
     pub topics: Vec<String>,
     filtered: bool,
     mapped: bool,
     quality: Vec<String>,
-    dead_letter: Option<String>,
-    sinks: Vec<SinkRow>,
+    pub dead_letter: Option<String>,
+    /// In words.
+    reader_schema: Option<String>,
+    pub sinks: Vec<SinkRow>,
 }
 
 #[derive(Serialize)]
-struct SinkRow {
-    name: String,
-    kind: &'static str,
-    target: String,
+pub(super) struct SinkRow {
+    pub name: String,
+    pub anchor: String,
+    pub kind: &'static str,
+    pub target: String,
+    topic: Option<Node>,
     conditional: bool,
     required: Vec<String>,
 }
 
 impl PipePage {
-    pub fn of(pipe: &PipeReader) -> Self {
+    pub fn of(pipe: &PipeReader, targets: &Targets) -> Self {
         let spec = &pipe.spec;
-        let sinks = spec.sinks.iter().map(|sink| {
+        let sinks = spec.sinks.iter().enumerate().map(|(index, sink)| {
             let (kind, target) = destination(sink);
             SinkRow {
                 name: sink.name.clone(),
+                anchor: format!("sink-{}", sink.name),
                 kind,
                 target,
+                topic: targets.get(&(pipe.id.clone(), index)).cloned(),
                 conditional: sink.when.is_some(),
                 required: sink.required_fields.clone(),
             }
@@ -51,17 +58,26 @@ impl PipePage {
             mapped: !spec.map.is_empty(),
             quality: spec.quality.iter().map(|rule| rule.name.clone()).collect(),
             dead_letter: spec.dead_letter.as_ref().map(|letters| letters.topic.clone()),
+            reader_schema: (spec.source.value.reader_schema.as_ref())
+                .map(|wanted| in_words(&wanted.subject, wanted.version)),
             sinks: sinks.collect(),
         }
     }
 }
 
-pub(super) fn sink_nodes(pipe: &PipeReader) -> Vec<Node> {
-    let href = Node::pipe(pipe).href.map(|page| format!("{page}#sinks"));
-    let node = |sink: &Sink| {
-        let (kind, target) = destination(sink);
-        Node { href: href.clone(), ..Node::new(Kind::Sink, &sink.name) }
-            .noted(format!("{kind} · {target}"))
-    };
-    pipe.spec.sinks.iter().map(node).collect()
+/// A Kafka sink leads to its topic, and any other to its line on the Pipe's page.
+pub(super) fn sink_nodes(pipe: &PipeReader, targets: &Targets) -> Vec<Node> {
+    let page = PipePage::of(pipe, targets);
+    let nodes = page.sinks.iter().map(|sink| {
+        let own = page.node.part(Kind::Sink, &sink.name, &sink.anchor);
+        let href = sink.topic.as_ref().unwrap_or(&own).href.clone();
+        Node { href, ..own }.noted(sink.in_words())
+    });
+    nodes.collect()
+}
+
+impl SinkRow {
+    pub fn in_words(&self) -> String {
+        format!("{} · {}", self.kind, self.target)
+    }
 }

@@ -3,15 +3,14 @@
 use std::collections::{BTreeMap, HashMap};
 
 use minijinja::{AutoEscape, Environment, Error, UndefinedBehavior, Value, context};
-use serde_json::json;
 
-use super::Catalog;
 use super::flow::Topic;
-use super::node::Node;
+use super::node::{Kind, Node};
 use super::picture::{MOST_TOPICS, Picture};
 use super::subject::SubjectPage;
+use super::{Contents, search, text};
 
-const TEMPLATES: [(&str, &str); 8] = [
+const TEMPLATES: [(&str, &str); 11] = [
     ("page", include_str!("templates/page.html")),
     ("parts", include_str!("templates/parts.html")),
     ("picture", include_str!("templates/picture.html")),
@@ -19,6 +18,9 @@ const TEMPLATES: [(&str, &str); 8] = [
     ("subject", include_str!("templates/subject.html")),
     ("pipes", include_str!("templates/pipes.html")),
     ("pipe", include_str!("templates/pipe.html")),
+    ("applications", include_str!("templates/applications.html")),
+    ("application", include_str!("templates/application.html")),
+    ("topic", include_str!("templates/topic.html")),
     ("flow", include_str!("templates/flow.html")),
 ];
 
@@ -36,14 +38,14 @@ struct Renderer {
     files: BTreeMap<String, String>,
 }
 
-pub(super) fn render(catalog: &Catalog, title: &str) -> Result<Site, Error> {
+pub(super) fn render(catalog: &Contents, title: &str) -> Result<Site, Error> {
     let mut renderer = Renderer::new(title)?;
     renderer.overviews(catalog)?;
     renderer.details(catalog)?;
     let mut files = renderer.files;
     files.insert("catalog.css".into(), STYLES.into());
     files.insert("catalog.js".into(), include_str!("assets/catalog.js").into());
-    files.insert("search-index.js".into(), search_index(catalog));
+    files.insert("search-index.js".into(), search::index(catalog));
     Ok(Site(files))
 }
 
@@ -55,6 +57,7 @@ impl Renderer {
         templates.set_trim_blocks(true);
         templates.set_lstrip_blocks(true);
         templates.add_global("site", title);
+        templates.add_filter("pieces", text::pieces);
         for (name, source) in TEMPLATES {
             templates.add_template(name, source)?;
         }
@@ -68,7 +71,7 @@ impl Renderer {
         Ok(())
     }
 
-    fn overviews(&mut self, catalog: &Catalog) -> Result<(), Error> {
+    fn overviews(&mut self, catalog: &Contents) -> Result<(), Error> {
         let mut teams: BTreeMap<_, Vec<&SubjectPage>> = BTreeMap::new();
         for subject in &catalog.subjects {
             teams.entry((subject.team.is_none(), &subject.team)).or_default().push(subject);
@@ -80,88 +83,75 @@ impl Renderer {
         };
         let teams = Vec::from_iter(teams.into_values());
         self.page("index.html", "subjects", context! { teams, counts })?;
-        self.page(
-            "pipes.html",
-            "pipes",
-            context! { pipes => Vec::from_iter(catalog.pipes.values()) },
-        )?;
+        self.page("pipes.html", "pipes", context! { pipes => catalog.pipes })?;
+        let applications = catalog.applications().into_iter().map(|roles| {
+            context! { node => roles.node, contacts => roles.contacts, summary => roles.in_words() }
+        });
+        let applications = Vec::from_iter(applications);
+        self.page("applications.html", "applications", context! { applications })?;
 
-        let by_team = catalog.topics.len() > MOST_TOPICS;
-        let groups = catalog.topics.chunk_by(|a, b| !by_team || a.team == b.team).map(|topics| {
+        let (idle, busy): (Vec<_>, Vec<_>) =
+            catalog.topics.iter().cloned().partition(Topic::is_idle);
+        let by_team = busy.len() > MOST_TOPICS;
+        let groups = busy.chunk_by(|a, b| !by_team || a.team == b.team).map(|topics| {
             // Equal parts, so that eleven topics do not leave one by itself.
             let size = topics.len().div_ceil(topics.len().div_ceil(MOST_TOPICS));
             let pictures = Vec::from_iter(topics.chunks(size).map(Picture::of));
             context! { team => topics[0].team, pictures }
         });
-        self.page("flow.html", "flow", context! { by_team, groups => Vec::from_iter(groups) })
+        let groups = Vec::from_iter(groups);
+        let idle = Vec::from_iter(idle.chunk_by(|a, b| a.team == b.team));
+        self.page("flow.html", "flow", context! { by_team, groups, idle })
     }
 
-    fn details(&mut self, catalog: &Catalog) -> Result<(), Error> {
-        let mut topics_of: HashMap<&Node, Vec<&Topic>> = HashMap::new();
+    fn details(&mut self, catalog: &Contents) -> Result<(), Error> {
+        let mut topics_of: HashMap<&Option<String>, Vec<&Topic>> = HashMap::new();
         for topic in &catalog.topics {
-            for node in topic.subjects.iter().chain(topic.readers.iter().map(|reader| &reader.node))
-            {
-                topics_of.entry(node).or_default().push(topic);
+            let readers = topic.readers.iter().map(|reader| &reader.node);
+            // A Pipe's picture shows the topics that it writes as its sinks.
+            let producers = topic.producers.iter().filter(|node| node.kind != Kind::Pipe);
+            for node in topic.subjects.iter().chain(readers).chain(producers) {
+                let own = topics_of.entry(&node.href).or_default();
+                if !own.last().is_some_and(|last| std::ptr::eq(*last, topic)) {
+                    own.push(topic);
+                }
             }
         }
-        let topics_of = |node| topics_of.get(node).map_or(&[][..], Vec::as_slice);
+        let topics_of = |node: &Node| topics_of.get(&node.href).cloned().unwrap_or_default();
 
         for subject in &catalog.subjects {
-            let topics = topics_of(&subject.node);
-            let drawn = Vec::from_iter(topics.iter().take(MOST_TOPICS).map(|&topic| topic.clone()));
-            let values =
-                context! { subject, picture => Picture::of(&drawn), topics => topics.len() };
-            self.page(subject.node.href.as_deref().unwrap_or_default(), "subject", values)?;
+            let node = &subject.node;
+            self.detail(node, "subject", &topics_of(node), context! { subject })?;
         }
-        for pipe in catalog.pipes.values() {
-            let topics = topics_of(&pipe.node);
-            let mut drawn =
-                Vec::from_iter(topics.iter().take(MOST_TOPICS).map(|&topic| topic.clone()));
-            drawn
-                .iter_mut()
-                .for_each(|topic| topic.readers.retain(|reader| reader.node == pipe.node));
-            let mut subjects = Vec::from_iter(topics.iter().flat_map(|topic| &topic.subjects));
-            subjects.sort();
-            subjects.dedup();
-            let values =
-                context! { pipe, subjects, picture => Picture::of(&drawn), topics => topics.len() };
-            self.page(pipe.node.href.as_deref().unwrap_or_default(), "pipe", values)?;
+        for topic in catalog.topics.iter().filter(|topic| topic.has_page) {
+            self.detail(&topic.node, "topic", &[topic], context! { topic })?;
+        }
+        for pipe in &catalog.pipes {
+            let roles = pipe.node.href.as_ref().and_then(|page| catalog.roles.get(page));
+            self.detail(&pipe.node, "pipe", &topics_of(&pipe.node), context! { pipe, roles })?;
+        }
+        for roles in catalog.applications() {
+            self.detail(&roles.node, "application", &topics_of(&roles.node), context! { roles })?;
         }
         Ok(())
     }
-}
 
-/// A script, since a page that is opened from disk may not fetch JSON. `Page` in catalog.js gives its form.
-fn search_index(catalog: &Catalog) -> String {
-    let subjects = catalog.subjects.iter().map(|subject| {
-        let rows = subject.tables.iter().flat_map(|table| &table.rows);
-        let fields =
-            rows.map(|row| json!([row.path, row.doc.as_deref().unwrap_or_default(), row.anchor]));
-        let records = subject.tables.iter().flat_map(|table| table.name.iter().chain(&table.doc));
-        let parties = subject
-            .producers
-            .iter()
-            .chain(&subject.readers)
-            .filter(|party| party.node.href.is_none());
-        let also = subject.team.iter().chain(&subject.topics).chain(records);
-        json!({
-            "kind": "subject",
-            "name": subject.node.name,
-            "href": subject.node.href,
-            "doc": subject.doc.as_deref().unwrap_or_default(),
-            "also": Vec::from_iter(also.chain(parties.map(|party| &party.node.name))),
-            "fields": Vec::from_iter(fields),
-        })
-    });
-    let pipes = catalog.pipes.values().map(|pipe| {
-        json!({
-            "kind": "pipe",
-            "name": pipe.node.name,
-            "href": pipe.node.href,
-            "doc": format!("Reads {}", pipe.topics.join(", ")),
-            "also": [],
-            "fields": [],
-        })
-    });
-    format!("catalogIndex({});\n", serde_json::Value::from_iter(subjects.chain(pipes)))
+    /// A page with a picture of the first of its topics. A reader's leaves out the other readers.
+    fn detail(
+        &mut self,
+        node: &Node,
+        template: &str,
+        topics: &[&Topic],
+        values: Value,
+    ) -> Result<(), Error> {
+        let busy = Vec::from_iter(topics.iter().copied().filter(|topic| !topic.is_idle()));
+        let mut drawn = Vec::from_iter(busy.iter().take(MOST_TOPICS).map(|&topic| topic.clone()));
+        for topic in &mut drawn {
+            if topic.readers.iter().any(|reader| reader.node.href == node.href) {
+                topic.readers.retain(|reader| reader.node.href == node.href);
+            }
+        }
+        let values = context! { picture => Picture::of(&drawn), topics => busy.len(), ..values };
+        self.page(node.href.as_deref().unwrap_or_default(), template, values)
+    }
 }

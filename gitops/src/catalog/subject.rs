@@ -6,15 +6,14 @@ use serde::Serialize;
 
 use super::address::Contact;
 use super::fields::Table;
-use super::flow::writers;
+use super::flow::{Writer, writers};
 use super::node::{Kind, Node};
 use super::usage::{add_reader, node_of};
 use super::versions::{Version, versions};
-use crate::fields::roots;
+use crate::fields::{outermost, roots};
 use crate::history::History;
 use crate::project::{Declared, Project};
-use crate::readers::PipeReader;
-use crate::reading::{Known, Reader};
+use crate::reading::{Known, Reader, in_words};
 use crate::resolve::Resolved;
 
 #[derive(Serialize)]
@@ -23,7 +22,7 @@ pub(super) struct SubjectPage {
     format: &'static str,
     pub doc: Option<String>,
     pub team: Option<String>,
-    contact: Option<Contact>,
+    pub contact: Option<Contact>,
     /// `namespace/name`.
     policy: Option<String>,
     connection: Option<String>,
@@ -33,6 +32,8 @@ pub(super) struct SubjectPage {
     replaced_by: Option<Node>,
     references: Vec<Node>,
     referrers: Vec<Node>,
+    /// The Pipes whose `readerSchema` is one version of it, each noted with the number.
+    pinners: Vec<Node>,
     pub producers: Vec<Party>,
     pub readers: Vec<Party>,
     pub tables: Vec<Table>,
@@ -44,7 +45,11 @@ pub(super) struct SubjectPage {
 #[derive(Serialize)]
 pub(super) struct Party {
     pub node: Node,
-    contact: Option<Contact>,
+    pub contact: Option<Contact>,
+    /// Which reader schema a Pipe has, in words.
+    through: Option<String>,
+    /// Those that it does more with than forward.
+    pub fields: Vec<Node>,
 }
 
 /// One registry's subjects, and what their pages draw on.
@@ -74,9 +79,17 @@ impl Subjects<'_> {
         let referrers = self.resolved.values();
         let referrers =
             referrers.filter(|other| other.links.iter().any(|link| link.subject == spec.name));
-        let tables = tables(&subject.schema, &readers);
+        let node = Node::subject(declared);
+        let tables = tables(subject, &readers);
+        let pinners = self.part.pipes.iter().filter_map(|pipe| {
+            let wanted = pipe.spec.source.value.reader_schema.as_ref()?;
+            let version = wanted.version.filter(|_| wanted.subject == spec.name)?;
+            Some(Node::pipe(pipe).noted(format!("version {version}")))
+        });
         SubjectPage {
-            node: Node::subject(declared),
+            readers: parties(&node, &readers, &tables),
+            node,
+            pinners: pinners.collect(),
             format: format_of(declared),
             doc: tables.first().and_then(|table| table.doc.clone()),
             team: owner.map(|owner| owner.team.clone()),
@@ -93,7 +106,6 @@ impl Subjects<'_> {
             references: subject.links.iter().map(|link| self.node(&link.subject)).collect(),
             referrers: referrers.map(|other| Node::subject(other.declared)).collect(),
             producers: self.producers(declared),
-            readers: readers.iter().map(Party::reader).collect(),
             tables,
             versions: self.history.map(|known| versions(subject, known)).unwrap_or_default(),
             text: declared.source.text.clone(),
@@ -108,35 +120,62 @@ impl Subjects<'_> {
 
     fn producers(&self, declared: &Declared) -> Vec<Party> {
         let topics = declared.topics();
-        let pipes = writers(self.whole, self.part, declared, |sink| match &sink.schema {
+        let writers = writers(self.whole).filter(|Writer { sink, .. }| match &sink.schema {
             Some(schema) if !declared.is_key() => schema.subject == declared.name(),
             _ => sink.topic.as_deref().is_some_and(|topic| topics.contains(&topic)),
         });
+        let writers = writers.filter(|writer| writer.reaches(self.part, declared));
+        let mut pipes = Vec::from_iter(writers.map(|writer| writer.pipe));
+        pipes.dedup_by_key(|pipe| pipe.id.clone());
         let applications = declared.spec.producers.iter();
-        let applications = applications.map(|one| Party::new(Node::producer(one), &one.contact));
-        applications.chain(pipes.into_iter().map(Party::pipe)).collect()
+        let applications =
+            applications.map(|one| Party::new(Node::producer(&one.name), one.contact.as_deref()));
+        let pipes = pipes.into_iter().map(|it| Party::new(Node::pipe(it), it.contact.as_deref()));
+        applications.chain(pipes).collect()
     }
 }
 
-fn tables(schema: &Schema, readers: &[Reader]) -> Vec<Table> {
-    let roots = roots(schema, JsonStyle::default());
-    let several = roots.len() > 1;
-    let mut tables: Vec<_> = roots.into_iter().map(|root| Table::of(root, several)).collect();
+fn tables(subject: &Resolved, readers: &[Reader]) -> Vec<Table> {
+    let (schema, style) = (&subject.schema, JsonStyle::default());
+    let mut roots = roots(schema, style);
+    // The subject or a reader may be bound to a message that another contains.
+    if let Schema::Protobuf(protobuf) = schema {
+        let own = subject.declared.spec.message_type.iter().cloned();
+        let read = readers.iter().flat_map(|reader| reader.messages(schema).likely).flatten();
+        let all = own.chain(outermost(protobuf)).chain(read);
+        let messages = all.filter_map(|name| protobuf.message_named(&name));
+        let messages: IndexMap<_, _> = messages.map(|it| (it.full_name().to_owned(), it)).collect();
+        if !messages.is_empty() {
+            roots = messages.values().map(|message| protobuf.shape(message, style)).collect();
+        }
+    }
+    let mut tables: Vec<_> = roots.iter().map(|root| Table::of(root, roots.len() > 1)).collect();
     readers.iter().for_each(|reader| add_reader(&mut tables, reader, schema));
     tables
 }
 
+/// One for each name, since a consumer may be declared both by the subject and under `consumes`.
+fn parties(subject: &Node, readers: &[Reader], tables: &[Table]) -> Vec<Party> {
+    let mut parties = IndexMap::new();
+    for reader in readers {
+        let node = node_of(reader);
+        let party = parties.entry(node.clone()).or_insert_with(|| Party::new(node, None));
+        party.contact = party.contact.take().or(reader.contact.map(Contact::new));
+        let wanted = reader.pipe().filter(|_| !reader.of_key);
+        let wanted = wanted.and_then(|pipe| pipe.spec.source.value.reader_schema.as_ref());
+        party.through = wanted.map(|it| in_words(&it.subject, it.version));
+    }
+    for row in tables.iter().flat_map(|table| &table.rows) {
+        for used in &row.uses {
+            parties[&used.reader].fields.push(subject.part(Kind::Field, &row.path, &row.anchor));
+        }
+    }
+    parties.into_values().collect()
+}
+
 impl Party {
-    fn new(node: Node, contact: &Option<String>) -> Self {
-        Self { node, contact: contact.as_deref().map(Contact::new) }
-    }
-
-    fn reader(reader: &Reader) -> Self {
-        Self { node: node_of(reader), contact: reader.contact.map(Contact::new) }
-    }
-
-    fn pipe(pipe: &PipeReader) -> Self {
-        Self::new(Node::pipe(pipe), &pipe.contact)
+    fn new(node: Node, contact: Option<&str>) -> Self {
+        Self { node, contact: contact.map(Contact::new), through: None, fields: Vec::new() }
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn add_reader(tables: &mut [Table], reader: &Reader, schema: &Schema)
         for (row, how) in deeds {
             if how == [FORWARDS] {
                 table.rows[row].forwarders.push(node.clone());
-            } else {
+            } else if table.rows[row].uses.iter().all(|known| known.reader != node) {
                 table.rows[row].uses.push(Use { reader: node.clone(), how });
             }
         }

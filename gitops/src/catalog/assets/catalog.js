@@ -1,19 +1,29 @@
 // Search, and tracing a path through the flow picture. All else on a page works without this script.
 
 /**
- * A subject or a Pipe, as search-index.js has it. A field is its path, doc and anchor.
+ * A page, as search-index.js has it. Its parts are its fields or sinks, each as its name, doc and anchor.
  * @typedef {object} Page
  * @property {string} kind
  * @property {string} name
  * @property {string} href
  * @property {string} doc
+ * @property {string} owner
  * @property {string[]} also
- * @property {[string, string, string][]} fields
+ * @property {[string, string, string][]} parts
  */
 
 /**
  * What a search can find. `key` is its name and `text` all that it is found by, both folded.
- * @typedef {{name: string, where: string, doc: string, href: string, key: string, text: string, within: string}} Entry
+ * @typedef {object} Entry
+ * @property {string} name
+ * @property {string} where
+ * @property {string} owner
+ * @property {string} doc
+ * @property {string[]} also
+ * @property {string} href
+ * @property {string} key
+ * @property {string} text
+ * @property {string} within
  */
 
 const MOST_HITS = 50;
@@ -38,14 +48,16 @@ function fold(text) {
 /** search-index.js calls this. @param {Page[]} pages */
 // biome-ignore lint/correctness/noUnusedVariables: its caller is generated
 function catalogIndex(pages) {
-  entries = pages.flatMap(({ kind, name, href, doc, also, fields }) => {
+  entries = pages.flatMap(({ kind, name, href, doc, owner, also, parts }) => {
     const key = fold(name);
-    const where = kind === "pipe" ? "Pipe" : "Subject";
-    const page = { name, where, doc, href, key, text: fold([name, doc, ...also].join("\n")), within: "" };
-    const own = fields.map(([path, doc, anchor]) => ({
+    const text = fold([name, doc, owner, ...also].join("\n"));
+    const page = { name, where: kind, owner, doc, also, href, key, text, within: "" };
+    const own = parts.map(([path, doc, anchor]) => ({
       name: path,
       where: name,
+      owner,
       doc,
+      also: [],
       href: `${href}#${encodeURIComponent(anchor)}`,
       key: fold(path),
       text: fold(`${path}\n${doc}`),
@@ -82,14 +94,22 @@ function span(kind, text, typed) {
   return element;
 }
 
+/** Its doc, after whatever else a word was found in. @param {Entry} entry @param {string[]} words */
+function reason({ name, doc, owner, also }, words) {
+  const shown = fold([name, doc, owner].join("\n"));
+  const others = words.filter((word) => !shown.includes(word));
+  const found = others.map((word) => also.find((text) => fold(text).includes(word)));
+  return [...new Set(found), doc].filter(Boolean).join(" · ");
+}
+
 /** Only on first use, so that the index's size costs a page nothing. */
 function loadIndex() {
   if (!indexScript.isConnected) document.head.append(indexScript);
 }
 
 function show() {
-  loadIndex();
   const query = search.value.trim();
+  if (query) loadIndex();
   results.hidden = !query;
   main.hidden = !results.hidden;
   if (!entries || !query) return;
@@ -101,7 +121,8 @@ function show() {
   const typed = new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/\s+/g, "|")})`, "i");
   const items = found.slice(0, MOST_HITS).map(({ entry }) => {
     const link = Object.assign(document.createElement("a"), { href: root + entry.href });
-    link.append(span("name", entry.name, typed), span("about", entry.doc, typed), span("aside", entry.where, typed));
+    const texts = { name: entry.name, about: reason(entry, words), aside: entry.where, owner: entry.owner };
+    link.append(...Object.entries(texts).map(([kind, text]) => span(kind, text, typed)));
     const item = document.createElement("li");
     item.append(link);
     return item;
@@ -109,21 +130,33 @@ function show() {
   hits.replaceChildren(...items);
   const total = found.length === 1 ? "1 match" : `${found.length || "No"} matches`;
   count.textContent = found.length > MOST_HITS ? `The best ${MOST_HITS} of ${total}` : total;
-  scrollTo(0, 0);
+}
+
+/** The query is part of the address, so that Back returns to the hits, and a search can be shared. */
+function changeSearch() {
+  const query = search.value;
+  show();
+  if (query) scrollTo(0, 0);
+  const address = new URL(location.href);
+  address.search = query && new URLSearchParams({ q: query }).toString();
+  history.replaceState(null, "", address);
 }
 
 function closeSearch() {
   search.value = "";
+  changeSearch();
+}
+
+function restoreSearch() {
+  search.value = new URLSearchParams(location.search).get("q") ?? "";
   show();
 }
 
 search.addEventListener("focus", loadIndex);
-search.addEventListener("input", show);
-hits.addEventListener("click", (event) => {
-  // A hit on this same page loads nothing, so the page must come back by itself.
-  const link = /** @type {Element} */ (event.target).closest("a");
-  if (link?.pathname === location.pathname && !event.ctrlKey && !event.metaKey) closeSearch();
-});
+search.addEventListener("input", changeSearch);
+addEventListener("popstate", restoreSearch);
+addEventListener("pageshow", ({ persisted }) => persisted && restoreSearch());
+if (location.search) restoreSearch();
 
 document.addEventListener("keydown", (event) => {
   const stops = [search, ...(results.hidden ? [] : hits.querySelectorAll("a"))];
