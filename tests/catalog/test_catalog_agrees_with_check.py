@@ -92,6 +92,10 @@ def random_pipes(chance, topic, kind):
         },
         "rename": lambda *_: {"map": [{"rename": {"buyer": "who"}}], "sinks": [out(requiredFields=["who.email"])]},
         "replace": lambda a, _: {"map": [{"replace": f"{{'only': {read(a)}}}"}]},
+        "encode": lambda *_: {
+            "map": [{"rename": {"buyer": "who"}}, {"keep": ["who", "note"]}],
+            "sinks": [{"name": "out", "kafka": {"topic": "copy", "schema": {"subject": f"{topic}-copy"}}}],
+        },
         "forward": lambda *_: {},
         "follower": lambda a, _: {
             "source": {"topics": ["elsewhere"], "value": {"readerSchema": {"subject": name}}},
@@ -120,6 +124,10 @@ def shown(lines_by_field, path):
     return dependent, {name for line in forwarded for name in line.split(", ")} - dependent
 
 
+def gist(finding):
+    return tuple(finding[key] for key in ("severity", "code", "pipe", "field"))
+
+
 def named(findings):
     """Whom the change breaks, and who is only warned."""
 
@@ -141,7 +149,11 @@ def test_check_names_the_readers_that_the_catalog_shows(penstock, page, build, r
 
     consumers = [{"name": f"app-{number}", "fields": chance.sample(list(paths(ORDER)), 2)} for number in range(6)]
     guard = policy(name="guard", consumes=[{"subject": name, **it} for it in consumers[3:]])
-    readers = [guard, *random_pipes(chance, topic, kind)]
+    # A Kafka sink's schema, which does without two of the fields that it takes.
+    copy = avro({"who": ORDER["buyer"], "note": None})
+    copy["fields"][1]["default"] = copy["fields"][0]["type"]["fields"][1]["default"] = ""
+    target = policy(subject(f"{topic}-copy", copy), name="copy")
+    readers = [target, guard, *random_pipes(chance, topic, kind)]
 
     def manifests(tree):
         return [policy(subject(name, write(tree), type=kind, consumers=consumers[:3], compatibility="NONE")), *readers]
@@ -155,10 +167,12 @@ def test_check_names_the_readers_that_the_catalog_shows(penstock, page, build, r
     lines, unchanged = readers_by_field(page), check(ORDER)
 
     assert [it for it in unchanged["findings"] if it["severity"] == "error"] == []
-    assert texts(page, "#readers .chip") == [reader.split()[1] for reader in unchanged["subjects"][0]["readers"]]
+    planned = next(it for it in unchanged["subjects"] if it["name"] == name)
+    assert texts(page, "#readers .chip") == [reader.split()[1] for reader in planned["readers"]]
+    standing = set(map(gist, unchanged["findings"]))
     for path in paths(ORDER):
         findings = check(without(ORDER, path))["findings"]
-        assert named([it for it in findings if it["code"] != "OlderRecords"]) == shown(lines, path), path
+        assert named([it for it in findings if gist(it) not in standing]) == shown(lines, path), path
 
 
 def test_a_reader_of_a_contained_message_is_shown_in_that_message(page, build):

@@ -46,6 +46,7 @@ fn deed(reader: &Reader, usage: &Usage) -> String {
         Usage::Rule(rule) => rule,
         Usage::Unwraps => return "unwraps".into(),
         Usage::Decodes => return "decodes".into(),
+        Usage::Encodes => return "encodes".into(),
         Usage::Forwards => return FORWARDS.into(),
     };
     match (rule.deed, reader.sink(rule)) {

@@ -6,12 +6,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use penstock_rules::{FieldPath, Rule, Segment};
+use penstock_rules::{Deed, FieldPath, Receiver, Rule, Segment, Written};
 use penstock_schema::shape::Kind;
 use penstock_schema::{JsonStyle, Schema, Shape};
 
-use super::{Reader, messages};
-use crate::fields::fields;
+use super::{Party, Reader, messages};
+use crate::fields::{fields, records};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct FieldUse {
@@ -29,6 +29,8 @@ pub(crate) enum Usage {
     Unwraps,
     /// The Pipe's pinned reader schema has it.
     Decodes,
+    /// The schema of one of its Kafka sinks requires it.
+    Encodes,
     Forwards,
 }
 
@@ -56,6 +58,9 @@ impl Reader<'_> {
                     add(&[], &path, Usage::Unwraps);
                 }
             }
+            for path in self.encoded(pinned.unwrap_or(schema), message.clone()) {
+                add(row, &path, Usage::Encodes);
+            }
             if let Some(pinned) = pinned {
                 let decoded = detailed(pinned, reading.message.as_deref(), self.style());
                 fields(&decoded).keys().for_each(|path| add(&[], path, Usage::Decodes));
@@ -70,6 +75,47 @@ impl Reader<'_> {
         }
         Vec::from_iter(uses)
     }
+
+    /// The fields that become those which its Kafka sinks' schemas require. They are traced as `requiredFields` are.
+    fn encoded(&self, schema: &Schema, message: Option<String>) -> Vec<FieldPath> {
+        let has_target = self.receivers.iter().any(|it| it.target.is_some());
+        let Some(pipe) = self.pipe().filter(|_| has_target) else { return Vec::new() };
+        let receivers = self.receivers.iter().map(|receiver| {
+            let paths = receiver.target.iter().flat_map(|it| required(it.shape.resolved()));
+            let fields = paths.map(|path| Written::new("", FieldPath(path).to_string())).collect();
+            Receiver { fields, ..Receiver::default() }
+        });
+        let reader = Reader {
+            name: self.name.clone(),
+            party: Party::Pipe(pipe),
+            pinned: None,
+            topics: self.topics.clone(),
+            receivers: receivers.collect(),
+            ..*self
+        };
+        let reading = reader.read_as(schema, message);
+        let mut reads: IndexSet<_> = reading.rules.reads().into_iter().collect();
+        reads.retain(|(rule, _)| rule.deed == Deed::Requires);
+        // A required record does not make what it contains required.
+        let is_inner = |rule, path: &FieldPath| {
+            (1..path.0.len()).any(|end| reads.contains(&(rule, FieldPath(path.0[..end].to_vec()))))
+        };
+        let outer = reads.iter().filter(|(rule, path)| !is_inner(*rule, path));
+        outer.map(|(_, path)| path.clone()).collect()
+    }
+}
+
+/// The fields, at any depth, that their record must have.
+fn required(shape: &Shape) -> Vec<Vec<Segment>> {
+    let mut paths = Vec::new();
+    for (keys, record) in records(shape) {
+        for field in &record.fields {
+            let own = [vec![Segment::Each; keys], vec![Segment::Name(field.name.clone())]].concat();
+            let inner = required(&field.shape).into_iter().map(|rest| [&own[..], &rest].concat());
+            paths.extend(inner.chain((!field.optional).then(|| own.clone())));
+        }
+    }
+    paths
 }
 
 fn detailed(schema: &Schema, message: Option<&str>, style: JsonStyle) -> Arc<Shape> {
