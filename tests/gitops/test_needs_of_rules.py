@@ -186,6 +186,7 @@ QUOTED = {"source": {"value": {"json": {"bigNumbersAsStrings": True}}}}
         (ITEM, optional(ITEM), "value.n.b > 0", True),
         (ITEM, [ITEM, "string"], "value.n.?a == 'x'", True),
         (ITEM, "string", {"map": [{"set": {"n.z": "1"}}]}, True),
+        (ITEM, [ITEM, "long"], {"map": [{"set": {"n.z": "self.b"}}]}, True),
         (ITEM, "string", {"map": [{"remove": ["n.a?"]}]}, True),
         (array(ITEM), ITEM, "value.n.exists(i, i.a == 'x')", True),
         (array(ITEM), array(array(ITEM)), "value.n[0].a == 'x'", True),

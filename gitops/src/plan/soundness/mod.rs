@@ -8,7 +8,7 @@ mod schemas;
 use std::io;
 
 use fastrand::Rng;
-use penstock_manifest::Problems;
+use penstock_manifest::{Problems, load_text};
 use penstock_rules::{Input, Rules, Verdict};
 use penstock_schema::{JsonStyle, Schema, SchemaSource, SchemaType};
 use serde_json::{Value, from_value, json};
@@ -17,6 +17,7 @@ use self::schemas::Type;
 use super::{Options, plan};
 use crate::history::History;
 use crate::project::Project;
+use crate::readers::PipeReader;
 
 const PIPES: u64 = 250;
 const CHANGES_FOR_EACH: usize = 8;
@@ -86,7 +87,10 @@ impl Trial {
                 ..Input::default()
             };
             match evaluator.apply(&input).verdict {
-                Verdict::Bad(bad) => Some(format!("{json}: {}", bad.message)),
+                // An `expect` that is false has worked: it is there to judge values.
+                Verdict::Bad(bad) if !bad.message.ends_with("is false") => {
+                    Some(format!("{json}: {}", bad.message))
+                }
                 _ => None,
             }
         })
@@ -100,9 +104,12 @@ fn search(pipes: u64, view: View) -> Result<Tally, String> {
         let rng = &mut Rng::with_seed(seed);
         let old = Type::random_record(rng, 2);
         let spec = pipes::random_pipe(rng, &old);
-        let mut trial = Trial { pipe: Project::default(), is_json: seed % 2 == 0, view };
-        let pipe = from_value(json!({"metadata": {"name": "feed"}, "spec": spec})).unwrap();
-        if !trial.pipe.add_pipes([&pipe]).is_empty() || trial.failure(&old, 40, rng).is_some() {
+        let manifest = json!({"metadata": {"name": "feed"}, "spec": spec});
+        let document = load_text("pipe.yaml", &manifest.to_string(), &mut Problems::new()).pop();
+        let Ok(pipe) = PipeReader::new(&from_value(manifest).unwrap(), document) else { continue };
+        let project = Project { pipes: vec![pipe], ..Project::default() };
+        let trial = Trial { pipe: project, is_json: seed % 2 == 0, view };
+        if trial.failure(&old, 40, rng).is_some() || !trial.passes(&old, &old) {
             continue;
         }
         for _ in 0..CHANGES_FOR_EACH {

@@ -74,7 +74,18 @@ fn random_steps(rng: &mut Rng, root: &Type) -> Value {
         through_lists.rsplit_once('.').map_or(String::new(), |(holder, _)| format!("{holder}."));
     let name = through_lists.rsplit('.').next().unwrap();
     let on_copy = json!({"set": {"z": condition(rng, "value.y", ty, 0)}});
-    match rng.u8(..8) {
+    match rng.u8(..13) {
+        8 => {
+            json!([{"remove": [format!("{through_lists}?")]}, {"set": {"z": condition(rng, "value", root, 0)}}])
+        }
+        9 => {
+            json!([{"rename": {format!("{path}?"): format!("{}.y", random_path(rng, root, false).0)}}])
+        }
+        10 => json!([{"set": {through_lists.clone(): format!("sha256(self.{name})")}}]),
+        11 => json!([{"set": {format!("{through_lists}.*.z"): "1"}}]),
+        12 => {
+            json!([{"set": {"y": format!("[value.{path}]")}}, {"set": {"z": condition(rng, "value.y[0]", ty, 0)}}])
+        }
         0 => json!([{"remove": [through_lists]}]),
         1 => json!([{"rename": {through_lists.clone(): format!("{holder}y")}}]),
         2 => json!([{"rename": {path: "y"}}, on_copy]),
@@ -100,6 +111,11 @@ fn random_path<'t>(rng: &mut Rng, root: &'t Type, passes_lists: bool) -> (String
                 named
             }
             Type::List(items) if passes_lists => items,
+            Type::Map(values) if passes_lists && let Type::Record(_, fields) = &**values => {
+                names.extend(["*", fields[0].name]);
+                named = &fields[0].ty;
+                named
+            }
             Type::Union(branches) => &branches[rng.usize(..branches.len())],
             _ => return (names.join("."), named),
         };

@@ -161,7 +161,9 @@ fn find(walk: &mut Walk, ty: &Type, path: &[Segment], search: Search) {
 /// A change to the objects at a path.
 struct Edit<'e> {
     change: &'e mut dyn FnMut(&mut Walk, &Case) -> Case,
-    /// Whether objects that are missing on the way are made, so that a plain value there is a failure.
+    /// Whether a field is written there, so that a plain value on the way is a failure.
+    writes: bool,
+    /// Whether objects that are missing on the way are made.
     creates: bool,
     /// Whether a list at the end of the path stays as it is, where otherwise its items are changed.
     spares_lists: bool,
@@ -169,7 +171,7 @@ struct Edit<'e> {
 
 impl<'e> Edit<'e> {
     fn new(change: &'e mut dyn FnMut(&mut Walk, &Case) -> Case) -> Self {
-        Self { change, creates: false, spares_lists: false }
+        Self { change, writes: false, creates: false, spares_lists: false }
     }
 
     fn at(&mut self, walk: &mut Walk, ty: &Type, path: &[Segment], lists: usize) -> Type {
@@ -196,7 +198,7 @@ impl<'e> Edit<'e> {
             }
             (Ty::Object(_), [Segment::Name(name), rest @ ..]) => {
                 let Member { ty, presence } = case.member(name);
-                if self.creates {
+                if self.writes {
                     walk.read(&ty);
                 }
                 let ty = self.at(walk, &ty, rest, 0);
@@ -213,7 +215,7 @@ impl<'e> Edit<'e> {
             }
             (Ty::Null | Ty::Absent | Ty::List(_), _) => case.clone(),
             _ => {
-                if self.creates {
+                if self.writes {
                     walk.refuse(1, case, "an object");
                 }
                 case.clone()
@@ -287,7 +289,7 @@ fn put(walk: &mut Walk, ty: &Type, path: &[Segment], value: &Type, creates: bool
         let ty = Type::of(value.present().cloned().chain(old));
         holder.with_member(name, Member { ty, presence: Presence::Declared })
     };
-    Edit { creates, ..Edit::new(&mut change) }.at(walk, ty, holder, 0)
+    Edit { writes: true, creates, ..Edit::new(&mut change) }.at(walk, ty, holder, 0)
 }
 
 fn remove(walk: &mut Walk, ty: &Type, path: &[Segment]) -> Type {

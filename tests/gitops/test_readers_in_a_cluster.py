@@ -1,0 +1,53 @@
+"""What `check --cluster` makes of the readers that it lists. The API server is a fake that only answers those lists."""
+
+import json
+
+import pytest
+from changes import avro, declare, verdict
+from checkout import partner, policy
+
+from harness import Reply
+
+FORBIDDEN = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Forbidden", "code": 403}
+
+
+@pytest.fixture
+def check(checkout, serve, tmp_path):
+    def check(pipes, policies):
+        def answer(request):
+            items = policies if "/schemapolicies" in request.path else pipes
+            return Reply(403, FORBIDDEN) if items is None else Reply(200, {"metadata": {}, "items": items})
+
+        config = {
+            "clusters": [{"name": "fake", "cluster": {"server": serve(answer).url}}],
+            "contexts": [{"name": "fake", "context": {"cluster": "fake"}}],
+            "current-context": "fake",
+        }
+        (tmp_path / "kubeconfig").write_text(json.dumps(config))
+        flags = ("--against", "HEAD", "--cluster", "--output", "json")
+        done = checkout.run("check", ".", *flags, code=None, env={"KUBECONFIG": str(tmp_path / "kubeconfig")})
+        assert done.returncode in (0, 1), done.stderr
+        return verdict(it for it in json.loads(done.stdout)["findings"] if it["severity"] != "note"), done.stderr
+
+    declare(checkout, avro(id="string", net="long"))
+    checkout.commit()
+    return check
+
+
+def test_the_consumes_of_every_namespace_guard_a_subject(checkout, check):
+    reads = policy(name="reads", consumes=[{"subject": "orders-value", "name": "billing", "fields": ["net", "typo"]}])
+    assert check([], [reads])[0] == ""
+    declare(checkout, avro(id="string"))
+    assert check([], [reads])[0] == "FieldRemoved net"
+
+
+def test_an_account_that_may_not_list_policies_is_told_and_keeps_its_pipes(checkout, check):
+    declare(checkout, avro(id="string"))
+    found, log = check([partner("orders", filter="value.net > 0")], None)
+    assert found == "FieldRemoved net" and "`consumes` are not checked" in log
+
+
+def test_what_is_newly_found_in_a_running_pipe_is_only_a_warning(checkout, check):
+    declare(checkout, avro(id="string", net="long", test="boolean"))
+    running = partner("orders", filter="value.net.startsWith('1') || value.id == 1 || value.test")
+    assert check([running], [])[0] == "warning TypeMismatch net; warning NeverEqual id; warning OlderRecords test"
