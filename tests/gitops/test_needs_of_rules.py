@@ -158,6 +158,7 @@ QUOTED = {"source": {"value": {"json": {"bigNumbersAsStrings": True}}}}
         ("long", "string", {"map": [{"set": {"copy": "value.n"}}]}, True),
         ("long", UUID, sink(keyExpression="value.n"), True),
         ("long", ITEM, sink(keyExpression="value.n"), True),
+        ("string", array("string"), sink(http={**HTTP, "pathExpression": "'/orders/' + value.n"}), True),
         ("boolean", "int", "value.n", True),
         (enum("A", "B"), "string", sink(http={**HTTP, "pathExpression": "'/states/' + value.n"}), True),
         ("boolean", optional("boolean"), "!value.n", True),

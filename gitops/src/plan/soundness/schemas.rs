@@ -186,7 +186,9 @@ impl Type {
             Self::Bool => json!(rng.bool()),
             Self::Long => json!(rng.i64(0..3)),
             Self::Double => json!(rng.choice([0.0, 1.0, 2.5])),
-            Self::Text => json!(rng.choice(["", "A", "B", "ABA", "x", "2026-01-01T00:00:00Z"])),
+            Self::Text => {
+                json!(rng.choice(["", "A", "B", "ABA", "x/../y", "2026-01-01T00:00:00Z"]))
+            }
             Self::Time => json!("2026-01-01T00:00:00.000Z"),
             Self::Enum(_, symbols) => json!(rng.choice(symbols)),
             Self::List(items) => {

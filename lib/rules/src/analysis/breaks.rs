@@ -352,11 +352,11 @@ fn lost_symbols(new: &Notes, old: &Notes, all: &mut Breaks) {
 }
 
 fn are_alike(was: Class, is: Class, as_text: bool) -> bool {
-    use Class::{Base64, Number, Text, TimeText};
+    use Class::{Base64, List, Number, Text, TimeText};
     match (was, is) {
         _ if was == is => true,
         (Text, TimeText) | (TimeText, Text) => true,
-        (Base64, _) | (_, Base64) | (Number, TimeText) | (TimeText, Number) => false,
+        (Base64 | List, _) | (_, Base64 | List) | (Number, TimeText) | (TimeText, Number) => false,
         _ => as_text,
     }
 }

@@ -186,8 +186,9 @@ fn path_segments(walk: &mut Walk, node: &Node, env: &Env) {
         }
         Node::Conditional(parts) => _ = walk.branches(parts, env, path_segments),
         _ => {
-            let segments = walk
-                .eval(node, env)
+            let ty = walk.eval(node, env);
+            walk.interpret(id_of(node) + 4, &ty, true);
+            let segments = ty
                 .cases()
                 .iter()
                 .map(|case| match case.ty {
