@@ -138,21 +138,10 @@ impl Analysis {
         };
         // Every record failed for want of the field, or of what holds it.
         let was_never_there = || {
-            failures.keys().any(|(earlier, found)| {
-                let is_within = || {
-                    site.path
-                        .as_ref()
-                        .zip(earlier.path.as_ref())
-                        .is_some_and(|(it, start)| it.is_within(start))
-                };
-                *found == Found::Missing
-                    && self
-                        .named
-                        .notes
-                        .lookups
-                        .get(earlier)
-                        .is_some_and(|it| it.presence < Presence::Open)
-                    && is_within()
+            let missed = failures.keys().filter(|(_, found)| *found == Found::Missing);
+            missed.filter_map(|(earlier, _)| earlier.path.as_ref()).any(|start| {
+                self.declared(start).0.is_empty()
+                    && site.path.as_ref().is_some_and(|it| it.is_within(start))
             })
         };
         had(found.clone()) || had_wider || was_never_there()
