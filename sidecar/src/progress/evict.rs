@@ -39,7 +39,10 @@ impl Progress {
         let over_share = self.partitions().map(|it| &it.fetched).filter(|it| !it.can_be_evicted());
         let mut over_share: usize = over_share.map(|it| it.bytes().saturating_sub(share)).sum();
         for partition in self.partitions.values_mut() {
-            let is_waiting = nothing_moves || partition.blocked_since.is_some_and(overdue);
+            // A failure to decode will last, and a second's wait for each such partition would starve the others.
+            let cannot_decode = partition.decode_wait.as_ref().is_some_and(|it| it.retry.is_some());
+            let is_waiting =
+                cannot_decode || nothing_moves || partition.blocked_since.is_some_and(overdue);
             if !(is_waiting
                 && partition.fetched.can_be_evicted()
                 && partition.fetched.bytes() > share)
