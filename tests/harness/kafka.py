@@ -172,7 +172,9 @@ class Kafka:
         """Sets the offsets of a group that has no members."""
         positions = [TopicPartition(topic, partition, offset, metadata) for partition, offset in offsets.items()]
         request = ConsumerGroupTopicPartitions(group, positions)
-        self._result(self.admin.alter_consumer_group_offsets([request])[group])
+        answer = self._result(self.admin.alter_consumer_group_offsets([request])[group])
+        # A coordinator that is still loading refuses each partition, and not the request.
+        assert not [position.error for position in answer.topic_partitions if position.error]
 
     def wait_until_committed(self, group: str, topic: str, timeout: float = PATIENCE) -> None:
         """Waits until the group has committed all that the topic holds."""
