@@ -1,5 +1,6 @@
 """Where a run's records go. Each can say cheaply how many have arrived, and afterwards which ones did."""
 
+import os
 import re
 import shutil
 from collections import Counter
@@ -62,7 +63,9 @@ class Lake:
         self._rows: dict[Path, int] = {}
 
     def arrived(self) -> int:
-        for file in set(self.folder.rglob("[!._]*.parquet")) - self._rows.keys():
+        # Unlike `rglob`, this passes over a staging folder that is removed while it looks.
+        files = {Path(folder, name) for folder, _, names in os.walk(self.folder) for name in names}
+        for file in {file for file in files if file.match("[!._]*.parquet")} - self._rows.keys():
             try:
                 self._rows[file] = pyarrow.parquet.read_metadata(file).num_rows
             except pyarrow.ArrowInvalid:
