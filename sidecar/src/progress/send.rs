@@ -88,8 +88,7 @@ impl Progress {
     fn next_retry(&mut self, target: Target, now: Instant) -> Request {
         let queue = &mut self.queues[target];
         let mut request = Request { at: now, ..queue.take_due_retry(now).expect("a retry is due") };
-        let is_overdue =
-            request.retry.as_ref().is_some_and(|it| it.is_overdue(queue.dead_letter_after, now));
+        let is_overdue = queue.is_overdue(&request, now);
         let probed_sink =
             target.sink().filter(|_| queue.health.wants_probe(&request, is_overdue, now));
         if probed_sink.is_some() {
@@ -98,7 +97,7 @@ impl Progress {
         }
         retain_sendable(&mut self.partitions, target, queue, &mut request.records);
         if request.records.is_empty() {
-            request.take_next_part(now).into_iter().for_each(|next| queue.retry(next));
+            queue.send_next_part(&mut request, now);
             return request;
         }
         let Some(sink) = probed_sink else { return request };

@@ -66,8 +66,7 @@ impl Progress {
         }
         let is_whole = matches!(reply, Reply::Failed(_));
         let is_alone = !is_whole || request.records.len() == 1;
-        let is_overdue =
-            request.retry.as_ref().is_some_and(|it| it.is_overdue(queue.dead_letter_after, now));
+        let is_overdue = queue.is_overdue(&request, now);
         let next = |queues: &Queues, request: &Request, failure: &Failure| {
             queues[id.target].health.next(request, failure, is_alone, is_overdue)
         };
@@ -120,10 +119,7 @@ impl Progress {
                     now,
                 );
             }
-            None => request
-                .take_next_part(now)
-                .into_iter()
-                .for_each(|next| self.queues[id.target].retry(next)),
+            None => self.queues[id.target].send_next_part(&mut request, now),
         }
     }
 
@@ -166,7 +162,7 @@ impl Progress {
         match (next, request.kind) {
             (Next::Isolate, _) => {
                 request.kind = Kind::Isolated;
-                request.take_next_part(now).into_iter().for_each(|next| queue.retry(next));
+                queue.send_next_part(&mut request, now);
             }
             (_, Kind::ProbeFromRetry) => request.rejoin(),
             (_, Kind::Suspect) => {

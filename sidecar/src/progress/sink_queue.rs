@@ -298,6 +298,16 @@ impl SinkQueue {
         }
     }
 
+    /// What was split off the request goes on without it.
+    pub fn send_next_part(&mut self, request: &mut Request, now: Instant) {
+        request.take_next_part(now).into_iter().for_each(|next| self.retry(next));
+    }
+
+    /// Whether the request has been failing for longer than `deadLetterAfter`.
+    pub fn is_overdue(&self, request: &Request, now: Instant) -> bool {
+        request.retry.as_ref().is_some_and(|retry| retry.is_overdue(self.dead_letter_after, now))
+    }
+
     /// The sink has shown that it is up, so its retries need not sit out their backoff.
     pub fn retry_all_now(&mut self, now: Instant) {
         self.retries.iter_mut().for_each(|request| request.at = request.at.min(now));

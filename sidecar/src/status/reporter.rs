@@ -109,28 +109,21 @@ impl Reporter {
         }
     }
 
-    pub fn missed(
-        &self,
-        Assignment { topic, partition, .. }: &Assignment,
-        Range { start, end }: Range<i64>,
-    ) {
-        self.metrics.missed_offsets.inc_by((end - start) as u64);
-        let last = end - 1;
-        tracing::error!(
-            "retention removed offsets {start} to {last} of {topic} partition {partition} before they were read"
-        );
+    pub fn missed(&self, assignment: &Assignment, offsets: Range<i64>) {
+        let offsets = self.count_missed(assignment, offsets);
+        tracing::error!("retention removed {offsets} before they were read");
     }
 
-    pub fn skipped_batch(
-        &self,
-        Assignment { topic, partition, .. }: &Assignment,
-        Range { start, end }: Range<i64>,
-    ) {
+    pub fn skipped_batch(&self, assignment: &Assignment, offsets: Range<i64>) {
+        let offsets = self.count_missed(assignment, offsets);
+        tracing::error!("passed over {offsets}, as requested: their record batch cannot be read");
+    }
+
+    /// Returns the offsets in words, for the log.
+    fn count_missed(&self, assignment: &Assignment, Range { start, end }: Range<i64>) -> String {
+        let Assignment { topic, partition, .. } = assignment;
         self.metrics.missed_offsets.inc_by((end - start) as u64);
-        let last = end - 1;
-        tracing::error!(
-            "passed over offsets {start} to {last} of {topic} partition {partition}, as requested: their record batch cannot be read"
-        );
+        format!("offsets {start} to {} of {topic} partition {partition}", end - 1)
     }
 
     pub fn log_was_reset(&self, (topic, partition): &TopicPartition) {
