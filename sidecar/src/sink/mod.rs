@@ -8,6 +8,7 @@ mod http;
 mod id;
 mod kafka;
 mod key;
+mod lake;
 mod mismatch;
 mod parquet;
 #[cfg(test)]
@@ -26,7 +27,7 @@ use penstock_crds::Destination;
 use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;
 
-pub use self::parquet::prune_checkpoints;
+pub use self::lake::prune_checkpoints;
 pub use self::two_phase::{Checkpoints, SinkEvent, SinkEvents, TwoPhase};
 use crate::{
     metrics::Metrics,
@@ -188,6 +189,8 @@ pub fn build(context: SinkContext) -> Result<Arc<dyn Sink>, Failure> {
             Ok(Arc::new(elasticsearch::Elasticsearch::new(&context, settings)?))
         }
         Destination::Kafka(settings) => Ok(Arc::new(kafka::Kafka::new(&context, settings)?)),
-        Destination::Parquet(settings) => Ok(Arc::new(parquet::Parquet::new(&context, settings)?)),
+        Destination::Parquet(settings) => {
+            Ok(Arc::new(lake::Lake::new(&context, settings, parquet::Parquet::new())?))
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The Parquet sink: typed files in a bucket or a folder, each record in exactly one.
+//! A lake: files of any `Format` in a bucket or a folder, each record in exactly one.
 //!
 //! A record is *accepted* once the `writer` thread has it in an open file. `roll` closes files, and a task for each
 //! partition hands them to `publish`, after which their records are *durable*.
@@ -7,11 +7,8 @@ mod bounded;
 mod budget;
 mod checkpoint;
 mod classify;
-mod column;
-mod encode;
-mod file;
 mod folder;
-mod layout;
+pub(super) mod format;
 mod owner;
 mod publish;
 mod recovery;
@@ -19,8 +16,6 @@ mod roll;
 #[cfg(test)]
 mod simulation;
 mod store;
-#[cfg(test)]
-mod tests;
 mod writer;
 
 use std::{
@@ -42,6 +37,7 @@ pub use self::checkpoint::prune_checkpoints;
 use self::{
     checkpoint::{Checkpoint, Id, Unreadable},
     folder::Folders,
+    format::Format,
     owner::{Ownership, supervise, writer_stopped},
     publish::{Publisher, Resume},
     roll::{OpenFiles, Thresholds},
@@ -57,7 +53,7 @@ use crate::record::{Assignment, AssignmentId, Record};
 const DEFAULT_FILE_BYTES: usize = 128 << 20;
 const DEFAULT_FILE_AGE: Duration = Duration::from_secs(300);
 
-pub struct Parquet {
+pub(super) struct Lake {
     name: String,
     url: String,
     store: Store,
@@ -78,8 +74,12 @@ struct PublisherTask {
     resume: watch::Receiver<Option<Resume>>,
 }
 
-impl Parquet {
-    pub fn new(context: &SinkContext, settings: &ParquetSink) -> Result<Self, Failure> {
+impl Lake {
+    pub fn new(
+        context: &SinkContext,
+        settings: &ParquetSink,
+        format: impl Format,
+    ) -> Result<Self, Failure> {
         let store = Store::new(settings).ok_or_else(|| {
             let fix = "write s3://bucket/prefix or file:///folder";
             Failure::misconfiguration(
@@ -88,11 +88,14 @@ impl Parquet {
                 fix,
             )
         })?;
-        let files = OpenFiles::new(Thresholds {
-            file_bytes: settings.max_file_size.map_or(DEFAULT_FILE_BYTES, |size| size.0),
-            file_age: settings.max_file_age.map_or(DEFAULT_FILE_AGE, |age| age.0),
-            memory: context.memory,
-        });
+        let files = OpenFiles::new(
+            format,
+            Thresholds {
+                file_bytes: settings.max_file_size.map_or(DEFAULT_FILE_BYTES, |size| size.0),
+                file_age: settings.max_file_age.map_or(DEFAULT_FILE_AGE, |age| age.0),
+                memory: context.memory,
+            },
+        );
         let (writer, commands) = mpsc::channel();
         let state = Writer {
             sink: context.index,
@@ -175,7 +178,7 @@ impl PublisherTask {
     }
 }
 
-impl Batching for Parquet {
+impl Batching for Lake {
     fn limits(&self) -> Limits {
         Limits {
             max_records: 500,
@@ -187,7 +190,7 @@ impl Batching for Parquet {
     }
 }
 
-impl Sink for Parquet {
+impl Sink for Lake {
     fn reads_key(&self) -> bool {
         true
     }
@@ -201,7 +204,7 @@ impl Sink for Parquet {
     }
 }
 
-impl TwoPhase for Parquet {
+impl TwoPhase for Lake {
     fn recover(
         self: Arc<Self>,
         assignment: Arc<Assignment>,

@@ -7,7 +7,7 @@ use penstock_net::{Failure, backoff};
 use tokio::sync::{Semaphore, watch};
 
 use super::{
-    Parquet,
+    Lake,
     checkpoint::Checkpoint,
     publish::{Owner, Resume, Revoked},
     writer::Command,
@@ -19,7 +19,7 @@ use crate::{
 
 pub(super) struct Ownership<'a> {
     pub assignment: AssignmentId,
-    pub sink: &'a Parquet,
+    pub sink: &'a Lake,
     pub events: SinkEvents,
     /// It gets a permit for each checkpoint that the broker has.
     pub committed: Arc<Semaphore>,

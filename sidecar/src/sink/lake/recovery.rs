@@ -66,12 +66,18 @@ impl Evidence {
 }
 
 /// `first` is the publication's first offset, and `index` tells apart the files of one folder.
-pub(super) fn file_name(partition: i32, first: i64, publication: Id, index: usize) -> String {
-    format!("part-{partition}-{first:012}-{publication}-{index}.parquet")
+pub(super) fn file_name(
+    partition: i32,
+    first: i64,
+    publication: Id,
+    index: usize,
+    ending: &str,
+) -> String {
+    format!("part-{partition}-{first:012}-{publication}-{index}.{ending}")
 }
 
 fn publication_of(path: &str) -> Option<Id> {
-    let name = path.rsplit('/').next()?.strip_suffix(".parquet")?;
+    let name = path.rsplit('/').next()?.split_once('.')?.0;
     match name.split('-').collect::<Vec<_>>()[..] {
         ["part", _, first, id, _] if first.len() >= 12 && id.len() == 16 => Id::parse(id),
         _ => None,
@@ -98,8 +104,9 @@ mod tests {
 
     #[test]
     fn records_are_written_again_only_if_their_publication_left_no_trace() {
-        let earlier = file_name(0, 0, Id(4), 0);
-        let [one, two] = ["a=1", "a=2"].map(|it| format!("{it}/{}", file_name(0, 15, OURS, 0)));
+        let earlier = file_name(0, 0, Id(4), 0, "parquet");
+        let [one, two] =
+            ["a=1", "a=2"].map(|it| format!("{it}/{}", file_name(0, 15, OURS, 0, "parquet")));
         let state = staged(HERE, 14);
         assert_eq!(decide(state, &[&earlier], false), WriteAgainAfter(Some(14)));
         assert_eq!(decide(state, &[&earlier], true), InDoubt);
@@ -112,7 +119,7 @@ mod tests {
     #[test]
     fn another_endpoint_is_the_same_store_only_if_it_has_the_files() {
         let moved = State::Moved { endpoint: ELSEWHERE };
-        assert_eq!(decide(moved, &[&file_name(0, 15, OURS, 0)], false), Finish);
+        assert_eq!(decide(moved, &[&file_name(0, 15, OURS, 0, "parquet")], false), Finish);
         assert_eq!(decide(moved, &[], false), InDoubt);
         assert_eq!(decide(staged(ELSEWHERE, 9), &[], false), WriteAgainAfter(Some(9)));
         assert_eq!(decide(staged(ELSEWHERE, 10), &[], false), InDoubt);

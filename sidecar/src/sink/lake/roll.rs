@@ -2,6 +2,9 @@
 //!
 //! A partition's files close together, so that one offset says which records have been published.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     collections::BTreeMap,
     sync::Arc,
@@ -9,24 +12,19 @@ use std::{
 };
 
 use foldhash::HashMap;
-use penstock_codec::read::SchemaMismatch;
-use penstock_schema::{Shape, shape::Kind};
+use penstock_net::Failure;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::{
     budget::{Charge, Uploads},
     checkpoint::Id,
-    encode::Row,
-    file::OpenFile,
-    layout::{Layout, Layouts},
+    format::{Format, OpenFile, Row},
     publish::{File, Publication},
     recovery::file_name,
 };
 use crate::record::AssignmentId;
 
-const MAX_ROW_GROUP_BYTES: usize = 16 << 20;
-/// Below this for each column, a row group's footer would take more memory than compressing it frees.
-const MIN_CHUNK_BYTES: usize = 4 << 10;
+const MAX_BUFFERED_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub(super) struct Thresholds {
@@ -37,26 +35,21 @@ pub(super) struct Thresholds {
 
 pub(super) type Outbox = UnboundedSender<(Publication, Charge)>;
 
-pub(super) struct OpenFiles {
+pub(super) struct OpenFiles<F: Format> {
+    format: F,
     thresholds: Thresholds,
-    partitions: BTreeMap<AssignmentId, Partition>,
+    partitions: BTreeMap<AssignmentId, Partition<F::File>>,
     uploads: Arc<Uploads>,
     /// The sum over `partitions`.
     memory: usize,
-    layouts: Layouts,
-    /// Stands for the shape of JSON that has no schema.
-    any: Arc<Shape>,
-    /// A tombstone has no shape, so it takes the columns of the latest value.
-    latest: Arc<Layout>,
-    /// The shape that `latest` was made from. It saves a lookup, as most records have the shape of the one before.
-    latest_shape: Option<Arc<Shape>>,
+    table: F::Table,
 }
 
-struct Partition {
+struct Partition<File> {
     number: i32,
     outbox: Outbox,
     /// By folder.
-    files: HashMap<String, Vec<OpenFile>>,
+    files: HashMap<String, Vec<File>>,
     memory: usize,
     span: Option<Span>,
 }
@@ -74,21 +67,18 @@ pub(super) struct Entry<'a> {
     /// The offset that was read. In a redrive it is the dead letter's, and `row` has the original record's.
     pub offset: i64,
     pub folder: &'a str,
-    pub shape: Option<&'a Arc<Shape>>,
     pub row: Row<'a>,
 }
 
-impl OpenFiles {
-    pub fn new(thresholds: Thresholds) -> Self {
+impl<F: Format> OpenFiles<F> {
+    pub fn new(format: F, thresholds: Thresholds) -> Self {
         Self {
+            format,
             thresholds,
             partitions: BTreeMap::new(),
             uploads: Arc::default(),
             memory: 0,
-            layouts: Layouts::default(),
-            any: Shape::of(Kind::Any),
-            latest: Arc::new(Layout::of(None)),
-            latest_shape: None,
+            table: F::Table::default(),
         }
     }
 
@@ -103,46 +93,35 @@ impl OpenFiles {
         self.memory -= self.partitions.remove(&assignment).map_or(0, |partition| partition.memory);
     }
 
-    pub fn append(&mut self, entry: Entry<'_>, now: Instant) -> Result<(), SchemaMismatch> {
+    pub fn append(&mut self, entry: Entry<'_>, now: Instant) -> Result<(), Failure> {
         let partition = self
             .partitions
             .get_mut(&entry.assignment)
             .expect("only an assigned partition is written");
-        let has_own_layout = entry.row.json.is_some() || entry.shape.is_some();
-        let shape = entry.shape.unwrap_or(&self.any);
-        if has_own_layout && !self.latest_shape.as_ref().is_some_and(|it| Arc::ptr_eq(it, shape)) {
-            (self.latest, self.latest_shape) = (self.layouts.of(shape), Some(shape.clone()));
-        }
         let files = match partition.files.get_mut(entry.folder) {
             Some(files) => files,
             None => partition.files.entry(entry.folder.to_owned()).or_default(),
         };
-        let takes_it =
-            |file: &OpenFile| !has_own_layout || file.has(&self.latest) || file.is_shapeless();
-        let found = files.iter().position(takes_it);
-        let before = found.map_or(0, |place| files[place].memory());
-        let file = match found {
-            Some(place) => &mut files[place],
-            None => files.push_mut(OpenFile::new(self.latest.clone())),
-        };
-        if has_own_layout && !file.has(&self.latest) {
-            file.take_shape(self.latest.clone());
+        let before: usize = files.iter().map(OpenFile::memory).sum();
+        let appended = self.format.append(&mut self.table, files, entry.row);
+        let (mut after, mut is_full, file_bytes) = (0, false, self.thresholds.file_bytes);
+        for file in files {
+            if file.buffered_bytes()
+                >= MAX_BUFFERED_BYTES.min(file_bytes.max(file.min_buffered_bytes()))
+            {
+                file.compress();
+            }
+            after += file.memory();
+            is_full |= file.compressed_bytes() >= file_bytes;
         }
-        let appended = file.append(entry.row);
-        if file.buffered_bytes()
-            >= MAX_ROW_GROUP_BYTES
-                .min(self.thresholds.file_bytes.max(file.columns() * MIN_CHUNK_BYTES))
-        {
-            file.compress();
-        }
-        partition.memory = partition.memory + file.memory() - before;
-        self.memory = self.memory + file.memory() - before;
+        partition.memory = partition.memory + after - before;
+        self.memory = self.memory + after - before;
         appended?;
         partition
             .span
             .get_or_insert(Span { since: now, first: entry.offset, last: entry.offset })
             .last = entry.offset;
-        if file.compressed_bytes() >= self.thresholds.file_bytes {
+        if is_full {
             self.roll(entry.assignment);
         }
         Ok(())
@@ -160,9 +139,9 @@ impl OpenFiles {
         self.uploads.wait_for(self.thresholds.memory - self.memory, timeout)
     }
 
-    /// Returns `false` once most of the memory is compressed already, since row groups would only get ever smaller.
+    /// Returns `false` once most of the memory is compressed already, since its pieces would only get ever smaller.
     fn compress_largest(&mut self) -> bool {
-        let (mut buffered, mut largest) = (0, None::<(&mut usize, &mut OpenFile)>);
+        let (mut buffered, mut largest) = (0, None::<(&mut usize, &mut F::File)>);
         for Partition { files, memory, .. } in self.partitions.values_mut() {
             let files =
                 files.values_mut().flatten().inspect(|file| buffered += file.buffered_bytes());
@@ -174,8 +153,8 @@ impl OpenFiles {
                 largest = Some((memory, file));
             }
         }
-        let is_worth_it = |file: &OpenFile| {
-            buffered >= self.memory / 3 && file.buffered_bytes() >= file.columns() * MIN_CHUNK_BYTES
+        let is_worth_it = |file: &F::File| {
+            buffered >= self.memory / 3 && file.buffered_bytes() >= file.min_buffered_bytes()
         };
         let Some((memory, file)) = largest.filter(|(_, file)| is_worth_it(file)) else {
             return false;
@@ -190,7 +169,7 @@ impl OpenFiles {
     /// Rolls the partitions that are old enough, and says when the next one will be.
     pub fn roll_aged(&mut self, now: Instant) -> Option<Instant> {
         let age = self.thresholds.file_age;
-        let due = |partition: &Partition| partition.span.as_ref().map(|span| span.since + age);
+        let due = |partition: &Partition<_>| partition.span.as_ref().map(|span| span.since + age);
         let aged = self
             .partitions
             .iter()
@@ -208,7 +187,10 @@ impl OpenFiles {
         let mut files = Vec::new();
         for (folder, open) in folders {
             for (index, file) in open.into_iter().filter(|file| !file.is_empty()).enumerate() {
-                let path = format!("{folder}{}", file_name(number, first, id, index));
+                let path = format!(
+                    "{folder}{}",
+                    file_name(number, first, id, index, self.format.ending())
+                );
                 files.push(File { path, contents: file.close() });
             }
         }

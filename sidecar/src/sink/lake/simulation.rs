@@ -137,7 +137,7 @@ impl World {
                 let (id, end, folders) =
                     (Id(rng.u64(..)), RECORDS.min(next + rng.u8(1..9)), rng.u8(1..4));
                 let files = (0..folders).map(|folder| File {
-                    path: format!("by={folder}/{}", file_name(0, next.into(), id, 0)),
+                    path: format!("by={folder}/{}", file_name(0, next.into(), id, 0, "parquet")),
                     contents: (next..end)
                         .filter(|offset| offset % folders == folder)
                         .collect::<Vec<_>>()

@@ -10,13 +10,13 @@ use penstock_net::Failure;
 use tokio::sync::oneshot;
 
 use super::{
-    encode::Row,
     folder::Folders,
+    format::{Format, Row},
     roll::{Entry, OpenFiles, Outbox},
 };
 use crate::{
     record::{AssignmentId, Record, Records},
-    sink::{Reply, Verdict, key, mismatch},
+    sink::{Reply, Verdict, key},
 };
 
 /// How long a batch waits for uploads to free memory, before its records go back to their queue.
@@ -38,16 +38,16 @@ pub(super) enum Command {
     Release(AssignmentId),
 }
 
-pub(super) struct Writer {
+pub(super) struct Writer<F: Format> {
     /// The sink's index in the Pipe.
     pub sink: usize,
     pub sends_key: bool,
     pub folders: Folders,
-    pub files: OpenFiles,
+    pub files: OpenFiles<F>,
     pub published: BTreeMap<AssignmentId, Option<i64>>,
 }
 
-impl Writer {
+impl<F: Format> Writer<F> {
     pub fn run(mut self, commands: &mpsc::Receiver<Command>) {
         loop {
             let next_roll = self.files.roll_aged(Instant::now());
@@ -124,16 +124,14 @@ impl Writer {
             assignment: record.assignment.id,
             offset: record.raw.offset,
             folder: self.folders.of(timestamp, &record.placement(self.sink).headers)?,
-            shape: record.shape,
             row: Row {
                 json: record.json,
+                shape: record.shape,
                 key: key.as_deref().filter(|_| self.sends_key),
                 position: record.position(),
                 timestamp,
             },
         };
-        self.files
-            .append(entry, now)
-            .map_err(|problem| mismatch::failure(&problem, "its own schema"))
+        self.files.append(entry, now)
     }
 }

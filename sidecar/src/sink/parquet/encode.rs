@@ -15,23 +15,13 @@ use super::{
     column::{Column, Levels},
     layout::{BESIDE, Form, Layout, Leaf, Node},
 };
-use crate::record::Position;
+use crate::sink::lake::format::Row;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 /// An item of a list takes a cell in each column below the list, even if it is `{}`.
 const MAX_CELLS: usize = 4_000_000;
 /// For `_extra`, in which each pointer repeats the names above it.
 const MAX_EXTRA_MIB: usize = 32;
-
-/// What a file keeps of a record.
-#[derive(Clone, Copy)]
-pub(super) struct Row<'a> {
-    /// `None` is a tombstone.
-    pub json: Option<&'a [u8]>,
-    pub key: Option<&'a str>,
-    pub position: Position<&'a str>,
-    pub timestamp: Option<i64>,
-}
 
 /// After a mismatch, some of the columns hold part of the row.
 pub(super) fn append(

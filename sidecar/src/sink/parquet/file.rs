@@ -1,8 +1,8 @@
 //! One open file, in memory: compressed row groups, and the rows that have yet to become one.
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
-use object_store::{PutPayload, PutPayloadMut};
+use object_store::PutPayload;
 use parquet::{
     basic::{Compression, LogicalType, ZstdLevel},
     errors::Result,
@@ -16,17 +16,20 @@ use penstock_codec::read::SchemaMismatch;
 
 use super::{
     column::Column,
-    encode::{self, Row},
+    encode,
     layout::{BESIDE, Layout},
 };
+use crate::sink::lake::format::{Blocks, OpenFile, Row};
 
 /// What the footer keeps in memory for one column of one row group.
 const FOOTER_BYTES_PER_CHUNK: usize = 768;
 /// The writer's own buffer, the file's path and its place in the maps.
 const BYTES_PER_FILE: usize = 10 << 10;
+/// Below this for each column, a row group's footer would take more memory than compressing it frees.
+const MIN_CHUNK_BYTES: usize = 4 << 10;
 const IN_MEMORY: &str = "writing columns of the file's own layout to memory cannot fail";
 
-pub(super) struct OpenFile {
+pub(in crate::sink) struct ParquetFile {
     layout: Arc<Layout>,
     columns: Vec<Column>,
     buffered_rows: usize,
@@ -34,38 +37,23 @@ pub(super) struct OpenFile {
     writer: Option<SerializedFileWriter<Blocks>>,
 }
 
-/// What the writer has written. Unlike a vector, it grows without copying or doubling.
-#[derive(Default)]
-struct Blocks(PutPayloadMut);
-
-impl io::Write for Blocks {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.extend_from_slice(bytes);
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
-impl OpenFile {
-    pub fn new(layout: Arc<Layout>) -> Self {
+impl ParquetFile {
+    pub(super) fn new(layout: Arc<Layout>) -> Self {
         let columns = empty_columns(&layout);
         Self { layout, columns, buffered_rows: 0, buffered_bytes: 0, writer: None }
     }
 
-    pub fn has(&self, layout: &Arc<Layout>) -> bool {
+    pub(super) fn has(&self, layout: &Arc<Layout>) -> bool {
         Arc::ptr_eq(&self.layout, layout)
     }
 
     /// Whether it holds only tombstones that came before any shape was known, and can still take one.
-    pub fn is_shapeless(&self) -> bool {
+    pub(super) fn is_shapeless(&self) -> bool {
         self.layout.value.is_none() && self.writer.is_none()
     }
 
     /// Gives a shapeless file columns for values, null in the rows that it has.
-    pub fn take_shape(&mut self, layout: Arc<Layout>) {
+    pub(super) fn take_shape(&mut self, layout: Arc<Layout>) {
         let mut columns = empty_columns(&layout);
         columns.truncate(columns.len() - BESIDE.len());
         for column in &mut columns {
@@ -76,7 +64,7 @@ impl OpenFile {
     }
 
     /// A row that does not fit leaves no trace.
-    pub fn append(&mut self, row: Row<'_>) -> Result<(), SchemaMismatch> {
+    pub(super) fn append(&mut self, row: Row<'_>) -> Result<(), SchemaMismatch> {
         let appended = encode::append(row, &self.layout, &mut self.columns);
         match appended {
             Ok(()) => self.buffered_rows += 1,
@@ -87,32 +75,33 @@ impl OpenFile {
         self.buffered_bytes = self.columns.iter().map(Column::memory).sum();
         appended
     }
+}
 
-    pub fn is_empty(&self) -> bool {
+impl OpenFile for ParquetFile {
+    fn is_empty(&self) -> bool {
         self.buffered_rows == 0 && self.writer.is_none()
     }
 
-    pub fn columns(&self) -> usize {
-        self.columns.len()
+    fn min_buffered_bytes(&self) -> usize {
+        self.columns.len() * MIN_CHUNK_BYTES
     }
 
-    /// The memory that `compress` would work on.
-    pub fn buffered_bytes(&self) -> usize {
+    fn buffered_bytes(&self) -> usize {
         self.buffered_bytes
     }
 
-    pub fn compressed_bytes(&self) -> usize {
+    fn compressed_bytes(&self) -> usize {
         self.writer.as_ref().map_or(0, SerializedFileWriter::bytes_written)
     }
 
-    pub fn memory(&self) -> usize {
+    fn memory(&self) -> usize {
         let row_groups = self.writer.as_ref().map_or(0, |writer| writer.flushed_row_groups().len());
         let footer = row_groups * self.columns.len() * FOOTER_BYTES_PER_CHUNK;
         BYTES_PER_FILE + self.buffered_bytes + self.compressed_bytes() + footer
     }
 
     /// Turns the buffered rows into a row group.
-    pub fn compress(&mut self) {
+    fn compress(&mut self) {
         let columns = std::mem::replace(&mut self.columns, empty_columns(&self.layout));
         self.buffered_bytes = 0;
         if std::mem::take(&mut self.buffered_rows) > 0 {
@@ -129,7 +118,7 @@ impl OpenFile {
         }
     }
 
-    pub fn close(mut self) -> PutPayload {
+    fn close(mut self) -> PutPayload {
         self.compress();
         let written = self.writer.map(|writer| writer.into_inner().expect(IN_MEMORY));
         written.unwrap_or_default().0.freeze()

@@ -1,54 +1,37 @@
 //! Open files, read back with the library's own reader.
 
-use std::time::Instant;
-
 use bytes::Bytes;
 use parquet::file::reader::{FileReader, SerializedFileReader};
-use penstock_codec::read::SchemaMismatch;
-use penstock_schema::{JsonStyle, Schema, SchemaSource, SchemaType, Shape};
-use tokio::sync::mpsc::UnboundedReceiver;
+use penstock_schema::{JsonStyle, Schema, SchemaSource, SchemaType};
 
-use super::{budget::Charge, encode::Row, publish::Publication, roll::Entry, *};
-use crate::record::Position;
+use super::*;
+use crate::{record::Position, sink::lake::format::OpenFile};
 
-const PARTITION: AssignmentId = AssignmentId(1);
-const ROOMY: Thresholds =
-    Thresholds { file_bytes: 1 << 30, file_age: Duration::from_secs(60), memory: 1 << 30 };
-
+/// The open files of one folder.
 struct Lake {
-    files: OpenFiles,
-    closed: UnboundedReceiver<(Publication, Charge)>,
+    format: Parquet,
+    table: Table,
+    files: Vec<ParquetFile>,
     offset: i64,
-    now: Instant,
 }
 
 impl Lake {
-    fn new(thresholds: Thresholds) -> Self {
-        let (mut files, (outbox, closed)) = (OpenFiles::new(thresholds), unbounded_channel());
-        files.assign(PARTITION, 0, outbox);
-        Self { files, closed, offset: 0, now: Instant::now() }
+    fn new() -> Self {
+        Self { format: Parquet::new(), table: Table::default(), files: Vec::new(), offset: 0 }
     }
 
-    fn append(
-        &mut self,
-        folder: &str,
-        shape: Option<&Arc<Shape>>,
-        json: Option<&str>,
-    ) -> Result<(), SchemaMismatch> {
+    fn append(&mut self, shape: Option<&Arc<Shape>>, json: Option<&str>) -> Result<(), Failure> {
         let position = Position { topic: "t", partition: 0, offset: self.offset };
         self.offset += 1;
-        let row = Row { json: json.map(str::as_bytes), key: None, position, timestamp: None };
-        self.files.append(
-            Entry { assignment: PARTITION, offset: position.offset, folder, shape, row },
-            self.now,
-        )
+        let row =
+            Row { json: json.map(str::as_bytes), shape, key: None, position, timestamp: None };
+        self.format.append(&mut self.table, &mut self.files, row)
     }
 
     /// Each file's rows, less the columns beside them that are not named.
     fn roll(&mut self, beside: &[&str]) -> Vec<Vec<String>> {
-        self.files.roll(PARTITION);
-        let read = |file: publish::File| {
-            let reader = SerializedFileReader::new(Bytes::from(file.contents)).unwrap();
+        let read = |file: ParquetFile| {
+            let reader = SerializedFileReader::new(Bytes::from(file.close())).unwrap();
             let rows = reader.get_row_iter(None).unwrap().map(|row| {
                 let columns = row.unwrap().into_columns().into_iter();
                 let shown = columns
@@ -57,7 +40,7 @@ impl Lake {
             });
             rows.collect()
         };
-        self.closed.try_recv().unwrap().0.files.into_iter().map(read).collect()
+        self.files.drain(..).map(read).collect()
     }
 }
 
@@ -72,12 +55,12 @@ const NESTED: &str = r#""n": {"type": "integer"}, "lists": {"items": {"items": {
 
 #[test]
 fn null_empty_and_absent_stay_apart_and_a_bad_row_leaves_no_trace() {
-    let (mut lake, shape) = (Lake::new(ROOMY), shape(NESTED));
-    let mut append = |json| lake.append("", Some(&shape), Some(json));
+    let (mut lake, shape) = (Lake::new(), shape(NESTED));
+    let mut append = |json| lake.append(Some(&shape), Some(json));
     append(r#"{"by": {"a": {"x": true}, "b": {}, "c": null}, "lists": [["a", null], [], null, ["b"]], "n": 1}"#).unwrap();
     let bad =
         append(r#"{"n": 2, "lists": [["c", "d"]], "by": {"k": {"x": false}, "secret": {"x": 5}}}"#);
-    assert_eq!(bad.unwrap_err().to_string(), "value.by.*.x is a number, not a boolean");
+    assert!(bad.unwrap_err().message.contains("value.by.*.x is a number, not a boolean"));
     append(r#"{"lists": [], "by": {}}"#).unwrap();
     append(r#"{"n": 4, "lists": [["e"]]}"#).unwrap();
     let expected = [
@@ -90,22 +73,25 @@ fn null_empty_and_absent_stay_apart_and_a_bad_row_leaves_no_trace() {
 
 #[test]
 fn long_lists_read_back_across_batches_of_values_and_row_groups() {
-    let mut lake = Lake::new(Thresholds { file_bytes: 100_000, ..ROOMY });
+    let mut lake = Lake::new();
     let shape = shape(r#""lists": {"items": {"items": {"type": "string"}}}"#);
     let (mut random, mut expected) = (fastrand::Rng::with_seed(1), Vec::new());
     for row in 0..40 {
         let items = (0..random.usize(..1500)).map(|item| format!(r#"["{row}", "{}"]"#, item % 7));
         let lists = format!("[{}]", items.collect::<Vec<_>>().join(", "));
-        lake.append("", Some(&shape), Some(&format!(r#"{{"lists": {lists}}}"#))).unwrap();
+        lake.append(Some(&shape), Some(&format!(r#"{{"lists": {lists}}}"#))).unwrap();
         expected.push(format!("lists={lists}"));
+        if row % 9 == 8 {
+            lake.files[0].compress();
+        }
     }
     assert_eq!(lake.roll(&[]), [expected]);
 }
 
 #[test]
 fn what_no_column_holds_is_kept_in_extra() {
-    let (mut lake, shape) = (Lake::new(ROOMY), shape(NESTED));
-    lake.append("", Some(&shape), Some(r#"{"n": 1e30, "by": {"a/b": {"y": [1.10]}}, "new": 1}"#))
+    let (mut lake, shape) = (Lake::new(), shape(NESTED));
+    lake.append(Some(&shape), Some(r#"{"n": 1e30, "by": {"a/b": {"y": [1.10]}}, "new": 1}"#))
         .unwrap();
     let expected = r#"n=null lists=null by={"a/b" -> {x: null}} _extra="{"/n":1e30,"/by/a~1b/y":[1.10],"/new":1}""#;
     assert_eq!(lake.roll(&["_extra"]), [[expected]]);
@@ -113,12 +99,12 @@ fn what_no_column_holds_is_kept_in_extra() {
 
 #[test]
 fn of_a_name_that_comes_twice_the_last_value_counts() {
-    let (mut lake, shape) = (Lake::new(ROOMY), shape(NESTED));
+    let (mut lake, shape) = (Lake::new(), shape(NESTED));
     for json in [
         r#"{"n": 1e30, "lists": [["a"]], "n": 2, "lists": []}"#,
         r#"{"by": {"a": {"x": false}, "b": null, "a": {"x": false, "x": true}}, "n": 3}"#,
     ] {
-        lake.append("", Some(&shape), Some(json)).unwrap();
+        lake.append(Some(&shape), Some(json)).unwrap();
     }
     let expected = [
         "n=2 lists=[] by=null _extra=null",
@@ -131,9 +117,9 @@ fn of_a_name_that_comes_twice_the_last_value_counts() {
 fn a_string_that_its_column_cannot_hold_is_no_bad_record() {
     let properties =
         r#""at": {"type": "string", "format": "date-time"}, "cut": {"type": "string"}"#;
-    let (mut lake, json) = (Lake::new(ROOMY), r#"{"at": "2026-01-31", "cut": "\ud83d"}"#);
-    lake.append("", Some(&shape(properties)), Some(json)).unwrap();
-    lake.append("", None, Some(json)).unwrap();
+    let (mut lake, json) = (Lake::new(), r#"{"at": "2026-01-31", "cut": "\ud83d"}"#);
+    lake.append(Some(&shape(properties)), Some(json)).unwrap();
+    lake.append(None, Some(json)).unwrap();
     let typed = r#"at=null cut=null _extra="{"/at":"2026-01-31","/cut":"\ud83d"}""#;
     assert_eq!(lake.roll(&["_extra"]), [[typed.into()], [format!("value=\"{json}\" _extra=null")]]);
 }
@@ -141,73 +127,29 @@ fn a_string_that_its_column_cannot_hold_is_no_bad_record() {
 #[test]
 fn a_field_named_like_a_column_beside_it_is_renamed() {
     let (mut lake, shape) =
-        (Lake::new(ROOMY), shape(r#""_key": {"type": "integer"}, "_key_": {"type": "integer"}"#));
-    lake.append("", Some(&shape), Some(r#"{"_key": 1, "_key_": 2}"#)).unwrap();
+        (Lake::new(), shape(r#""_key": {"type": "integer"}, "_key_": {"type": "integer"}"#));
+    lake.append(Some(&shape), Some(r#"{"_key": 1, "_key_": 2}"#)).unwrap();
     assert_eq!(lake.roll(&["_key", "_key_", "_key__"]), [["_key__=1 _key_=2 _key=null"]]);
 }
 
 #[test]
 fn equal_shapes_and_tombstones_share_a_file_and_other_shapes_get_one_each() {
-    let mut lake = Lake::new(ROOMY);
+    let mut lake = Lake::new();
     let shapes = [
         r#""a": {"type": "integer"}"#,
         r#""a": {"type": "integer", "description": "A"}"#,
         r#""a": {}"#,
     ]
     .map(shape);
-    lake.append("", None, None).unwrap();
+    lake.append(None, None).unwrap();
     for shape in shapes.iter().chain(&shapes[..1]) {
-        lake.append("", Some(shape), Some(r#"{"a": 1}"#)).unwrap();
+        lake.append(Some(shape), Some(r#"{"a": 1}"#)).unwrap();
     }
-    lake.append("", None, Some("[1]")).unwrap();
+    lake.append(None, Some("[1]")).unwrap();
     let row = |value| format!("{value} _deleted=false");
     let typed = vec!["a=null _deleted=true".into(), row("a=1"), row("a=1"), row("a=1")];
     assert_eq!(
         lake.roll(&["_deleted"]),
         [typed, vec![row(r#"a="1""#)], vec![row(r#"value="[1]""#)]]
     );
-}
-
-#[test]
-fn files_roll_by_age_with_no_further_record() {
-    let mut lake = Lake::new(ROOMY);
-    assert_eq!(lake.files.roll_aged(lake.now), None);
-    lake.append("", None, Some("1")).unwrap();
-    let due = lake.files.roll_aged(lake.now).unwrap();
-    assert!(due == lake.now + ROOMY.file_age && lake.closed.is_empty());
-    assert_eq!(lake.files.roll_aged(due), None);
-    assert_eq!(lake.closed.try_recv().unwrap().0.through, 0);
-}
-
-fn noise(random: &mut fastrand::Rng) -> String {
-    format!("\"{}\"", (0..500).map(|_| random.alphanumeric()).collect::<String>())
-}
-
-#[test]
-fn files_roll_by_size() {
-    let (mut lake, mut random) =
-        (Lake::new(Thresholds { file_bytes: 100_000, ..ROOMY }), fastrand::Rng::with_seed(1));
-    while lake.closed.is_empty() {
-        lake.append("", None, Some(&noise(&mut random))).unwrap();
-    }
-    assert!(
-        (100_000..200_000)
-            .contains(&lake.closed.try_recv().unwrap().0.files[0].contents.content_length())
-    );
-}
-
-#[test]
-fn however_many_folders_are_open_appending_stops_at_the_budget_until_storage_takes_files() {
-    const MEMORY: usize = 256 << 10;
-    for folders in [1, 1000] {
-        let (mut lake, mut random) =
-            (Lake::new(Thresholds { memory: MEMORY, ..ROOMY }), fastrand::Rng::with_seed(1));
-        while lake.files.make_room(Duration::ZERO) {
-            lake.append(&format!("f={}/", lake.offset % folders), None, Some(&noise(&mut random)))
-                .unwrap();
-            assert!(lake.offset < 2 * MEMORY as i64 / 500, "{folders} folders");
-        }
-        while lake.closed.try_recv().is_ok() {}
-        assert!(lake.files.make_room(Duration::ZERO));
-    }
 }

@@ -1,0 +1,67 @@
+//! What a lake needs of a file format. All of it runs on the writer, off the runtime.
+
+use std::{io, sync::Arc};
+
+use object_store::{PutPayload, PutPayloadMut};
+use penstock_net::Failure;
+use penstock_schema::Shape;
+
+use crate::record::Position;
+
+pub trait Format: Send + 'static {
+    /// What is remembered of a table between its files.
+    type Table: Default + Send;
+    type File: OpenFile;
+
+    /// What follows the dot in a file's name.
+    fn ending(&self) -> &'static str;
+
+    /// `files` are one partition's open files in the row's folder. The row goes into one of them, or into a new one
+    /// that is added to them. A bad row leaves no trace in any.
+    fn append(
+        &mut self,
+        table: &mut Self::Table,
+        files: &mut Vec<Self::File>,
+        row: Row<'_>,
+    ) -> Result<(), Failure>;
+}
+
+/// A file in memory: a compressed part, and rows that wait to be compressed.
+pub trait OpenFile: Send {
+    fn is_empty(&self) -> bool;
+    /// All that it holds. This is asked for each record.
+    fn memory(&self) -> usize;
+    /// The memory that `compress` would work on.
+    fn buffered_bytes(&self) -> usize;
+    /// With fewer buffered bytes than this, `compress` would free too little.
+    fn min_buffered_bytes(&self) -> usize;
+    fn compressed_bytes(&self) -> usize;
+    fn compress(&mut self);
+    fn close(self) -> PutPayload;
+}
+
+/// What a file keeps of a record.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    /// `None` is a tombstone.
+    pub json: Option<&'a [u8]>,
+    pub shape: Option<&'a Arc<Shape>>,
+    pub key: Option<&'a str>,
+    pub position: Position<&'a str>,
+    pub timestamp: Option<i64>,
+}
+
+/// A file's compressed part. Unlike a vector, it grows without copying or doubling.
+#[derive(Default)]
+pub struct Blocks(pub PutPayloadMut);
+
+impl io::Write for Blocks {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.extend_from_slice(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
