@@ -10,6 +10,7 @@ import pytest
 
 from harness import Authority, Kafka, Link, Penstock, Receiver, Registry, free_port, missing, services, unique
 from harness.brokers import Brokers, SecureBroker
+from harness.postgres import Database, PostgresServer
 from harness.process import CACHE, stop_servers
 
 SERVICES_FOLDER = pytest.StashKey[Path]()
@@ -20,7 +21,7 @@ def pytest_configure(config):
         config.stash[SERVICES_FOLDER] = Path(config.workerinput["services"])
     else:
         folder = config.stash[SERVICES_FOLDER] = Path(tempfile.mkdtemp(prefix="penstock-services-"))
-        folder.chmod(0o711)  # OpenSearch may run as another user.
+        folder.chmod(0o711)  # OpenSearch and PostgreSQL may run as another user.
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
         config.add_cleanup(lambda: stop_servers(folder))
     for name in [name for name in os.environ if name.startswith("AWS_")]:
@@ -83,6 +84,25 @@ def registry(address_of):
 def opensearch(address_of):
     """The URL of OpenSearch."""
     return address_of(services.opensearch)
+
+
+@pytest.fixture
+def postgres(address_of):
+    """A new database on the PostgreSQL server that all tests share."""
+    return Database(address_of(services.postgres)).create_database()
+
+
+@pytest.fixture
+def start_postgres(services_folder, host, request):
+    """Starts PostgresServers, which the test may restart, and which end with it."""
+
+    def start_postgres(**options):
+        server = PostgresServer(services_folder / unique("postgres"), host, **options)
+        request.addfinalizer(lambda: shutil.rmtree(server.folder))
+        request.addfinalizer(lambda: server.stop(crash=True))
+        return server
+
+    return start_postgres
 
 
 @pytest.fixture(scope="session")

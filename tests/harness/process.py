@@ -4,6 +4,7 @@ import collections
 import os
 import random
 import re
+import shutil
 import socket
 import subprocess
 import uuid
@@ -66,6 +67,13 @@ def peak_memory_mib(pid: int) -> float:
     """The most that a process has had resident. Zero once it has ended, until it is reaped."""
     peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(peak[1]) / 1024 if peak else 0
+
+
+def link_or_copy(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy(source, target)
 
 
 def java(heap: str, *arguments: str | Path) -> list[str | Path]:

@@ -9,7 +9,8 @@ from typing import Any
 import requests
 
 from harness.brokers import Brokers
-from harness.process import QUICK_JVM, Server, free_port, installed, java
+from harness.postgres import PostgresServer
+from harness.process import QUICK_JVM, Server, free_port, installed, java, link_or_copy
 
 # Every AWS client that a test starts inherits these, so none looks for real credentials or a real endpoint.
 AWS_ENVIRONMENT = {
@@ -82,13 +83,17 @@ def minio(folder: Path, host: str) -> str:
     return _answering(server, f"http://{address}", "/minio/health/cluster")
 
 
+def postgres(folder: Path, host: str) -> str:
+    return PostgresServer(folder, host).url
+
+
 def opensearch(folder: Path, host: str) -> str:
     prefix, port = installed("opensearch"), free_port(host)
     # OpenSearch refuses to run as root, and another user cannot read root's cache: it gets its own tree.
     home, jvm = folder / "home", folder / "prefix/lib/jvm"
-    shutil.copytree(prefix / "lib", jvm.parent, symlinks=True, copy_function=_link_or_copy)
+    shutil.copytree(prefix / "lib", jvm.parent, symlinks=True, copy_function=link_or_copy)
     skipped = shutil.ignore_patterns("config", "data", "logs", "plugins")
-    shutil.copytree(prefix / "libexec/opensearch", home, copy_function=_link_or_copy, ignore=skipped)
+    shutil.copytree(prefix / "libexec/opensearch", home, copy_function=link_or_copy, ignore=skipped)
     shutil.copytree(prefix / "libexec/opensearch/config", home / "config")
     (home / "config/jvm.options").write_text(_without_collector((home / "config/jvm.options").read_text()))
     writable = [home / name for name in ("config", "data", "logs", "plugins", "extensions", "tmp")]
@@ -118,13 +123,6 @@ def opensearch(folder: Path, host: str) -> str:
 
 def _without_collector(jvm_options: str) -> str:
     return jvm_options.replace("-XX:+UseG1GC", "-XX:-UseG1GC")
-
-
-def _link_or_copy(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy(source, target)
 
 
 def _answering(server: Server, url: str, path: str) -> str:
