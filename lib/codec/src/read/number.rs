@@ -69,6 +69,26 @@ impl Decimal {
         Ok(Self { scale, ..self })
     }
 
+    /// The nearest number with at most `scale` digits after the point. A half goes away from zero, as in SQL.
+    pub fn round(mut self, scale: u32) -> Self {
+        let Ok(surplus @ 1..) = usize::try_from(i64::from(self.scale) - i64::from(scale)) else {
+            return self;
+        };
+        let kept = self.digits.len().checked_sub(surplus);
+        let goes_up = kept.is_some_and(|kept| self.digits[kept] >= 5);
+        self.digits.truncate(kept.unwrap_or(0));
+        if goes_up {
+            let nines = self.digits.iter().rev().take_while(|digit| **digit == 9).count();
+            let before = self.digits.len() - nines;
+            self.digits[before..].fill(0);
+            match before.checked_sub(1) {
+                Some(last) => self.digits[last] += 1,
+                None => self.digits.insert(0, 1),
+            }
+        }
+        Self { scale: scale as i32, ..self }
+    }
+
     /// The digits as an integer, with the point left out.
     pub fn unscaled(&self) -> Result<i128, Problem> {
         if self.digits.len() > I128_DIGITS {
