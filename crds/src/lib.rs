@@ -6,6 +6,7 @@ mod connection;
 mod contract;
 #[cfg(test)]
 mod generate;
+pub mod member;
 mod pipe;
 mod policy;
 pub mod report;

@@ -18,13 +18,28 @@ pub struct Past {
     pub inherited: Vec<String>,
 }
 
+/// What a process says of all its Pipes at `GET /pipes`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PoolReport {
+    /// In the order of their names, and without `partitions`.
+    pub pipes: Vec<Report>,
+    /// What is wrong with files that name no Pipe, such as one that cannot be parsed.
+    pub problems: Vec<String>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Report {
     /// `namespace/name`.
     pub pipe: String,
     pub group: String,
+    /// For a pool's member, the revision that this report is about.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub revision: String,
     pub started_at: Timestamp,
+    /// Whether a broker has answered since the start.
+    pub reached_kafka: bool,
     /// Whether the sidecar has joined its group. It may still have been given no partition.
     pub joined: bool,
     /// Offsets not yet settled, over this sidecar's partitions. `None` until it has joined, and while Kafka does not answer.
