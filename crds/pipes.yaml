@@ -506,6 +506,7 @@ spec:
                           - AWS_SECRET_ACCESS_KEY
                           - AWS_SESSION_TOKEN
                           - AWS_REGION
+                          - AWS_ROLE_SESSION_NAME
                           - AWS_EC2_METADATA_DISABLED
                           type: string
                         value:
@@ -855,8 +856,21 @@ spec:
                                 username:
                                   description: The user's name.
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -868,8 +882,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                               required:
                               - password
@@ -906,8 +921,21 @@ spec:
                                 clientId:
                                   description: The client's id.
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -919,8 +947,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                                 clientSecret:
                                   description: The client's secret.
@@ -940,6 +969,13 @@ spec:
                                       type: object
                                   required:
                                   - secretKeyRef
+                                  type: object
+                                extensions:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    SASL extensions to send with the token, such as Confluent Cloud's
+                                    `logicalCluster` and `identityPoolId`. For Kafka only.
                                   type: object
                                 parameters:
                                   additionalProperties:
@@ -990,10 +1026,23 @@ spec:
                           description: The certificates to trust and to present.
                           properties:
                             ca:
-                              description: PEM certificates to trust in place of the system's.
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                               properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
                                 secretKeyRef:
-                                  description: The Secret and the key within it.
+                                  description: A Secret of the resource's own namespace, and the key within it.
                                   properties:
                                     key:
                                       description: The key within the Secret.
@@ -1005,8 +1054,9 @@ spec:
                                   - key
                                   - name
                                   type: object
-                              required:
-                              - secretKeyRef
+                                value:
+                                  description: The value itself.
+                                  type: string
                               type: object
                             certificate:
                               description: A PEM client certificate, for mutual TLS.
@@ -1126,8 +1176,21 @@ spec:
                                 username:
                                   description: The user's name.
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -1139,8 +1202,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                               required:
                               - password
@@ -1177,8 +1241,21 @@ spec:
                                 clientId:
                                   description: The client's id.
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -1190,8 +1267,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                                 clientSecret:
                                   description: The client's secret.
@@ -1211,6 +1289,13 @@ spec:
                                       type: object
                                   required:
                                   - secretKeyRef
+                                  type: object
+                                extensions:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    SASL extensions to send with the token, such as Confluent Cloud's
+                                    `logicalCluster` and `identityPoolId`. For Kafka only.
                                   type: object
                                 parameters:
                                   additionalProperties:
@@ -1359,10 +1444,23 @@ spec:
                           description: The certificates to trust and to present.
                           properties:
                             ca:
-                              description: PEM certificates to trust in place of the system's.
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                               properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
                                 secretKeyRef:
-                                  description: The Secret and the key within it.
+                                  description: A Secret of the resource's own namespace, and the key within it.
                                   properties:
                                     key:
                                       description: The key within the Secret.
@@ -1374,8 +1472,9 @@ spec:
                                   - key
                                   - name
                                   type: object
-                              required:
-                              - secretKeyRef
+                                value:
+                                  description: The value itself.
+                                  type: string
                               type: object
                             certificate:
                               description: A PEM client certificate, for mutual TLS.
@@ -1432,7 +1531,9 @@ spec:
                           description: "One of the chart's connections. Default: the source's cluster and registry."
                           type: string
                         kafka:
-                          description: Replaces the connection's `kafka` block.
+                          description: >-
+                            With an address, replaces the connection's `kafka` block. Without one, adds to
+                            it.
                           properties:
                             auth:
                               description: SASL authentication. Set one mechanism.
@@ -1452,8 +1553,21 @@ spec:
                                     clientId:
                                       description: The client's id.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1465,8 +1579,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                     clientSecret:
                                       description: The client's secret.
@@ -1486,6 +1601,13 @@ spec:
                                           type: object
                                       required:
                                       - secretKeyRef
+                                      type: object
+                                    extensions:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        SASL extensions to send with the token, such as Confluent Cloud's
+                                        `logicalCluster` and `identityPoolId`. For Kafka only.
                                       type: object
                                     parameters:
                                       additionalProperties:
@@ -1528,8 +1650,21 @@ spec:
                                     username:
                                       description: The user's name.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1541,8 +1676,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                   required:
                                   - password
@@ -1573,8 +1709,21 @@ spec:
                                     username:
                                       description: The user's name.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1586,8 +1735,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                   required:
                                   - password
@@ -1618,8 +1768,21 @@ spec:
                                     username:
                                       description: The user's name.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1631,8 +1794,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                   required:
                                   - password
@@ -1640,7 +1804,9 @@ spec:
                                   type: object
                               type: object
                             bootstrapServers:
-                              description: Brokers as `host:port`, separated by commas.
+                              description: >-
+                                Brokers as `host:port`, separated by commas. Without them, a Pipe's block adds
+                                its `auth`, client certificate and `properties` to the connection's.
                               type: string
                             properties:
                               additionalProperties:
@@ -1653,10 +1819,23 @@ spec:
                               description: TLS is on when this or `auth` is set, unless `enabled` is false.
                               properties:
                                 ca:
-                                  description: PEM certificates to trust in place of the system's.
+                                  description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -1668,8 +1847,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                                 certificate:
                                   description: A PEM client certificate, for mutual TLS.
@@ -1713,8 +1893,6 @@ spec:
                                   - secretKeyRef
                                   type: object
                               type: object
-                          required:
-                          - bootstrapServers
                           type: object
                         keepHeaders:
                           description: "The names of the record's headers that are written; `[]` writes none. Default: all."
@@ -1722,8 +1900,17 @@ spec:
                             type: string
                           type: array
                         registry:
-                          description: Replaces the connection's `registry` block.
+                          description: >-
+                            With an address, replaces the connection's `registry` block. Without one, adds
+                            to it.
                           properties:
+                            apicurioIds:
+                              description: "Which of Apicurio's ids its serializers put in front of a record: `Global` or `Content`. Ids in headers need no setting."
+                              enum:
+                              - Global
+                              - Content
+                              - null
+                              type: string
                             auth:
                               description: How to authenticate. Set one way.
                               properties:
@@ -1782,8 +1969,21 @@ spec:
                                     username:
                                       description: The user's name.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1795,8 +1995,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                   required:
                                   - password
@@ -1833,8 +2034,21 @@ spec:
                                     clientId:
                                       description: The client's id.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1846,8 +2060,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                     clientSecret:
                                       description: The client's secret.
@@ -1868,6 +2083,13 @@ spec:
                                       required:
                                       - secretKeyRef
                                       type: object
+                                    extensions:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        SASL extensions to send with the token, such as Confluent Cloud's
+                                        `logicalCluster` and `identityPoolId`. For Kafka only.
+                                      type: object
                                     parameters:
                                       additionalProperties:
                                         type: string
@@ -1885,6 +2107,20 @@ spec:
                                   - tokenUrl
                                   type: object
                               type: object
+                            glue:
+                              description: >-
+                                AWS Glue Schema Registry, in place of `url`. Its credentials come from the AWS
+                                credential chain.
+                              properties:
+                                endpoint:
+                                  description: The URL to call in place of the region's own, such as a VPC endpoint's.
+                                  type: string
+                                region:
+                                  description: The registry's region.
+                                  type: string
+                              required:
+                              - region
+                              type: object
                             headers:
                               additionalProperties:
                                 type: string
@@ -1896,10 +2132,23 @@ spec:
                               description: The certificates to trust and to present.
                               properties:
                                 ca:
-                                  description: PEM certificates to trust in place of the system's.
+                                  description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -1911,8 +2160,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                                 certificate:
                                   description: A PEM client certificate, for mutual TLS.
@@ -1957,10 +2207,10 @@ spec:
                                   type: object
                               type: object
                             url:
-                              description: The base URL. Several, separated by commas, are tried in turn.
+                              description: >-
+                                The base URL. Several, separated by commas, are tried in turn. Without it or
+                                `glue`, a Pipe's block adds its other fields to the connection's.
                               type: string
-                          required:
-                          - url
                           type: object
                         schema:
                           description: >-
@@ -2122,7 +2372,9 @@ spec:
                     description: "The consumer group. Default: the chart's `groupPrefix`, the namespace and the Pipe's name, joined by dots."
                     type: string
                   kafka:
-                    description: Replaces the connection's `kafka` block.
+                    description: >-
+                      With an address, replaces the connection's `kafka` block. Without one, adds to
+                      it.
                     properties:
                       auth:
                         description: SASL authentication. Set one mechanism.
@@ -2142,8 +2394,21 @@ spec:
                               clientId:
                                 description: The client's id.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2155,8 +2420,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                               clientSecret:
                                 description: The client's secret.
@@ -2176,6 +2442,13 @@ spec:
                                     type: object
                                 required:
                                 - secretKeyRef
+                                type: object
+                              extensions:
+                                additionalProperties:
+                                  type: string
+                                description: >-
+                                  SASL extensions to send with the token, such as Confluent Cloud's
+                                  `logicalCluster` and `identityPoolId`. For Kafka only.
                                 type: object
                               parameters:
                                 additionalProperties:
@@ -2218,8 +2491,21 @@ spec:
                               username:
                                 description: The user's name.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2231,8 +2517,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                             required:
                             - password
@@ -2263,8 +2550,21 @@ spec:
                               username:
                                 description: The user's name.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2276,8 +2576,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                             required:
                             - password
@@ -2308,8 +2609,21 @@ spec:
                               username:
                                 description: The user's name.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2321,8 +2635,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                             required:
                             - password
@@ -2330,7 +2645,9 @@ spec:
                             type: object
                         type: object
                       bootstrapServers:
-                        description: Brokers as `host:port`, separated by commas.
+                        description: >-
+                          Brokers as `host:port`, separated by commas. Without them, a Pipe's block adds
+                          its `auth`, client certificate and `properties` to the connection's.
                         type: string
                       properties:
                         additionalProperties:
@@ -2343,10 +2660,23 @@ spec:
                         description: TLS is on when this or `auth` is set, unless `enabled` is false.
                         properties:
                           ca:
-                            description: PEM certificates to trust in place of the system's.
+                            description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                             properties:
+                              configMapKeyRef:
+                                description: A ConfigMap of the resource's own namespace, and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the ConfigMap.
+                                    type: string
+                                  name:
+                                    description: The ConfigMap's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
                               secretKeyRef:
-                                description: The Secret and the key within it.
+                                description: A Secret of the resource's own namespace, and the key within it.
                                 properties:
                                   key:
                                     description: The key within the Secret.
@@ -2358,8 +2688,9 @@ spec:
                                 - key
                                 - name
                                 type: object
-                            required:
-                            - secretKeyRef
+                              value:
+                                description: The value itself.
+                                type: string
                             type: object
                           certificate:
                             description: A PEM client certificate, for mutual TLS.
@@ -2403,8 +2734,6 @@ spec:
                             - secretKeyRef
                             type: object
                         type: object
-                    required:
-                    - bootstrapServers
                     type: object
                   key:
                     description: How keys are decoded.
@@ -2423,8 +2752,17 @@ spec:
                         type: string
                     type: object
                   registry:
-                    description: Replaces the connection's `registry` block.
+                    description: >-
+                      With an address, replaces the connection's `registry` block. Without one, adds
+                      to it.
                     properties:
+                      apicurioIds:
+                        description: "Which of Apicurio's ids its serializers put in front of a record: `Global` or `Content`. Ids in headers need no setting."
+                        enum:
+                        - Global
+                        - Content
+                        - null
+                        type: string
                       auth:
                         description: How to authenticate. Set one way.
                         properties:
@@ -2483,8 +2821,21 @@ spec:
                               username:
                                 description: The user's name.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2496,8 +2847,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                             required:
                             - password
@@ -2534,8 +2886,21 @@ spec:
                               clientId:
                                 description: The client's id.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2547,8 +2912,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                               clientSecret:
                                 description: The client's secret.
@@ -2569,6 +2935,13 @@ spec:
                                 required:
                                 - secretKeyRef
                                 type: object
+                              extensions:
+                                additionalProperties:
+                                  type: string
+                                description: >-
+                                  SASL extensions to send with the token, such as Confluent Cloud's
+                                  `logicalCluster` and `identityPoolId`. For Kafka only.
+                                type: object
                               parameters:
                                 additionalProperties:
                                   type: string
@@ -2586,6 +2959,20 @@ spec:
                             - tokenUrl
                             type: object
                         type: object
+                      glue:
+                        description: >-
+                          AWS Glue Schema Registry, in place of `url`. Its credentials come from the AWS
+                          credential chain.
+                        properties:
+                          endpoint:
+                            description: The URL to call in place of the region's own, such as a VPC endpoint's.
+                            type: string
+                          region:
+                            description: The registry's region.
+                            type: string
+                        required:
+                        - region
+                        type: object
                       headers:
                         additionalProperties:
                           type: string
@@ -2597,10 +2984,23 @@ spec:
                         description: The certificates to trust and to present.
                         properties:
                           ca:
-                            description: PEM certificates to trust in place of the system's.
+                            description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                             properties:
+                              configMapKeyRef:
+                                description: A ConfigMap of the resource's own namespace, and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the ConfigMap.
+                                    type: string
+                                  name:
+                                    description: The ConfigMap's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
                               secretKeyRef:
-                                description: The Secret and the key within it.
+                                description: A Secret of the resource's own namespace, and the key within it.
                                 properties:
                                   key:
                                     description: The key within the Secret.
@@ -2612,8 +3012,9 @@ spec:
                                 - key
                                 - name
                                 type: object
-                            required:
-                            - secretKeyRef
+                              value:
+                                description: The value itself.
+                                type: string
                             type: object
                           certificate:
                             description: A PEM client certificate, for mutual TLS.
@@ -2658,10 +3059,10 @@ spec:
                             type: object
                         type: object
                       url:
-                        description: The base URL. Several, separated by commas, are tried in turn.
+                        description: >-
+                          The base URL. Several, separated by commas, are tried in turn. Without it or
+                          `glue`, a Pipe's block adds its other fields to the connection's.
                         type: string
-                    required:
-                    - url
                     type: object
                   startAt:
                     description: "Where to start a topic that the group has never read: `Earliest` (the default), `Latest`, or an RFC 3339 time."

@@ -6,7 +6,7 @@ use anyhow::{anyhow, bail};
 use penstock_crds::{Connection, Pipe};
 use penstock_manifest::{
     Addresses, Connections, Document, Environment, Kind, Problems, Secrets, ValidatedPipe, load,
-    secret_refs, validate_pipe,
+    validate_pipe, value_refs,
 };
 
 /// Where Kafka, the registry and Secrets are.
@@ -30,7 +30,7 @@ pub struct CommonArgs {
     /// The chart's values file, for its `connections`.
     #[arg(long, value_name = "FILE")]
     pub connections: Option<PathBuf>,
-    /// A folder of Secrets laid out as <name>/<key>, read again when they change.
+    /// A folder of Secrets as <name>/<key>, and ConfigMaps as _configmaps/<name>/<key>, read again when they change.
     #[arg(long, value_name = "DIR")]
     pub secrets_dir: Option<PathBuf>,
 }
@@ -87,11 +87,12 @@ impl ConnectionArgs {
         );
         // A mounted Secret may yet appear; one that a manifest should have given never will.
         if let Some(validated) = validated.as_ref().filter(|_| self.common.secrets_dir.is_none()) {
-            for (at, secret) in secret_refs(&validated.spec) {
-                if at.starts_with(needed) && !secrets.is_given(&secret) {
+            for (at, reference) in value_refs(&validated.spec) {
+                if at.starts_with(needed)
+                    && let Err(missing) = secrets.read(reference)
+                {
                     let message = format!(
-                        "no Secret {} with key {} in namespace {namespace}; pass its manifest beside the Pipe's, or --secrets-dir",
-                        secret.name, secret.key
+                        "in namespace {namespace}, {missing}; pass its manifest beside the Pipe's, or --secrets-dir"
                     );
                     problems.push(document.problem(&at, message));
                 }

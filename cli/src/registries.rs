@@ -84,8 +84,8 @@ impl RegistryArgs {
             let is_stranger = |pipe: &&PipeReader| {
                 let source = &pipe.spec.source;
                 let own = source
-                    .registry
-                    .clone()
+                    .own_registry()
+                    .cloned()
                     .or_else(|| self.named(source.connection.as_deref()).ok().flatten());
                 own.zip(found.as_ref())
                     .is_some_and(|(own, found)| !same_registry(&own.url, &found.url))

@@ -3,27 +3,9 @@
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 
-/// A value kept in a Secret of the resource's own namespace.
-#[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "camelCase")]
-pub struct SecretRef {
-    /// The Secret and the key within it.
-    pub secret_key_ref: SecretKey,
-}
-
-#[derive(
-    Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-pub struct SecretKey {
-    /// The Secret's name.
-    pub name: String,
-    /// The key within the Secret.
-    pub key: String,
-}
+use crate::{SecretRef, ValueRef};
 
 /// One of the chart's named connections.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,7 +21,8 @@ pub struct Connection {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct KafkaConnection {
-    /// Brokers as `host:port`, separated by commas.
+    /// Brokers as `host:port`, separated by commas. Without them, a Pipe's block adds its `auth`, client certificate and `properties` to the connection's.
+    #[serde(default, deserialize_with = "not_empty", skip_serializing_if = "String::is_empty")]
     pub bootstrap_servers: String,
     /// TLS is on when this or `auth` is set, unless `enabled` is false.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,12 +55,19 @@ pub struct KafkaAuth {
     pub aws: Option<AwsAuth>,
 }
 
-/// A Schema Registry that speaks Confluent's API.
+/// A schema registry: one with Confluent's API, or AWS Glue's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RegistryConnection {
-    /// The base URL. Several, separated by commas, are tried in turn.
+    /// The base URL. Several, separated by commas, are tried in turn. Without it or `glue`, a Pipe's block adds its other fields to the connection's.
+    #[serde(default, deserialize_with = "not_empty", skip_serializing_if = "String::is_empty")]
     pub url: String,
+    /// AWS Glue Schema Registry, in place of `url`. Its credentials come from the AWS credential chain.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub glue: Option<GlueRegistry>,
+    /// Which of Apicurio's ids its serializers put in front of a record: `Global` or `Content`. Ids in headers need no setting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apicurio_ids: Option<ApicurioIds>,
     /// The certificates to trust and to present.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
@@ -87,6 +77,23 @@ pub struct RegistryConnection {
     /// Headers to send with each request, such as Confluent Cloud's `target-sr-cluster`. Not for credentials.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub headers: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct GlueRegistry {
+    /// The registry's region.
+    pub region: String,
+    /// The URL to call in place of the region's own, such as a VPC endpoint's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub endpoint: Option<String>,
+}
+
+/// Apicurio numbers each version (a global id) and each distinct text (a content id), with separate counters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum ApicurioIds {
+    Global,
+    Content,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,9 +122,9 @@ pub struct Tls {
     /// Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
-    /// PEM certificates to trust in place of the system's.
+    /// PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub ca: Option<SecretRef>,
+    pub ca: Option<ValueRef>,
     /// A PEM client certificate, for mutual TLS.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub certificate: Option<SecretRef>,
@@ -130,7 +137,7 @@ pub struct Tls {
 #[serde(rename_all = "camelCase")]
 pub struct Login {
     /// The user's name.
-    pub username: SecretRef,
+    pub username: ValueRef,
     /// The user's password.
     pub password: SecretRef,
 }
@@ -148,7 +155,7 @@ pub struct OAuth {
     /// The token endpoint.
     pub token_url: String,
     /// The client's id.
-    pub client_id: SecretRef,
+    pub client_id: ValueRef,
     /// The client's secret.
     pub client_secret: SecretRef,
     /// The scopes to ask for, separated by spaces.
@@ -157,6 +164,9 @@ pub struct OAuth {
     /// Further parameters of the token request, such as `audience`.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub parameters: BTreeMap<String, String>,
+    /// SASL extensions to send with the token, such as Confluent Cloud's `logicalCluster` and `identityPoolId`. For Kafka only.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub extensions: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -164,4 +174,47 @@ pub struct OAuth {
 pub struct AwsAuth {
     /// The region to sign for.
     pub region: String,
+}
+
+impl KafkaConnection {
+    /// Whether it names a cluster. A block that does not only adds to a connection's.
+    pub fn has_address(&self) -> bool {
+        !self.bootstrap_servers.is_empty()
+    }
+}
+
+impl RegistryConnection {
+    /// Whether it names a registry. A block that does not only adds to a connection's.
+    pub fn has_address(&self) -> bool {
+        !self.url.is_empty() || self.glue.is_some()
+    }
+}
+
+impl Tls {
+    pub fn references(&self) -> impl Iterator<Item = ValueRef> {
+        let own = [&self.certificate, &self.key].into_iter().flatten();
+        self.ca.iter().cloned().chain(own.map(ValueRef::from))
+    }
+}
+
+impl Login {
+    pub fn references(&self) -> impl Iterator<Item = ValueRef> {
+        [self.username.clone(), ValueRef::from(&self.password)].into_iter()
+    }
+}
+
+impl OAuth {
+    pub fn references(&self) -> impl Iterator<Item = ValueRef> {
+        [self.client_id.clone(), ValueRef::from(&self.client_secret)].into_iter()
+    }
+}
+
+/// An address that a template left empty must not count as left out, or its credentials would go to the connection's.
+fn not_empty<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let address = String::deserialize(input)?;
+    if address.is_empty() {
+        Err(D::Error::custom("the address must not be empty"))
+    } else {
+        Ok(address)
+    }
 }

@@ -12,6 +12,7 @@ mod policy;
 pub mod report;
 mod status;
 mod units;
+mod value_ref;
 
 pub use connection::*;
 pub use contract::*;
@@ -19,6 +20,7 @@ pub use pipe::*;
 pub use policy::*;
 pub use status::*;
 pub use units::{ByteSize, Duration};
+pub use value_ref::*;
 
 /// The `apiVersion` of every Penstock resource.
 pub const API_VERSION: &str = "penstock.dev/v1alpha1";

@@ -7,7 +7,7 @@ use std::path::Path;
 use penstock_crds::{
     Bearer, HttpAuth, Login, OAuth, RegistryConnection, SecretKey, SecretRef, Tls,
 };
-use penstock_manifest::{Secrets, read_text};
+use penstock_manifest::{Secrets, apicurio_root, read_text};
 use penstock_rules::{closest, did_you_mean};
 use percent_encoding::percent_decode_str;
 
@@ -136,6 +136,7 @@ impl Properties {
                 .iter()
                 .filter_map(|(header, key)| Some((header.to_string(), self.get(key)?.into())))
                 .collect(),
+            ..RegistryConnection::default()
         };
         Ok((connection, Secrets::new(values.0, None)))
     }
@@ -160,7 +161,7 @@ impl Properties {
                     .split_once(':')
                     .ok_or("`basic.auth.user.info` must be user:password")?;
                 auth.basic = Some(Login {
-                    username: values.keep("username", username),
+                    username: values.keep("username", username).into(),
                     password: values.keep("password", password),
                 });
             }
@@ -171,7 +172,9 @@ impl Properties {
             (Some("OAUTHBEARER"), _) => {
                 auth.oauth = Some(OAuth {
                     token_url: self.require("bearer.auth.issuer.endpoint.url")?.into(),
-                    client_id: values.keep("client.id", self.require("bearer.auth.client.id")?),
+                    client_id: values
+                        .keep("client.id", self.require("bearer.auth.client.id")?)
+                        .into(),
                     client_secret: values
                         .keep("client.secret", self.require("bearer.auth.client.secret")?),
                     scope: self.get("bearer.auth.scope").map(Into::into),
@@ -210,7 +213,7 @@ impl Properties {
             inline.as_ref().or(store.as_ref()).map(|text| values.keep(key, text))
         };
         let tls = Tls {
-            ca: pem("ssl.truststore.certificates", &trusted),
+            ca: pem("ssl.truststore.certificates", &trusted).map(Into::into),
             certificate: pem("ssl.keystore.certificate.chain", &own),
             key: pem("ssl.keystore.key", &own),
             ..Tls::default()
@@ -255,9 +258,12 @@ impl Properties {
     }
 }
 
-/// Whether two lists of URLs have one in common.
+/// Whether two lists of URLs have one in common. Apicurio serves one registry through several APIs.
 pub fn same_registry(a: &str, b: &str) -> bool {
-    let plain = |url: &str| url.trim().trim_end_matches('/').to_owned();
+    let plain = |url: &str| {
+        let url = url.trim().trim_end_matches('/');
+        apicurio_root(url).unwrap_or(url).to_owned()
+    };
     a.split(',').any(|a| b.split(',').any(|b| plain(a) == plain(b)))
 }
 

@@ -8,7 +8,8 @@ pub fn page(definitions: &[Value]) -> String {
     let mut page = format!(
         "# Reference\n\nEvery field of Penstock's resources, as `kubectl explain` shows them. \
          A `secretKeyRef` is written `{{secretKeyRef: {{name: NAME, key: KEY}}}}`, \
-         and names a Secret in the resource's own namespace.\n\n\
+         and names a Secret in the resource's own namespace. Where the value need not be secret, a `configMapKeyRef` \
+         is written in the same way, and `{{value: TEXT}}` gives the value itself.\n\n\
          This page and the CRDs are generated from the types in `crds/src`:\n\n```sh\n{COMMAND}\n```\n"
     );
     for definition in definitions {
@@ -83,6 +84,8 @@ fn type_name(field: &Value, kind: &str, tables: &[(String, &Value)]) -> String {
             .map(|choice| format!("`{choice}`"))
             .collect::<Vec<_>>()
             .join(" or ")
+    } else if field["properties"].get("configMapKeyRef").is_some() {
+        "`value`, `configMapKeyRef` or `secretKeyRef`".to_owned()
     } else if is_secret(field) {
         "`secretKeyRef`".to_owned()
     } else if let Some(path) = table_of(field, tables) {

@@ -94,6 +94,8 @@ pub enum VariableName {
     SessionToken,
     #[serde(rename = "AWS_REGION")]
     Region,
+    #[serde(rename = "AWS_ROLE_SESSION_NAME")]
+    RoleSessionName,
     #[serde(rename = "AWS_EC2_METADATA_DISABLED")]
     MetadataDisabled,
 }

@@ -16,10 +16,10 @@ pub struct Source {
     /// One of the chart's connections. Default: `default`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection: Option<String>,
-    /// Replaces the connection's `kafka` block.
+    /// With an address, replaces the connection's `kafka` block. Without one, adds to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<KafkaConnection>,
-    /// Replaces the connection's `registry` block.
+    /// With an address, replaces the connection's `registry` block. Without one, adds to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registry: Option<RegistryConnection>,
     /// The consumer group. Default: the chart's `groupPrefix`, the namespace and the Pipe's name, joined by dots.
@@ -38,6 +38,18 @@ pub struct Source {
     /// How values are decoded.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub value: ValueSource,
+}
+
+impl Source {
+    /// The block that replaces the connection's, if there is one.
+    pub fn own_cluster(&self) -> Option<&KafkaConnection> {
+        self.kafka.as_ref().filter(|own| own.has_address())
+    }
+
+    /// The block that replaces the connection's, if there is one.
+    pub fn own_registry(&self) -> Option<&RegistryConnection> {
+        self.registry.as_ref().filter(|own| own.has_address())
+    }
 }
 
 /// A place in a topic.

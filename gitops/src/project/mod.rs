@@ -58,7 +58,7 @@ impl Project {
         let useful: Vec<_> = documents
             .iter()
             .filter(|document| {
-                !matches!(document.kind(), Kind::Other | Kind::None)
+                !matches!(document.kind(), Kind::ConfigMap | Kind::Other | Kind::None)
                     || is_state_file(document, paths)
             })
             .map(|document| real(document.path().unwrap_or(Path::new("-"))))

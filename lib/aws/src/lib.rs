@@ -1,16 +1,15 @@
 //! The AWS credential chain, loaded on first use, and Signature Version 4.
 
+mod chain;
 mod client;
 
 use std::{
     fmt,
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, SystemTime},
 };
 
-use aws_config::{
-    Region, default_provider::credentials::DefaultCredentialsChain, provider_config::ProviderConfig,
-};
+use aws_config::meta::credentials::CredentialsProviderChain;
 use aws_credential_types::{
     Credentials,
     provider::{ProvideCredentials, SharedCredentialsProvider, error::CredentialsError, future},
@@ -25,7 +24,7 @@ use aws_sigv4::{
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 pub use client::http_client;
 use penstock_net::{Failure, Request, Url, header::HeaderValue};
-use tokio::sync::{Mutex, OnceCell};
+use tokio::sync::Mutex;
 
 const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(300);
 /// However many requests need credentials, the chain is asked no more often than this.
@@ -37,7 +36,7 @@ const MSK_TOKEN_LIFETIME: Duration = Duration::from_secs(900);
 #[derive(Clone)]
 pub struct Aws {
     region: String,
-    chain: Arc<OnceCell<DefaultCredentialsChain>>,
+    chain: Arc<OnceLock<CredentialsProviderChain>>,
     latest: Arc<Mutex<Option<Answer>>>,
 }
 
@@ -81,12 +80,7 @@ impl Aws {
     }
 
     async fn ask_chain(&self) -> Result<Credentials, Failure> {
-        let region = Region::new(self.region.clone());
-        let build = || {
-            let config = ProviderConfig::default().with_http_client(http_client());
-            DefaultCredentialsChain::builder().configure(config).region(region).build()
-        };
-        let chain = self.chain.get_or_init(build).await;
+        let chain = self.chain.get_or_init(|| chain::build(&self.region));
         let message = match tokio::time::timeout(CHAIN_TIMEOUT, chain.provide_credentials()).await {
             Ok(Ok(credentials)) => return Ok(credentials),
             Err(_) | Ok(Err(CredentialsError::ProviderTimedOut(_))) => {
@@ -97,9 +91,11 @@ impl Aws {
                 .with_fix("if that lasts, check the IAM role of pod.serviceAccountName"));
             }
             Ok(Err(CredentialsError::CredentialsNotLoaded(_))) => "no AWS credentials were found",
+            // The error itself may quote what a credential process printed.
             Ok(Err(_)) => "the source of AWS credentials gave none",
         };
-        let fix = "give pod.serviceAccountName an IAM role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";
+        let fix = "give pod.serviceAccountName an IAM role, or set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY; \
+                   for a profile, run `aws sso login`, or try its credential_process";
         Err(Failure::misconfiguration("AwsCredentialsMissing", message, fix))
     }
 

@@ -23,7 +23,7 @@ use crate::{
     acl::denied,
     classify::classify,
     consumer::queue::{elements, name_of},
-    context::{PRINCIPAL, Token},
+    context::Token,
 };
 
 /// The partition's first offset and its high watermark, as the last fetch reported them. It asks no broker.
@@ -89,23 +89,27 @@ pub fn commit<C: ClientContext>(client: &Client<C>, offsets: &TopicPartitionList
     CommitErrors { of_request: check(code).err(), ..errors }
 }
 
-/// Answers librdkafka's request for an OAuth token. After a failure it asks again.
+/// Hands librdkafka an OAuth token, or says that there is none. After a failure it asks again.
 pub fn set_token<C: ClientContext>(client: &Client<C>, token: Result<Token, Failure>) {
     let (native, mut complaint) = (client.native_ptr(), [0; 256]);
-    let token = token
-        .ok()
-        .and_then(|(token, ends)| Some((CString::new(token).ok()?, millis_to_epoch(ends))));
+    let token = token.ok().and_then(|Token { text, ends, extensions }| {
+        let pairs = extensions.into_iter().flat_map(|(name, value)| [name, value]);
+        let pairs: Vec<_> = pairs.map(CString::new).collect::<Result<_, _>>().ok()?;
+        Some((CString::new(text).ok()?, millis_to_epoch(ends), pairs))
+    });
     // SAFETY: both calls copy their strings.
     unsafe {
-        let code = token.map(|(token, ends)| {
-            let (room, none) = (complaint.len(), ptr::null_mut());
+        let code = token.map(|(token, ends, pairs)| {
+            let mut extensions: Vec<_> = pairs.iter().map(|text| text.as_ptr()).collect();
+            let room = complaint.len();
             rd_kafka_oauthbearer_set_token(
                 native,
                 token.as_ptr(),
                 ends,
-                PRINCIPAL.as_ptr(),
-                none,
-                0,
+                // librdkafka wants a principal beside each token. Brokers take it from the token.
+                c"penstock".as_ptr(),
+                extensions.as_mut_ptr(),
+                extensions.len(),
                 complaint.as_mut_ptr(),
                 room,
             )

@@ -1,6 +1,6 @@
 //! Turns a `kafka` block into librdkafka's settings.
 
-use penstock_crds::{KafkaAuth, KafkaConnection, Login};
+use penstock_crds::{KafkaAuth, KafkaConnection, Login, Tls, ValueRef};
 use penstock_manifest::Secrets;
 use penstock_net::{Failure, SecretWatch, read_secret};
 use rdkafka::{ClientConfig, config::RDKafkaLogLevel};
@@ -25,15 +25,15 @@ pub fn client_config(
     let mut values = Vec::new();
     if let Some(tls) = &connection.tls {
         values.extend([
-            ("ssl.ca.pem", tls.ca.as_ref()),
-            ("ssl.certificate.pem", tls.certificate.as_ref()),
-            ("ssl.key.pem", tls.key.as_ref()),
+            ("ssl.ca.pem", tls.ca.clone()),
+            ("ssl.certificate.pem", tls.certificate.as_ref().map(ValueRef::from)),
+            ("ssl.key.pem", tls.key.as_ref().map(ValueRef::from)),
         ]);
     }
     if let Some((mechanism, login)) = connection.auth.as_ref().map(mechanism) {
         config.set("sasl.mechanisms", mechanism);
-        values.push(("sasl.username", login.map(|login| &login.username)));
-        values.push(("sasl.password", login.map(|login| &login.password)));
+        values.push(("sasl.username", login.map(|login| login.username.clone())));
+        values.push(("sasl.password", login.map(|login| ValueRef::from(&login.password))));
     }
     for (property, reference) in values {
         if let Some(reference) = reference {
@@ -46,12 +46,9 @@ pub fn client_config(
 
 /// Watches the Secrets that only a new client can take up. Those of OAuth are read anew for each token.
 pub fn secret_watch(connection: &KafkaConnection, secrets: &Secrets) -> SecretWatch {
-    let tls = connection.tls.iter().flat_map(|tls| [&tls.ca, &tls.certificate, &tls.key]).flatten();
+    let tls = connection.tls.iter().flat_map(Tls::references);
     let login = connection.auth.as_ref().and_then(|auth| mechanism(auth).1);
-    SecretWatch::new(
-        secrets,
-        tls.chain(login.into_iter().flat_map(|login| [&login.username, &login.password])),
-    )
+    SecretWatch::new(secrets, tls.chain(login.into_iter().flat_map(Login::references)))
 }
 
 fn security_protocol(connection: &KafkaConnection) -> &'static str {

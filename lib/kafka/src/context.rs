@@ -1,9 +1,7 @@
 //! Answers librdkafka's calls: gives it tokens, and turns its many complaints into one current failure.
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    error::Error,
-    ffi::CStr,
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{
         Arc, Mutex, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -18,11 +16,9 @@ use penstock_manifest::Secrets;
 use penstock_net::{Class, Failure, TokenSource};
 use rdkafka::{
     ClientContext,
-    client::OAuthToken,
     config::RDKafkaLogLevel,
     consumer::{BaseConsumer, Consumer, ConsumerContext},
     error::{KafkaError, RDKafkaErrorCode as Code},
-    util::millis_to_epoch,
 };
 use tokio::runtime::Handle;
 
@@ -36,17 +32,19 @@ use super::{
 const REMIND_EVERY: Duration = Duration::from_secs(60);
 const REVIEW_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// librdkafka wants a name beside each OAuth token. Brokers take it from the token.
-pub const PRINCIPAL: &CStr = c"penstock";
+/// What a client shows a broker under OAUTHBEARER.
+pub struct Token {
+    pub text: String,
+    pub ends: SystemTime,
+    pub extensions: BTreeMap<String, String>,
+}
 
-/// An OAuth token, and when it ends.
-pub type Token = (String, SystemTime);
-
-/// A client gets its first token while it is polled, so poll it before any call that blocks.
+/// A consumer gets its first token while it is polled, so poll it before any call that blocks.
 pub struct Context {
     servers: String,
     group: Option<String>,
     tokens: Option<Tokens>,
+    sasl_extensions: BTreeMap<String, String>,
     runtime: Handle,
     is_silent: bool,
     has_failure: AtomicBool,
@@ -91,6 +89,7 @@ impl Context {
             servers,
             group: None,
             tokens,
+            sasl_extensions: auth.oauth.map(|oauth| oauth.extensions).unwrap_or_default(),
             runtime,
             is_silent: false,
             has_failure: AtomicBool::new(false),
@@ -189,15 +188,25 @@ impl Context {
 
     pub fn fetch_token(&self, then: impl FnOnce(Result<Token, Failure>) + Send + 'static) {
         let Some(tokens) = self.tokens.clone() else { return };
+        let extensions = self.sasl_extensions.clone();
         self.runtime.spawn(async move {
-            then(match tokens {
+            let fetched = match tokens {
                 Tokens::Aws(aws) => aws.msk_token().await,
                 Tokens::OAuth(source) => source
                     .token()
                     .await
                     .map(|token| (token.expose().into(), SystemTime::now() + token.time_left())),
-            })
+            };
+            then(fetched.map(|(text, ends)| Token { text, ends, extensions }))
         });
+    }
+
+    /// `None` if this client uses no tokens, or the runtime has ended.
+    pub fn wait_for_token(&self) -> Option<Result<Token, Failure>> {
+        // Not `block_on`, which panics on a thread that has entered the runtime.
+        let (sender, fetched) = mpsc::channel();
+        self.fetch_token(move |token| _ = sender.send(token));
+        Some(fetched.recv().ok()?.inspect_err(|failure| self.note(failure.clone())))
     }
 }
 
@@ -216,8 +225,6 @@ fn topic_named_in(words: &str) -> Option<&str> {
 impl ConsumerContext for Context {}
 
 impl ClientContext for Context {
-    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
-
     /// A broker that hangs up is only ever logged, never reported as an error.
     fn log(&self, _level: RDKafkaLogLevel, facility: &str, words: &str) {
         let words = words
@@ -256,17 +263,5 @@ impl ClientContext for Context {
             }
             _ => self.note(failure),
         }
-    }
-
-    fn generate_oauth_token(&self, _config: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
-        // Not `block_on`, which panics on a thread that has entered the runtime.
-        let (sender, fetched) = mpsc::channel();
-        self.fetch_token(move |token| _ = sender.send(token));
-        let (token, ends) = fetched.recv()?.inspect_err(|failure| self.note(failure.clone()))?;
-        Ok(OAuthToken {
-            token,
-            principal_name: PRINCIPAL.to_string_lossy().into(),
-            lifetime_ms: millis_to_epoch(ends),
-        })
     }
 }

@@ -1,13 +1,13 @@
-//! The chart's named connections, and which block wins: a flag's, a Pipe's own, or the connection's.
+//! The chart's named connections, and the flags that replace their blocks.
 //!
-//! A block is only ever replaced whole, so that a credential never goes to an address that it was not written beside.
+//! A flag replaces a block whole, so that a credential never goes to an address that it was not written beside.
 
 use std::{collections::BTreeMap, path::Path};
 
 use penstock_crds::{Connection, KafkaConnection, Pipe, RegistryConnection};
 use penstock_rules::{closest, did_you_mean};
 
-use crate::{Document, Problem, Problems, checks, load, load_text, namespace_of};
+use crate::{Document, Problem, Problems, checks, choices, load, load_text, namespace_of};
 
 /// Serves a Pipe or policy that names none.
 pub const DEFAULT_CONNECTION: &str = "default";
@@ -52,12 +52,7 @@ impl Connections {
             let named: BTreeMap<String, Connection> =
                 document.read("connections", &mut problems).unwrap_or_default();
             for (name, connection) in &named {
-                checks::blocks(
-                    connection.kafka.as_ref(),
-                    connection.registry.as_ref(),
-                    &format!("connections.{name}"),
-                    &mut found,
-                );
+                check_connection(connection, &format!("connections.{name}"), &mut found);
             }
             connections.named.extend(named);
             if let Some(prefix) = document.read::<String>("groupPrefix", &mut problems) {
@@ -76,7 +71,8 @@ impl Connections {
             Some(connection) => Ok(connection.clone()),
             None if name == DEFAULT_CONNECTION => Ok(Connection::default()),
             None => Err(format!(
-                "there is no connection `{name}` in the chart's values (on the command line, --connections){}",
+                "there is no connection `{name}` in the chart's values (on the command line, --connections){}{}",
+                choices("the connections are", self.named.keys()),
                 did_you_mean(name, self.named.keys().map(String::as_str))
             )),
         }
@@ -86,6 +82,22 @@ impl Connections {
     pub fn group(&self, pipe: &Pipe) -> String {
         pipe.spec.source.group.clone().unwrap_or_else(|| group_under(&self.group_prefix, pipe))
     }
+}
+
+/// A connection has nothing to add to, so each of its blocks needs an address.
+fn check_connection(
+    Connection { kafka, registry }: &Connection,
+    at: &str,
+    problems: &mut Problems,
+) {
+    if kafka.as_ref().is_some_and(|kafka| !kafka.has_address()) {
+        problems.add(format!("{at}.kafka"), "`bootstrapServers` is required");
+    }
+    if registry.as_ref().is_some_and(|registry| !registry.has_address()) {
+        problems.add(format!("{at}.registry"), "`url` or `glue` is required");
+    }
+    let kafka = kafka.as_ref().filter(|kafka| kafka.has_address());
+    checks::blocks(kafka, registry.as_ref().filter(|it| it.has_address()), at, problems);
 }
 
 pub(crate) fn group_under(prefix: &str, pipe: &Pipe) -> String {
@@ -118,6 +130,14 @@ impl Addresses {
         let registry =
             self.registry.clone().map(|url| RegistryConnection { url, ..Default::default() });
         Connection { kafka: kafka.or(connection.kafka), registry: registry.or(connection.registry) }
+    }
+
+    /// Leaves out each block that a flag is going to replace, unless its address is needed to tell clusters apart.
+    pub fn drop_additions(&self, own: Connection) -> Connection {
+        Connection {
+            kafka: own.kafka.filter(|own| own.has_address() || self.kafka.is_none()),
+            registry: own.registry.filter(|own| own.has_address() || self.registry.is_none()),
+        }
     }
 
     pub fn check(&self, problems: &mut Problems) {

@@ -7,19 +7,23 @@ mod checks;
 mod connections;
 mod document;
 mod load;
+mod overrides;
 mod pipe;
 mod policy;
 mod problem;
+mod references;
 mod secrets;
 
-pub use checks::topic as check_topic;
+pub use checks::{apicurio_root, topic as check_topic};
 pub use connections::{Addresses, Connections, DEFAULT_CONNECTION, same_cluster};
 pub use document::{Document, Kind};
 pub use load::{load, load_text, read_text};
+pub use overrides::Override;
 pub use pipe::{
-    Environment, Subscription, ValidatedPipe, check_pipe, namespace_of, secret_refs, subscribes_to,
+    Environment, Subscription, ValidatedPipe, check_pipe, namespace_of, subscribes_to,
     topic_pattern, validate_pipe,
 };
 pub use policy::{check_policy, check_subjects};
-pub use problem::{Place, Problem, Problems};
-pub use secrets::{MissingSecret, Secret, Secrets};
+pub use problem::{Place, Problem, Problems, choices};
+pub use references::{check_references, config_map_refs, secret_refs, value_refs};
+pub use secrets::{CONFIG_MAPS_FOLDER, MissingSecret, Secret, Secrets};

@@ -80,6 +80,18 @@ impl Problems {
     }
 }
 
+/// A message's ending that lists the right names after a wrong one, such as ` (its keys are ca.crt, password)`.
+pub fn choices(lead: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    const MOST: usize = 20;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names.by_ref().take(MOST).map(|name| name.as_ref().to_owned()).collect();
+    match names.count() {
+        _ if shown.is_empty() => String::new(),
+        0 => format!(" ({lead} {})", shown.join(", ")),
+        more => format!(" ({lead} {} and {more} more)", shown.join(", ")),
+    }
+}
+
 impl From<Problem> for Problems {
     fn from(problem: Problem) -> Self {
         Self(vec![problem])

@@ -40,7 +40,7 @@ pub(crate) fn authorization(
 ) -> Option<Rotating<HeaderValue>> {
     if let Some(login) = &auth.basic {
         let Login { username, password } = login.clone();
-        return Some(Rotating::new(secrets, [&login.username, &login.password], move |secrets| {
+        return Some(Rotating::new(secrets, login.references(), move |secrets| {
             let (username, password) =
                 (read_secret(secrets, &username)?, read_secret(secrets, &password)?);
             Ok(basic(username.expose(), password.expose()))

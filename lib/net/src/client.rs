@@ -38,7 +38,8 @@ impl HttpClient {
         let login = auth::take_login(&mut url);
         let authorization = match auth {
             Some(auth) => auth::authorization(&service, auth, secrets),
-            None => login.map(|login| Rotating::new(secrets, [], move |_| Ok(login.clone()))),
+            None => login
+                .map(|login| Rotating::new(secrets, None::<SecretRef>, move |_| Ok(login.clone()))),
         };
         let oauth = auth.and_then(|auth| auth.oauth.as_ref());
         Ok(Self {

@@ -22,6 +22,7 @@ pub use request::{Body, Request};
 pub use response::Response;
 pub use rotation::{Rotating, SECRET_MISSING, SecretWatch, read_secret};
 pub use service::Service;
+pub use transport::tls_config;
 pub use url::Url;
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use http::{
     Method,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
 };
-use penstock_crds::{OAuth, Tls};
+use penstock_crds::{OAuth, Tls, ValueRef};
 use penstock_manifest::Secrets;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
@@ -73,18 +73,17 @@ impl TokenSource {
             .extend_pairs(oauth.scope.iter().map(|scope| ("scope", scope)))
             .extend_pairs(&oauth.parameters)
             .finish();
-        let (id, secret) = (oauth.client_id.clone(), oauth.client_secret.clone());
-        let client =
-            Rotating::new(secrets, [&oauth.client_id, &oauth.client_secret], move |secrets| {
-                // RFC 6749, 2.3.1: both parts are form-encoded first.
-                let encoded = |reference| -> Result<String, Failure> {
-                    Ok(form_urlencoded::byte_serialize(
-                        read_secret(secrets, reference)?.expose().as_bytes(),
-                    )
-                    .collect())
-                };
-                Ok(auth::basic(&encoded(&id)?, &encoded(&secret)?))
-            });
+        let (id, secret) = (oauth.client_id.clone(), ValueRef::from(&oauth.client_secret));
+        let client = Rotating::new(secrets, oauth.references(), move |secrets| {
+            // RFC 6749, 2.3.1: both parts are form-encoded first.
+            let encoded = |reference: &ValueRef| -> Result<String, Failure> {
+                Ok(form_urlencoded::byte_serialize(
+                    read_secret(secrets, reference)?.expose().as_bytes(),
+                )
+                .collect())
+            };
+            Ok(auth::basic(&encoded(&id)?, &encoded(&secret)?))
+        });
         let transport = Transport::new(service, &url, &tls, SystemRoots::Kept, secrets);
         Ok(Self {
             transport,

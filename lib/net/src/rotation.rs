@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use penstock_crds::SecretRef;
+use penstock_crds::ValueRef;
 use penstock_manifest::{Secret, Secrets};
 
 use crate::Failure;
@@ -15,7 +15,7 @@ const CHECK_EVERY: Duration = Duration::from_secs(2);
 /// The reason of the failure for a Secret that is not there, or not yet.
 pub const SECRET_MISSING: &str = "SecretMissing";
 
-pub fn read_secret(secrets: &Secrets, reference: &SecretRef) -> Result<Secret, Failure> {
+pub fn read_secret(secrets: &Secrets, reference: impl Into<ValueRef>) -> Result<Secret, Failure> {
     secrets.read(reference).map_err(|missing| {
         let fix = "create it in the same namespace or, outside a cluster, pass its manifest too";
         Failure::misconfiguration(SECRET_MISSING, missing.to_string(), fix)
@@ -25,13 +25,17 @@ pub fn read_secret(secrets: &Secrets, reference: &SecretRef) -> Result<Secret, F
 /// Make the watch before reading the values that it guards, so that no change falls between the two.
 pub struct SecretWatch {
     secrets: Secrets,
-    values: Vec<(SecretRef, Option<Secret>)>,
+    values: Vec<(ValueRef, Option<Secret>)>,
     checked: Instant,
 }
 
 impl SecretWatch {
-    pub fn new<'a>(secrets: &Secrets, references: impl IntoIterator<Item = &'a SecretRef>) -> Self {
-        let values = references.into_iter().map(|it| (it.clone(), secrets.read(it).ok())).collect();
+    pub fn new(
+        secrets: &Secrets,
+        references: impl IntoIterator<Item = impl Into<ValueRef>>,
+    ) -> Self {
+        let values = references.into_iter().map(Into::<ValueRef>::into);
+        let values = values.map(|it| (it.clone(), secrets.read(it).ok())).collect();
         Self { secrets: secrets.clone(), values, checked: Instant::now() }
     }
 
@@ -47,7 +51,7 @@ impl SecretWatch {
         self.checked = now;
         let mut changed = false;
         for (reference, value) in &mut self.values {
-            let current = self.secrets.read(reference).ok();
+            let current = self.secrets.read(&*reference).ok();
             changed |= current != *value;
             *value = current;
         }
@@ -65,9 +69,9 @@ pub struct Rotating<T> {
 }
 
 impl<T> Rotating<T> {
-    pub fn new<'a>(
+    pub fn new(
         secrets: &Secrets,
-        references: impl IntoIterator<Item = &'a SecretRef>,
+        references: impl IntoIterator<Item = impl Into<ValueRef>>,
         build: impl Fn(&Secrets) -> Result<T, Failure> + Send + Sync + 'static,
     ) -> Self {
         let state = Mutex::new((SecretWatch::new(secrets, references), None));
@@ -85,7 +89,7 @@ impl<T> Rotating<T> {
 
 #[cfg(test)]
 mod tests {
-    use penstock_crds::SecretKey;
+    use penstock_crds::{SecretKey, SecretRef};
 
     use super::*;
 

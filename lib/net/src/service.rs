@@ -12,6 +12,8 @@ use crate::{
     send_error::{SendError, cause},
 };
 
+const GLUE: &str = "registry.glue";
+
 /// What a client talks to, as messages name it.
 #[derive(Clone, Debug)]
 pub struct Service {
@@ -48,6 +50,16 @@ impl Service {
         Self { role: Role::Sink, name: format!("sink {name}"), settings: block.into() }
     }
 
+    /// AWS Glue's registry, whose address is `registry.glue.endpoint` if it is not the region's.
+    pub fn glue() -> Self {
+        Self { role: Role::Registry, name: "AWS Glue".into(), settings: GLUE.into() }
+    }
+
+    /// Names the service's host in all later messages.
+    pub fn at(self, address: &str) -> Self {
+        Self { name: format!("{} at {address}", self.name), ..self }
+    }
+
     /// `settings` is the block whose `auth.oauth` names the endpoint.
     pub(crate) fn token_endpoint(settings: &str) -> Self {
         Self { role: Role::Token, name: "the token endpoint".into(), settings: settings.into() }
@@ -60,6 +72,7 @@ impl Service {
     fn url_setting(&self) -> String {
         let field = match self.role {
             Role::Token => "auth.oauth.tokenUrl",
+            Role::Registry if self.settings == GLUE => "region (or endpoint)",
             Role::Registry => "url (or --registry)",
             Role::Sink => "url",
         };
@@ -67,7 +80,7 @@ impl Service {
     }
 
     /// Parses the service's URL, and names its host in all later messages.
-    pub(crate) fn locate(mut self, url: &str) -> Result<(Self, Url), Failure> {
+    pub(crate) fn locate(self, url: &str) -> Result<(Self, Url), Failure> {
         let url =
             Url::parse(url.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let Some(url) = url else {
@@ -75,8 +88,7 @@ impl Service {
             let fix = format!("start {} with http:// or https://", self.url_setting());
             return Err(Failure::misconfiguration("InvalidUrl", message, fix));
         };
-        self.name = format!("{} at {}", self.name, url.origin().ascii_serialization());
-        Ok((self, url))
+        Ok((self.at(&url.origin().ascii_serialization()), url))
     }
 
     /// For a URL that is valid in a browser, but not in HTTP.
@@ -90,11 +102,7 @@ impl Service {
 
     pub(crate) fn unusable(&self, field: &str, wanted: &str) -> Failure {
         let message = format!("{}.{field} cannot be used for {}", self.settings, self.name);
-        Failure::misconfiguration(
-            "SecretInvalid",
-            message,
-            format!("its Secret must hold {wanted}"),
-        )
+        Failure::misconfiguration("SecretInvalid", message, format!("it must hold {wanted}"))
     }
 
     /// Only a sink can blame a record.
@@ -148,7 +156,7 @@ impl Service {
     }
 
     pub(crate) fn unreachable(&self, error: &SendError, timeout: Duration) -> Failure {
-        if let Some(failure) = cause::<rustls::Error>(error).and_then(|tls| self.tls_failure(tls)) {
+        if let Some(failure) = self.tls_failure_in(error) {
             return failure;
         }
         let name = &self.name;
@@ -179,10 +187,26 @@ impl Service {
             .with_fix(fix)
     }
 
-    fn tls_failure(&self, error: &rustls::Error) -> Option<Failure> {
+    /// Words a failed handshake, if that is among the error's causes.
+    pub fn tls_failure_in(&self, error: &(dyn std::error::Error + 'static)) -> Option<Failure> {
         use rustls::{AlertDescription as Alert, Error::*};
         let (settings, url) = (&self.settings, self.url_setting());
-        let (why, fix) = match error {
+        let (why, fix) = match cause::<rustls::Error>(error)? {
+            InvalidCertificate(CertificateError::NotValidForNameContext { presented, .. })
+                if presented.is_empty() =>
+            {
+                (
+                    "its certificate names no host",
+                    "issue it again with the host in subjectAltName; the common name is not read"
+                        .into(),
+                )
+            }
+            InvalidCertificate(
+                CertificateError::InvalidPurpose | CertificateError::InvalidPurposeContext { .. },
+            ) => (
+                "its certificate is not one for a server",
+                "issue it again with the usage serverAuth".into(),
+            ),
             InvalidCertificate(
                 CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
             ) => ("its certificate is for another name", format!("check {url}")),
@@ -191,7 +215,9 @@ impl Service {
             ) => ("its certificate has expired", "renew the certificate".into()),
             InvalidCertificate(_) => (
                 "its certificate is not trusted",
-                format!("set {settings}.tls.ca to the CA that signed it"),
+                format!(
+                    "set {settings}.tls.ca to the CA that signed it, or to the certificate itself if it is self-signed"
+                ),
             ),
             AlertReceived(Alert::InternalError) => return None,
             AlertReceived(_) => (

@@ -508,6 +508,7 @@ spec:
                           - AWS_SECRET_ACCESS_KEY
                           - AWS_SESSION_TOKEN
                           - AWS_REGION
+                          - AWS_ROLE_SESSION_NAME
                           - AWS_EC2_METADATA_DISABLED
                           type: string
                         value:
@@ -857,8 +858,21 @@ spec:
                                 username:
                                   description: The user's name.
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -870,8 +884,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                               required:
                               - password
@@ -908,8 +923,21 @@ spec:
                                 clientId:
                                   description: The client's id.
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -921,8 +949,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                                 clientSecret:
                                   description: The client's secret.
@@ -942,6 +971,13 @@ spec:
                                       type: object
                                   required:
                                   - secretKeyRef
+                                  type: object
+                                extensions:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    SASL extensions to send with the token, such as Confluent Cloud's
+                                    `logicalCluster` and `identityPoolId`. For Kafka only.
                                   type: object
                                 parameters:
                                   additionalProperties:
@@ -992,10 +1028,23 @@ spec:
                           description: The certificates to trust and to present.
                           properties:
                             ca:
-                              description: PEM certificates to trust in place of the system's.
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                               properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
                                 secretKeyRef:
-                                  description: The Secret and the key within it.
+                                  description: A Secret of the resource's own namespace, and the key within it.
                                   properties:
                                     key:
                                       description: The key within the Secret.
@@ -1007,8 +1056,9 @@ spec:
                                   - key
                                   - name
                                   type: object
-                              required:
-                              - secretKeyRef
+                                value:
+                                  description: The value itself.
+                                  type: string
                               type: object
                             certificate:
                               description: A PEM client certificate, for mutual TLS.
@@ -1128,8 +1178,21 @@ spec:
                                 username:
                                   description: The user's name.
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -1141,8 +1204,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                               required:
                               - password
@@ -1179,8 +1243,21 @@ spec:
                                 clientId:
                                   description: The client's id.
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -1192,8 +1269,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                                 clientSecret:
                                   description: The client's secret.
@@ -1213,6 +1291,13 @@ spec:
                                       type: object
                                   required:
                                   - secretKeyRef
+                                  type: object
+                                extensions:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    SASL extensions to send with the token, such as Confluent Cloud's
+                                    `logicalCluster` and `identityPoolId`. For Kafka only.
                                   type: object
                                 parameters:
                                   additionalProperties:
@@ -1361,10 +1446,23 @@ spec:
                           description: The certificates to trust and to present.
                           properties:
                             ca:
-                              description: PEM certificates to trust in place of the system's.
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                               properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
                                 secretKeyRef:
-                                  description: The Secret and the key within it.
+                                  description: A Secret of the resource's own namespace, and the key within it.
                                   properties:
                                     key:
                                       description: The key within the Secret.
@@ -1376,8 +1474,9 @@ spec:
                                   - key
                                   - name
                                   type: object
-                              required:
-                              - secretKeyRef
+                                value:
+                                  description: The value itself.
+                                  type: string
                               type: object
                             certificate:
                               description: A PEM client certificate, for mutual TLS.
@@ -1434,7 +1533,9 @@ spec:
                           description: "One of the chart's connections. Default: the source's cluster and registry."
                           type: string
                         kafka:
-                          description: Replaces the connection's `kafka` block.
+                          description: >-
+                            With an address, replaces the connection's `kafka` block. Without one, adds to
+                            it.
                           properties:
                             auth:
                               description: SASL authentication. Set one mechanism.
@@ -1454,8 +1555,21 @@ spec:
                                     clientId:
                                       description: The client's id.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1467,8 +1581,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                     clientSecret:
                                       description: The client's secret.
@@ -1488,6 +1603,13 @@ spec:
                                           type: object
                                       required:
                                       - secretKeyRef
+                                      type: object
+                                    extensions:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        SASL extensions to send with the token, such as Confluent Cloud's
+                                        `logicalCluster` and `identityPoolId`. For Kafka only.
                                       type: object
                                     parameters:
                                       additionalProperties:
@@ -1530,8 +1652,21 @@ spec:
                                     username:
                                       description: The user's name.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1543,8 +1678,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                   required:
                                   - password
@@ -1575,8 +1711,21 @@ spec:
                                     username:
                                       description: The user's name.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1588,8 +1737,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                   required:
                                   - password
@@ -1620,8 +1770,21 @@ spec:
                                     username:
                                       description: The user's name.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1633,8 +1796,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                   required:
                                   - password
@@ -1642,7 +1806,9 @@ spec:
                                   type: object
                               type: object
                             bootstrapServers:
-                              description: Brokers as `host:port`, separated by commas.
+                              description: >-
+                                Brokers as `host:port`, separated by commas. Without them, a Pipe's block adds
+                                its `auth`, client certificate and `properties` to the connection's.
                               type: string
                             properties:
                               additionalProperties:
@@ -1655,10 +1821,23 @@ spec:
                               description: TLS is on when this or `auth` is set, unless `enabled` is false.
                               properties:
                                 ca:
-                                  description: PEM certificates to trust in place of the system's.
+                                  description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -1670,8 +1849,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                                 certificate:
                                   description: A PEM client certificate, for mutual TLS.
@@ -1715,8 +1895,6 @@ spec:
                                   - secretKeyRef
                                   type: object
                               type: object
-                          required:
-                          - bootstrapServers
                           type: object
                         keepHeaders:
                           description: "The names of the record's headers that are written; `[]` writes none. Default: all."
@@ -1724,8 +1902,17 @@ spec:
                             type: string
                           type: array
                         registry:
-                          description: Replaces the connection's `registry` block.
+                          description: >-
+                            With an address, replaces the connection's `registry` block. Without one, adds
+                            to it.
                           properties:
+                            apicurioIds:
+                              description: "Which of Apicurio's ids its serializers put in front of a record: `Global` or `Content`. Ids in headers need no setting."
+                              enum:
+                              - Global
+                              - Content
+                              - null
+                              type: string
                             auth:
                               description: How to authenticate. Set one way.
                               properties:
@@ -1784,8 +1971,21 @@ spec:
                                     username:
                                       description: The user's name.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1797,8 +1997,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                   required:
                                   - password
@@ -1835,8 +2036,21 @@ spec:
                                     clientId:
                                       description: The client's id.
                                       properties:
+                                        configMapKeyRef:
+                                          description: A ConfigMap of the resource's own namespace, and the key within it.
+                                          properties:
+                                            key:
+                                              description: The key within the ConfigMap.
+                                              type: string
+                                            name:
+                                              description: The ConfigMap's name.
+                                              type: string
+                                          required:
+                                          - key
+                                          - name
+                                          type: object
                                         secretKeyRef:
-                                          description: The Secret and the key within it.
+                                          description: A Secret of the resource's own namespace, and the key within it.
                                           properties:
                                             key:
                                               description: The key within the Secret.
@@ -1848,8 +2062,9 @@ spec:
                                           - key
                                           - name
                                           type: object
-                                      required:
-                                      - secretKeyRef
+                                        value:
+                                          description: The value itself.
+                                          type: string
                                       type: object
                                     clientSecret:
                                       description: The client's secret.
@@ -1870,6 +2085,13 @@ spec:
                                       required:
                                       - secretKeyRef
                                       type: object
+                                    extensions:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        SASL extensions to send with the token, such as Confluent Cloud's
+                                        `logicalCluster` and `identityPoolId`. For Kafka only.
+                                      type: object
                                     parameters:
                                       additionalProperties:
                                         type: string
@@ -1887,6 +2109,20 @@ spec:
                                   - tokenUrl
                                   type: object
                               type: object
+                            glue:
+                              description: >-
+                                AWS Glue Schema Registry, in place of `url`. Its credentials come from the AWS
+                                credential chain.
+                              properties:
+                                endpoint:
+                                  description: The URL to call in place of the region's own, such as a VPC endpoint's.
+                                  type: string
+                                region:
+                                  description: The registry's region.
+                                  type: string
+                              required:
+                              - region
+                              type: object
                             headers:
                               additionalProperties:
                                 type: string
@@ -1898,10 +2134,23 @@ spec:
                               description: The certificates to trust and to present.
                               properties:
                                 ca:
-                                  description: PEM certificates to trust in place of the system's.
+                                  description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                                   properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
                                     secretKeyRef:
-                                      description: The Secret and the key within it.
+                                      description: A Secret of the resource's own namespace, and the key within it.
                                       properties:
                                         key:
                                           description: The key within the Secret.
@@ -1913,8 +2162,9 @@ spec:
                                       - key
                                       - name
                                       type: object
-                                  required:
-                                  - secretKeyRef
+                                    value:
+                                      description: The value itself.
+                                      type: string
                                   type: object
                                 certificate:
                                   description: A PEM client certificate, for mutual TLS.
@@ -1959,10 +2209,10 @@ spec:
                                   type: object
                               type: object
                             url:
-                              description: The base URL. Several, separated by commas, are tried in turn.
+                              description: >-
+                                The base URL. Several, separated by commas, are tried in turn. Without it or
+                                `glue`, a Pipe's block adds its other fields to the connection's.
                               type: string
-                          required:
-                          - url
                           type: object
                         schema:
                           description: >-
@@ -2124,7 +2374,9 @@ spec:
                     description: "The consumer group. Default: the chart's `groupPrefix`, the namespace and the Pipe's name, joined by dots."
                     type: string
                   kafka:
-                    description: Replaces the connection's `kafka` block.
+                    description: >-
+                      With an address, replaces the connection's `kafka` block. Without one, adds to
+                      it.
                     properties:
                       auth:
                         description: SASL authentication. Set one mechanism.
@@ -2144,8 +2396,21 @@ spec:
                               clientId:
                                 description: The client's id.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2157,8 +2422,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                               clientSecret:
                                 description: The client's secret.
@@ -2178,6 +2444,13 @@ spec:
                                     type: object
                                 required:
                                 - secretKeyRef
+                                type: object
+                              extensions:
+                                additionalProperties:
+                                  type: string
+                                description: >-
+                                  SASL extensions to send with the token, such as Confluent Cloud's
+                                  `logicalCluster` and `identityPoolId`. For Kafka only.
                                 type: object
                               parameters:
                                 additionalProperties:
@@ -2220,8 +2493,21 @@ spec:
                               username:
                                 description: The user's name.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2233,8 +2519,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                             required:
                             - password
@@ -2265,8 +2552,21 @@ spec:
                               username:
                                 description: The user's name.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2278,8 +2578,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                             required:
                             - password
@@ -2310,8 +2611,21 @@ spec:
                               username:
                                 description: The user's name.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2323,8 +2637,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                             required:
                             - password
@@ -2332,7 +2647,9 @@ spec:
                             type: object
                         type: object
                       bootstrapServers:
-                        description: Brokers as `host:port`, separated by commas.
+                        description: >-
+                          Brokers as `host:port`, separated by commas. Without them, a Pipe's block adds
+                          its `auth`, client certificate and `properties` to the connection's.
                         type: string
                       properties:
                         additionalProperties:
@@ -2345,10 +2662,23 @@ spec:
                         description: TLS is on when this or `auth` is set, unless `enabled` is false.
                         properties:
                           ca:
-                            description: PEM certificates to trust in place of the system's.
+                            description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                             properties:
+                              configMapKeyRef:
+                                description: A ConfigMap of the resource's own namespace, and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the ConfigMap.
+                                    type: string
+                                  name:
+                                    description: The ConfigMap's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
                               secretKeyRef:
-                                description: The Secret and the key within it.
+                                description: A Secret of the resource's own namespace, and the key within it.
                                 properties:
                                   key:
                                     description: The key within the Secret.
@@ -2360,8 +2690,9 @@ spec:
                                 - key
                                 - name
                                 type: object
-                            required:
-                            - secretKeyRef
+                              value:
+                                description: The value itself.
+                                type: string
                             type: object
                           certificate:
                             description: A PEM client certificate, for mutual TLS.
@@ -2405,8 +2736,6 @@ spec:
                             - secretKeyRef
                             type: object
                         type: object
-                    required:
-                    - bootstrapServers
                     type: object
                   key:
                     description: How keys are decoded.
@@ -2425,8 +2754,17 @@ spec:
                         type: string
                     type: object
                   registry:
-                    description: Replaces the connection's `registry` block.
+                    description: >-
+                      With an address, replaces the connection's `registry` block. Without one, adds
+                      to it.
                     properties:
+                      apicurioIds:
+                        description: "Which of Apicurio's ids its serializers put in front of a record: `Global` or `Content`. Ids in headers need no setting."
+                        enum:
+                        - Global
+                        - Content
+                        - null
+                        type: string
                       auth:
                         description: How to authenticate. Set one way.
                         properties:
@@ -2485,8 +2823,21 @@ spec:
                               username:
                                 description: The user's name.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2498,8 +2849,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                             required:
                             - password
@@ -2536,8 +2888,21 @@ spec:
                               clientId:
                                 description: The client's id.
                                 properties:
+                                  configMapKeyRef:
+                                    description: A ConfigMap of the resource's own namespace, and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the ConfigMap.
+                                        type: string
+                                      name:
+                                        description: The ConfigMap's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
                                   secretKeyRef:
-                                    description: The Secret and the key within it.
+                                    description: A Secret of the resource's own namespace, and the key within it.
                                     properties:
                                       key:
                                         description: The key within the Secret.
@@ -2549,8 +2914,9 @@ spec:
                                     - key
                                     - name
                                     type: object
-                                required:
-                                - secretKeyRef
+                                  value:
+                                    description: The value itself.
+                                    type: string
                                 type: object
                               clientSecret:
                                 description: The client's secret.
@@ -2571,6 +2937,13 @@ spec:
                                 required:
                                 - secretKeyRef
                                 type: object
+                              extensions:
+                                additionalProperties:
+                                  type: string
+                                description: >-
+                                  SASL extensions to send with the token, such as Confluent Cloud's
+                                  `logicalCluster` and `identityPoolId`. For Kafka only.
+                                type: object
                               parameters:
                                 additionalProperties:
                                   type: string
@@ -2588,6 +2961,20 @@ spec:
                             - tokenUrl
                             type: object
                         type: object
+                      glue:
+                        description: >-
+                          AWS Glue Schema Registry, in place of `url`. Its credentials come from the AWS
+                          credential chain.
+                        properties:
+                          endpoint:
+                            description: The URL to call in place of the region's own, such as a VPC endpoint's.
+                            type: string
+                          region:
+                            description: The registry's region.
+                            type: string
+                        required:
+                        - region
+                        type: object
                       headers:
                         additionalProperties:
                           type: string
@@ -2599,10 +2986,23 @@ spec:
                         description: The certificates to trust and to present.
                         properties:
                           ca:
-                            description: PEM certificates to trust in place of the system's.
+                            description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
                             properties:
+                              configMapKeyRef:
+                                description: A ConfigMap of the resource's own namespace, and the key within it.
+                                properties:
+                                  key:
+                                    description: The key within the ConfigMap.
+                                    type: string
+                                  name:
+                                    description: The ConfigMap's name.
+                                    type: string
+                                required:
+                                - key
+                                - name
+                                type: object
                               secretKeyRef:
-                                description: The Secret and the key within it.
+                                description: A Secret of the resource's own namespace, and the key within it.
                                 properties:
                                   key:
                                     description: The key within the Secret.
@@ -2614,8 +3014,9 @@ spec:
                                 - key
                                 - name
                                 type: object
-                            required:
-                            - secretKeyRef
+                              value:
+                                description: The value itself.
+                                type: string
                             type: object
                           certificate:
                             description: A PEM client certificate, for mutual TLS.
@@ -2660,10 +3061,10 @@ spec:
                             type: object
                         type: object
                       url:
-                        description: The base URL. Several, separated by commas, are tried in turn.
+                        description: >-
+                          The base URL. Several, separated by commas, are tried in turn. Without it or
+                          `glue`, a Pipe's block adds its other fields to the connection's.
                         type: string
-                    required:
-                    - url
                     type: object
                   startAt:
                     description: "Where to start a topic that the group has never read: `Earliest` (the default), `Latest`, or an RFC 3339 time."

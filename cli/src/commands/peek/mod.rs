@@ -167,7 +167,9 @@ impl Args {
         let mut problems = Problems::new();
         let documents = penstock_manifest::load(&self.secrets, &mut problems);
         // With no Pipe to name a namespace, the first Secret that has one does.
-        let mut secrets = documents.iter().filter(|document| document.kind() == Kind::Secret);
+        let mut secrets = documents
+            .iter()
+            .filter(|document| matches!(document.kind(), Kind::Secret | Kind::ConfigMap));
         let namespace =
             secrets.find_map(|secret| secret.text("metadata.namespace")).unwrap_or_default();
         let secrets = Secrets::from_documents(

@@ -21,10 +21,10 @@ pub struct KafkaSink {
     /// One of the chart's connections. Default: the source's cluster and registry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection: Option<String>,
-    /// Replaces the connection's `kafka` block.
+    /// With an address, replaces the connection's `kafka` block. Without one, adds to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<KafkaConnection>,
-    /// Replaces the connection's `registry` block.
+    /// With an address, replaces the connection's `registry` block. Without one, adds to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registry: Option<RegistryConnection>,
     /// Encodes each value with a registered schema, in Confluent's framing. Without it, values are plain JSON.

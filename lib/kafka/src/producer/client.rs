@@ -1,11 +1,10 @@
 //! One librdkafka producer, and the gathering of its delivery reports.
 
 use std::{
-    error::Error,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex, PoisonError},
     thread,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use penstock_crds::KafkaConnection;
@@ -13,7 +12,6 @@ use penstock_manifest::Secrets;
 use penstock_net::{Class, Failure, SecretWatch};
 use rdkafka::{
     ClientConfig, ClientContext,
-    client::OAuthToken,
     config::RDKafkaLogLevel,
     error::{KafkaError, RDKafkaErrorCode as Code},
     message::{Header, OwnedHeaders},
@@ -53,6 +51,7 @@ const SETTINGS: [(&[&str], &str); 10] = [
 
 /// librdkafka counts a request's own header and the topic's name towards `batch.size`.
 const REQUEST_OVERHEAD: usize = 1024;
+const TOKEN_RETRY: Duration = Duration::from_secs(5);
 const LONGEST_LINGER_MS: usize = 900_000;
 
 /// Makes a client on first use, and anew after a fatal error or a changed Secret.
@@ -109,6 +108,17 @@ fn batch_until_flushed(config: &mut ClientConfig) -> usize {
     capacity.saturating_sub(REQUEST_OVERHEAD)
 }
 
+/// Gives the producer an OAuth token if it uses any, and returns when the next is due.
+///
+/// rdkafka's own answer to librdkafka's request for a token cannot carry SASL extensions, so that request is ignored.
+fn renew_token(producer: &BaseProducer<Reports>) -> Option<SystemTime> {
+    let token = producer.context().0.wait_for_token()?;
+    let now = SystemTime::now();
+    let life = token.as_ref().ok().and_then(|token| token.ends.duration_since(now).ok());
+    admin::set_token(producer.client(), token);
+    Some(now + life.map_or(TOKEN_RETRY, |life| life * 4 / 5))
+}
+
 impl Client {
     fn new(connection: &KafkaConnection, secrets: &Secrets) -> Result<Self, Failure> {
         let mut config = client_config(connection, secrets)?;
@@ -124,7 +134,11 @@ impl Client {
         let polled = producer.clone();
         // The thread outlives every other holder, so that closing, which blocks, happens here too.
         let poll = move || {
+            let mut token_due = Some(SystemTime::UNIX_EPOCH);
             while Arc::strong_count(&polled) > 1 {
+                if token_due.is_some_and(|due| due <= SystemTime::now()) {
+                    token_due = renew_token(&polled);
+                }
                 // If this thread died, every write would wait for ever. The panic fails only its own report.
                 let _ = catch_unwind(AssertUnwindSafe(|| polled.poll(Duration::from_secs(1))));
             }
@@ -249,17 +263,11 @@ impl ProducerContext for Reports {
 }
 
 impl ClientContext for Reports {
-    const ENABLE_REFRESH_OAUTH_TOKEN: bool = true;
-
     fn log(&self, level: RDKafkaLogLevel, facility: &str, words: &str) {
         self.0.log(level, facility, words);
     }
 
     fn error(&self, error: KafkaError, words: &str) {
         self.0.error(error, words);
-    }
-
-    fn generate_oauth_token(&self, config: Option<&str>) -> Result<OAuthToken, Box<dyn Error>> {
-        self.0.generate_oauth_token(config)
     }
 }

@@ -12,6 +12,8 @@ use std::{collections::HashSet, hash::Hash};
 pub(crate) use connection::*;
 pub use names::topic;
 pub(crate) use names::*;
+pub(crate) use properties::same_property;
+pub use urls::apicurio_root;
 pub(crate) use urls::*;
 
 use crate::Problems;

@@ -67,6 +67,29 @@ const REFUSED: &[(&str, &[&str])] = &[
 /// These only narrow what TLS may negotiate.
 const ALLOWED: &[&str] = &["ssl.cipher.suites", "ssl.curves.list", "ssl.sigalgs.list"];
 
+/// librdkafka's second name for a property, and its first.
+const ALIASES: [(&str, &str); 4] = [
+    ("compression.type", "compression.codec"),
+    ("delivery.timeout.ms", "message.timeout.ms"),
+    ("linger.ms", "queue.buffering.max.ms"),
+    ("max.in.flight", "max.in.flight.requests.per.connection"),
+];
+
+/// Of two names for one property, librdkafka would take whichever it happened to be given last.
+pub(crate) fn same_property(one: &str, other: &str) -> bool {
+    fn first_name(name: &str) -> &str {
+        let name =
+            name.strip_prefix("topic.").filter(|it| !it.starts_with("metadata.")).unwrap_or(name);
+        ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, first)| first)
+    }
+    first_name(one) == first_name(other)
+}
+
+/// Whether it bears on how the brokers prove who they are.
+pub(super) fn bears_on_trust(name: &str) -> bool {
+    ALLOWED.contains(&name) || name == "client.dns.lookup"
+}
+
 pub(super) fn check(name: &str) -> Result<(), String> {
     if name.is_empty()
         || !name

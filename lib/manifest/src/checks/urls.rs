@@ -34,6 +34,12 @@ pub(crate) fn registry_urls(text: &str) -> Result<(), String> {
     text.split(',').try_for_each(|url| base_url(url.trim()).map(drop))
 }
 
+/// For a URL or a path of one of Apicurio's APIs, the part in front of `/apis`.
+pub fn apicurio_root(url: &str) -> Option<&str> {
+    let apis = ["/apis/ccompat/v", "/apis/registry/v"];
+    apis.into_iter().find_map(|api| Some(url.rsplit_once(api)?.0))
+}
+
 /// Each broker as a lowercase `host:port`.
 pub(crate) fn brokers(list: &str) -> impl Iterator<Item = String> {
     list.split(',').map(str::trim).filter(|broker| !broker.is_empty()).map(|broker| {

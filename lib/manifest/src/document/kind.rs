@@ -10,6 +10,7 @@ pub enum Kind {
     /// Sample records for `penstock test`.
     PipeTest,
     Secret,
+    ConfigMap,
     /// Somebody else's resource.
     Other,
     /// Not a Kubernetes resource: a state file or a values file, say.
@@ -40,6 +41,7 @@ pub(super) fn classify(
         }
         None if own.is_some() => Err(wrong_version()),
         None if kind == Some("Secret") => Ok(Kind::Secret),
+        None if kind == Some("ConfigMap") => Ok(Kind::ConfigMap),
         _ if kind.is_some() => Ok(Kind::Other),
         _ => Ok(Kind::None),
     }

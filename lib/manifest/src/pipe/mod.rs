@@ -11,12 +11,11 @@ mod tests;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use penstock_crds::{KafkaConnection, Pipe, PipeSpec, RegistryConnection, SecretKey};
+use penstock_crds::{KafkaConnection, Pipe, PipeSpec, RegistryConnection};
 use penstock_rules::Rules;
-use serde_json::Value;
 pub use source::{Subscription, subscribes_to, topic_pattern};
 
-use crate::{Addresses, Connections, Problems, checks};
+use crate::{Addresses, Connections, Problems, check_references, checks};
 
 const MIN_MEMORY_BUDGET: usize = 1 << 20;
 
@@ -66,10 +65,7 @@ pub fn check_pipe(pipe: &Pipe) -> Result<Rules, Problems> {
     source::check(spec, &mut problems);
     sink::check_all(spec, &mut problems);
     requests::check(spec, &mut problems);
-    for (at, secret) in secret_refs(spec) {
-        problems.check(format!("{at}.name"), checks::object_name(&secret.name));
-        problems.check(format!("{at}.key"), checks::secret_key(&secret.key));
-    }
+    check_references(spec, &mut problems);
     if spec.replicas.is_some_and(i32::is_negative) {
         problems.add("spec.replicas", "must be 0 or more");
     }
@@ -97,27 +93,4 @@ pub fn validate_pipe(pipe: &Pipe, environment: &Environment) -> Result<Validated
         rules,
     });
     problems.finish(validated)
-}
-
-/// Each `secretKeyRef` with its field path. A validated Pipe's spec also holds those of its connections.
-pub fn secret_refs(spec: &impl serde::Serialize) -> Vec<(String, SecretKey)> {
-    let mut found = Vec::new();
-    collect_secret_refs(serde_json::to_value(spec).unwrap_or_default(), "spec".into(), &mut found);
-    found
-}
-
-fn collect_secret_refs(value: Value, at: String, found: &mut Vec<(String, SecretKey)>) {
-    match value {
-        Value::Object(_) if at.ends_with(".secretKeyRef") => {
-            found.extend(serde_json::from_value(value).ok().map(|secret| (at, secret)))
-        }
-        Value::Object(members) => members
-            .into_iter()
-            .for_each(|(name, value)| collect_secret_refs(value, format!("{at}.{name}"), found)),
-        Value::Array(items) => items
-            .into_iter()
-            .zip(0..)
-            .for_each(|(item, index)| collect_secret_refs(item, format!("{at}[{index}]"), found)),
-        _ => {}
-    }
 }

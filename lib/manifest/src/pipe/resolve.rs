@@ -1,10 +1,10 @@
 //! Settles a Pipe's consumer group, and the clusters and registries that it talks to.
 
-use penstock_crds::{Connection, KafkaSink, Pipe, PipeSpec};
+use penstock_crds::{Connection, KafkaSink, Pipe, PipeSpec, RegistryConnection};
 
 use super::{Environment, sink};
 use crate::{
-    Problem, Problems, checks,
+    Override, Problem, Problems, checks,
     connections::{DEFAULT_CONNECTION, group_under},
     same_cluster,
 };
@@ -40,7 +40,13 @@ pub(super) fn connections(
         environment.addresses.kafka.as_ref().map(|_| Connection::default()).ok_or(unknown)
     });
     let Some(named) = problems.check("spec.source.connection", named) else { return spec };
-    let configured = replace(named, own);
+    let configured = match named.with(environment.addresses.drop_additions(own)) {
+        Ok(configured) => configured,
+        Err((field, message)) => {
+            problems.add(format!("spec.source.{field}"), message);
+            return spec;
+        }
+    };
     let source = environment.addresses.apply(configured.clone());
     if source.kafka.is_none() {
         let name = name.unwrap_or(DEFAULT_CONNECTION);
@@ -55,6 +61,10 @@ pub(super) fn connections(
             "needs a registry: set `source.registry` or the connection's, or pass --registry",
         );
     }
+    if spec.source.value.reader_schema.is_some() && is_glue(&source.registry) {
+        let message = "needs a registry with Confluent's API, and this one is AWS Glue";
+        problems.add("spec.source.value.readerSchema", message);
+    }
     for (index, kafka_sink) in spec
         .sinks
         .iter_mut()
@@ -62,12 +72,14 @@ pub(super) fn connections(
         .filter_map(|(index, sink)| Some((index, sink.kafka.as_mut()?)))
     {
         let at = format!("{}.kafka", sink::at(index));
-        let resolved = sink_connection(kafka_sink, name, &configured, environment);
-        let Some(Connection { kafka, registry }) =
-            problems.check(format!("{at}.connection"), resolved)
-        else {
-            continue;
-        };
+        let Connection { kafka, registry } =
+            match sink_connection(kafka_sink, name, &configured, environment) {
+                Ok(resolved) => resolved,
+                Err((field, message)) => {
+                    problems.add(format!("{at}.{field}"), message);
+                    continue;
+                }
+            };
         match (&kafka, &source.kafka) {
             (Some(own), Some(source)) if same_cluster(own, source) => {
                 sink::kafka::check_no_loop(kafka_sink, written, &at, problems)
@@ -82,6 +94,12 @@ pub(super) fn connections(
                 "needs a registry: set `registry` here or in the connection, or pass --registry";
             problems.add(format!("{at}.schema"), message);
         }
+        if kafka_sink.schema.is_some() && is_glue(&registry) {
+            problems.add(
+                format!("{at}.schema"),
+                "needs a registry with Confluent's API, and this one is AWS Glue",
+            );
+        }
         (kafka_sink.kafka, kafka_sink.registry) = (kafka, registry);
     }
     (spec.source.kafka, spec.source.registry) = (source.kafka, source.registry);
@@ -94,28 +112,30 @@ fn sink_connection(
     source_name: Option<&str>,
     source: &Connection,
     environment: &Environment,
-) -> Result<Connection, String> {
+) -> Result<Connection, (&'static str, String)> {
     let named = match sink.connection.as_deref() {
         None => source.clone(),
         Some(name) if name == source_name.unwrap_or(DEFAULT_CONNECTION) => {
             environment.connections.get(Some(name)).unwrap_or_default()
         }
-        name => environment.connections.get(name)?,
+        name => environment.connections.get(name).map_err(|unknown| ("connection", unknown))?,
     };
-    let configured =
-        replace(named, Connection { kafka: sink.kafka.clone(), registry: sink.registry.clone() });
-    let shares_cluster = match (&configured.kafka, &source.kafka) {
+    let kafka = sink.kafka.as_ref().filter(|own| own.has_address()).or(named.kafka.as_ref());
+    let shares_cluster = match (kafka, source.kafka.as_ref()) {
         (Some(own), Some(source)) => same_cluster(own, source),
         (own, source) => own == source,
     };
-    let shares_registry = configured.registry.as_ref().map(|own| &own.url)
-        == source.registry.as_ref().map(|source| &source.url);
+    let registry =
+        sink.registry.as_ref().filter(|own| own.has_address()).or(named.registry.as_ref());
+    let shares_registry =
+        registry.map(|own| &own.url) == source.registry.as_ref().map(|source| &source.url);
     let mut flags = environment.addresses.clone();
     flags.kafka.take_if(|_| !shares_cluster);
     flags.registry.take_if(|_| !shares_registry);
-    Ok(flags.apply(configured))
+    let own = Connection { kafka: sink.kafka.clone(), registry: sink.registry.clone() };
+    Ok(flags.apply(named.with(flags.drop_additions(own))?))
 }
 
-fn replace(base: Connection, own: Connection) -> Connection {
-    Connection { kafka: own.kafka.or(base.kafka), registry: own.registry.or(base.registry) }
+fn is_glue(registry: &Option<RegistryConnection>) -> bool {
+    registry.as_ref().is_some_and(|registry| registry.glue.is_some())
 }

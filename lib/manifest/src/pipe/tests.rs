@@ -1,7 +1,7 @@
 use penstock_crds::Pipe;
 
 use super::*;
-use crate::load_text;
+use crate::{load_text, secret_refs};
 
 const SOURCE: &str = "source: {topics: [orders]}";
 const SINKS: &str = "sinks: [{name: out, http: {url: 'https://partner.example'}}]";
@@ -263,4 +263,97 @@ fn a_values_file_is_checked_too() {
             "connections.default.registy"
         ]
     );
+}
+
+const OWN_LOGIN: &str =
+    "auth: {scramSha512: {username: {value: me}, password: {secretKeyRef: {name: me, key: p}}}}";
+
+#[test]
+fn a_block_without_an_address_adds_to_the_connections() {
+    let values = "connections: {default: {kafka: {
+        bootstrapServers: 'prod:9092',
+        tls: {ca: {configMapKeyRef: {name: trust, key: ca}}},
+        auth: {oauth: {tokenUrl: 'https://id', clientId: {value: shared}, clientSecret: {secretKeyRef: {name: shared, key: s}}}},
+        properties: {client.rack: a, compression.codec: gzip}}}}";
+    let connections = Connections::from_text("values.yaml", values).unwrap();
+    let own = pipe(&format!(
+        "source: {{topics: [orders], kafka: {{{OWN_LOGIN}, properties: {{compression.type: zstd}}}}}},
+         sinks: [{{name: out, kafka: {{topic: copy, kafka: {{properties: {{client.rack: b}}}}}}}}]"
+    ));
+    let validated =
+        validate_pipe(&own, &Environment { connections, ..Default::default() }).unwrap();
+    let expected = |rack| {
+        serde_json::json!({
+            "bootstrapServers": "prod:9092",
+            "tls": {"ca": {"configMapKeyRef": {"name": "trust", "key": "ca"}}},
+            "auth": {"scramSha512": {"username": {"value": "me"}, "password": {"secretKeyRef": {"name": "me", "key": "p"}}}},
+            "properties": {"client.rack": rack, "compression.type": "zstd"},
+        })
+    };
+    assert_eq!(serde_json::json!(validated.kafka), expected("a"));
+    assert_eq!(
+        serde_json::json!(validated.spec.sinks[0].kafka.as_ref().unwrap().kafka),
+        expected("b")
+    );
+
+    for environment in [laptop(), Environment { connections: Connections::default(), ..laptop() }] {
+        let validated = validate_pipe(&own, &environment).unwrap();
+        assert_eq!(validated.kafka.bootstrap_servers, "laptop:9092");
+        assert_eq!(
+            secret_refs(&validated.spec),
+            [],
+            "the Pipe's login is for the connection's address"
+        );
+    }
+}
+
+#[test]
+fn a_block_without_an_address_cannot_divert_the_connections_credentials() {
+    let token = "auth: {bearer: {token: {secretKeyRef: {name: me, key: t}}}}";
+    for (source, expected) in [
+        (
+            "kafka: {tls: {ca: {configMapKeyRef: {name: a, key: b}}}}",
+            "kafka.tls.ca: needs `bootstrapServers`",
+        ),
+        ("kafka: {tls: {enabled: false}}", "kafka.tls.enabled: needs `bootstrapServers`"),
+        (
+            "kafka: {properties: {ssl.cipher.suites: aNULL}}",
+            "kafka.properties.ssl.cipher.suites: needs",
+        ),
+        (
+            "kafka: {properties: {client.dns.lookup: x}}",
+            "kafka.properties.client.dns.lookup: needs",
+        ),
+        (
+            "kafka: {properties: {metadata.broker.list: x}}",
+            "kafka.properties.metadata.broker.list: cannot",
+        ),
+        (
+            "registry: {tls: {ca: {configMapKeyRef: {name: a, key: b}}}}",
+            "registry.tls.ca: needs `url`",
+        ),
+        (
+            "registry: {headers: {target-sr-cluster: x}}",
+            "registry.headers.target-sr-cluster: needs `auth`",
+        ),
+        (
+            &format!("registry: {{{token}, headers: {{Host: x}}}}"),
+            "registry.headers.Host: needs `url`",
+        ),
+        (&format!("connection: remote, registry: {{{token}}}"), "registry: `url` is required"),
+        ("registry: {apicurioIds: Global}", "registry.apicurioIds: needs a URL of Apicurio's"),
+    ] {
+        assert_refused(
+            &format!("source: {{topics: [a], {source}}}, {SINKS}"),
+            &format!("spec.source.{expected}"),
+        );
+    }
+    assert_refused(
+        &format!(
+            "{SOURCE}, sinks: [{{name: out, kafka: {{topic: orders, kafka: {{{OWN_LOGIN}}}}}}}]"
+        ),
+        "spec.sinks[0].kafka.topic: is among",
+    );
+    let addressless = Connections::from_text("values.yaml", "connections: {a: {kafka: {}}}");
+    assert!(addressless.unwrap_err().to_string().contains("`bootstrapServers` is required"));
 }

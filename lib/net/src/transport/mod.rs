@@ -7,6 +7,7 @@
 mod connection;
 mod pool;
 mod route;
+mod self_signed;
 mod tls;
 
 use std::{
@@ -20,6 +21,7 @@ use hyper::body::Incoming;
 use penstock_crds::Tls;
 use penstock_manifest::Secrets;
 pub(crate) use tls::SystemRoots;
+pub use tls::tls_config;
 use tokio::time::Sleep;
 use url::Url;
 
@@ -56,8 +58,7 @@ impl Transport {
                 Route::new(&service, &url, config).map(Pool::new)
             }
         };
-        let references = [&tls.ca, &tls.certificate, &tls.key].into_iter().flatten();
-        let pool = Rotating::new(secrets, references, build);
+        let pool = Rotating::new(secrets, tls.references(), build);
         Self { service, timeout: Duration::from_secs(15), body_limit: 64 << 10, pool }
     }
 

@@ -6,10 +6,12 @@ use penstock_crds::Tls;
 use penstock_manifest::Secrets;
 use rustls::{
     ClientConfig, RootCertStore,
+    client::{WebPkiServerVerifier, danger::ServerCertVerifier},
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use rustls_platform_verifier::Verifier;
 
+use super::self_signed::AlsoSelfSigned;
 use crate::{Failure, Service, read_secret};
 
 /// What `tls.ca` does to the system's certificates.
@@ -21,6 +23,15 @@ pub(crate) enum SystemRoots {
 
 type Certificates = Vec<CertificateDer<'static>>;
 type Identity = (Certificates, PrivateKeyDer<'static>);
+
+/// For a client that does not go through `HttpClient`. It offers no ALPN protocol.
+pub fn tls_config(
+    service: &Service,
+    tls: &Tls,
+    secrets: &Secrets,
+) -> Result<ClientConfig, Failure> {
+    config(service, tls, SystemRoots::Replaced, secrets)
+}
 
 pub(super) fn config(
     service: &Service,
@@ -66,17 +77,19 @@ fn assemble(
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()?;
-    let builder = match roots {
+    let usual: Arc<dyn ServerCertVerifier> = match roots {
         SystemRoots::Replaced if !trusted.is_empty() => {
             let mut store = RootCertStore::empty();
-            trusted.into_iter().try_for_each(|certificate| store.add(certificate))?;
-            builder.with_root_certificates(store)
+            trusted.iter().try_for_each(|certificate| store.add(certificate.clone()))?;
+            WebPkiServerVerifier::builder_with_provider(store.into(), provider)
+                .build()
+                .map_err(|error| rustls::Error::General(error.to_string()))?
         }
-        // rustls calls every verifier but its own dangerous. This one checks against the system's certificates.
-        _ => builder.dangerous().with_custom_certificate_verifier(Arc::new(
-            Verifier::new_with_extra_roots(trusted, provider)?,
-        )),
+        _ => Arc::new(Verifier::new_with_extra_roots(trusted.clone(), provider)?),
     };
+    // rustls calls every verifier but its own dangerous.
+    let verifier = Arc::new(AlsoSelfSigned { usual, trusted });
+    let builder = builder.dangerous().with_custom_certificate_verifier(verifier);
     match own {
         Some((chain, key)) => builder.with_client_auth_cert(chain, key),
         None => Ok(builder.with_no_client_auth()),
