@@ -10,6 +10,7 @@ import pytest
 
 from harness import Authority, Kafka, Link, Penstock, Receiver, Registry, free_port, missing, services, unique
 from harness.brokers import Brokers, SecureBroker
+from harness.debezium import Debezium
 from harness.postgres import Database, PostgresServer
 from harness.process import CACHE, stop_servers
 
@@ -90,6 +91,18 @@ def opensearch(address_of):
 def postgres(address_of):
     """A new database on the PostgreSQL server that all tests share."""
     return Database(address_of(services.postgres)).create_database()
+
+
+@pytest.fixture
+def debezium(address_of, kafka):
+    """A Kafka Connect worker with Debezium. The connectors that the test adds end with it."""
+
+    def debezium(folder, host):
+        return Debezium.start(folder, host, kafka.address)
+
+    worker = Debezium(address_of(debezium))
+    yield worker
+    worker.disconnect()
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ impl<'a> Decision<'a> {
 }
 
 impl<'a> Placed<'a> {
-    fn new(sink: &'a Sink, Placement { mut target, key, headers }: Placement) -> Self {
+    fn new(sink: &'a Sink, Placement { mut target, key, headers, .. }: Placement) -> Self {
         let key = key.and_then(|json| serde_json::from_slice(&json).ok());
         let mut placed = Self { key, ..Self::default() };
         let description = sink.describe();

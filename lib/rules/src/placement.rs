@@ -14,6 +14,11 @@ pub struct Placement {
     pub key: Option<Vec<u8>>,
     /// One for each HTTP header that has an `expression`, or each Parquet `partitionBy`, in their order. `None` is null.
     pub headers: Vec<Option<String>>,
+    /// The top-level fields that keep the value which the sink has stored. The record lacks them, unless it is a
+    /// dead letter that newer records have replaced in part.
+    pub unchanged: Vec<String>,
+    /// For a delete event, at a sink that logs every change: the fields that `map` computes from `change`, as JSON.
+    pub delete_fields: Option<Vec<u8>>,
 }
 
 /// One sink's placement expressions.

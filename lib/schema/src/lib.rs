@@ -5,6 +5,7 @@
 
 pub mod avro;
 pub mod compat;
+pub mod debezium;
 mod error;
 pub mod json;
 pub mod protobuf;

@@ -96,8 +96,10 @@ impl Extra {
         let text = |text: Option<&String>| size_of::<String>() + text.map_or(0, String::len);
         let placement = |it: &Placement| {
             let texts = it.target.iter().map(Some).chain(it.headers.iter().map(Option::as_ref));
+            let texts = texts.chain(it.unchanged.iter().map(Some));
             size_of::<Placement>()
                 + it.key.as_ref().map_or(0, Vec::len)
+                + it.delete_fields.as_ref().map_or(0, Vec::len)
                 + texts.map(text).sum::<usize>()
         };
         let topic = self.redriven_from.as_ref().map_or(0, |from| from.topic.len());

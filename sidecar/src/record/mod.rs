@@ -117,8 +117,21 @@ impl<'a> Record<'a> {
     }
 
     pub fn placement(&self, sink: usize) -> &'a Placement {
-        static NONE: Placement = Placement { target: Vec::new(), key: None, headers: Vec::new() };
+        static NONE: Placement = Placement {
+            target: Vec::new(),
+            key: None,
+            headers: Vec::new(),
+            unchanged: Vec::new(),
+            delete_fields: None,
+        };
         self.placements.get(sink).unwrap_or(&NONE)
+    }
+
+    /// The top-level fields that keep the value which the sink has stored. Where it has no row for the key, the record
+    /// can be written only if its JSON has them all.
+    #[allow(dead_code)]
+    pub fn unchanged(&self, sink: usize) -> &'a [String] {
+        &self.placement(sink).unchanged
     }
 
     /// The key that a sink sees, as JSON.

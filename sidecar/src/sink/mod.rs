@@ -15,6 +15,7 @@ mod parquet;
 mod samples;
 mod sqs;
 mod two_phase;
+mod unchanged;
 
 use std::{
     sync::Arc,
@@ -29,6 +30,8 @@ use penstock_net::Failure;
 
 pub use self::lake::prune_checkpoints;
 pub use self::two_phase::{Checkpoints, SinkEvent, SinkEvents, TwoPhase};
+#[allow(unused_imports)]
+pub use self::unchanged::nothing_to_keep;
 use crate::{
     metrics::Metrics,
     record::{Record, Records},

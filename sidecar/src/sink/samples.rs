@@ -39,5 +39,8 @@ pub fn keyed(key_json: &str, json: Option<&str>) -> Record<'static> {
 pub fn placed(json: &str, target: &[&str], headers: &[Option<&str>]) -> Record<'static> {
     let target = target.iter().map(|&part| part.into()).collect();
     let headers = headers.iter().map(|value| value.map(Into::into)).collect();
-    Record { placements: vec![Placement { target, key: None, headers }].leak(), ..record(json) }
+    Record {
+        placements: vec![Placement { target, headers, ..Placement::default() }].leak(),
+        ..record(json)
+    }
 }

@@ -15,6 +15,10 @@ pub struct Description<'a> {
     /// Whether records must come with their `Shape`.
     pub needs_shape: bool,
     pub keeps: Keeps,
+    /// Whether a record may leave a column as it is stored. Only a sink that keeps one row for each key can.
+    pub keeps_unchanged: bool,
+    /// The URL of the cluster or database in which `address` or `target` names an index or a table.
+    pub server: &'a str,
     /// Whether its receiver can see the order of records that `keyExpression` has given different keys.
     pub shows_raw_key_order: bool,
     pub buffers: Buffers,

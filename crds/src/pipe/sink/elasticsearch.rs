@@ -79,6 +79,7 @@ impl ElasticsearchSink {
             field: "elasticsearch",
             title: "Elasticsearch",
             address: self.index.as_deref().map(Address::Name).unwrap_or_default(),
+            server: &self.url,
             target: self.index_expression.as_deref().map(|it| (Target::Index, it)),
             keeps: if appends { Keeps::EveryRecord } else { Keeps::OneRowForEachKey },
             ..Description::default()

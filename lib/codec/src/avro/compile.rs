@@ -156,6 +156,7 @@ impl<'a> Compiler<'a> {
         };
         let node = match shown {
             Logical::Uuid if size.is_none() => return None,
+            Logical::ZonedTimestamp => return None,
             Logical::Uuid => Some(Node::Uuid).filter(|_| stored == shown),
             Logical::Duration => Some(Node::Duration).filter(|_| stored == shown),
             Logical::Decimal { scale, .. } if raw => {

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use penstock_schema::TimeUnit;
+use penstock_schema::debezium::Infinity;
 
 use super::Problem;
 
@@ -12,6 +13,7 @@ const SECONDS_PER_DAY: i64 = 86_400;
 pub(super) fn date(text: &str) -> Result<i128, Problem> {
     let mut scanner = Scanner(text.as_bytes());
     let days = scanner.date().filter(|_| scanner.0.is_empty());
+    let days = days.or_else(|| Some(Infinity::of_text(text)?.days().into()));
     days.map(i128::from).ok_or(Problem::Malformed("a date such as 2026-01-31"))
 }
 
@@ -33,7 +35,11 @@ pub(super) fn timestamp(text: &str, unit: TimeUnit, utc: bool) -> Result<i128, P
         let seconds = i128::from(days) * i128::from(SECONDS_PER_DAY) + i128::from(seconds - ahead);
         scanner.0.is_empty().then_some((seconds, fraction))
     };
-    let (seconds, fraction) = read().ok_or(Problem::Malformed(if utc {
+    let moment = read();
+    if let (None, Some(infinity)) = (moment, Infinity::of_text(text)) {
+        return infinity.count(unit).map(i128::from).ok_or(Problem::OutOfRange);
+    }
+    let (seconds, fraction) = moment.ok_or(Problem::Malformed(if utc {
         "a timestamp with a zone, such as 2026-01-31T09:47:25Z"
     } else {
         "a timestamp without a zone, such as 2026-01-31T09:47:25"

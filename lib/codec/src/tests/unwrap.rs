@@ -1,5 +1,7 @@
+use penstock_schema::debezium::Debezium;
+
 use super::*;
-use crate::Unwrap;
+use crate::{Encoder, Unwrap};
 
 fn unwrapping(unwrap: Unwrap, part: Part, writer: Option<&Schema>) -> Topic {
     Topic::new(part, Options { unwrap: Some(unwrap), ..Options::default() }, writer, None)
@@ -161,4 +163,55 @@ fn a_placeholder_in_the_row_is_bad() {
         assert!(update(&column, &Value::Null).is_ok());
     }
     assert!(update(&Value::Null, &json!(format!("why do I get \"{text}"))).is_ok());
+}
+
+#[test]
+fn debeziums_times_keep_their_meaning_in_json_and_in_avro() {
+    let columns = [
+        ("Date", "int", json!(-2_147_472_692), json!("infinity"), None),
+        ("Date", "int", json!(-625_821_272), json!("-infinity"), None),
+        (
+            "Timestamp",
+            "long",
+            json!(-9_223_372_036_832_400_i64),
+            json!("-infinity"),
+            Some(Debezium::Zoneless),
+        ),
+        (
+            "MicroTimestamp",
+            "long",
+            json!(9_223_372_036_825_200_000_i64),
+            json!("infinity"),
+            Some(Debezium::Zoneless),
+        ),
+        (
+            "MicroTimestamp",
+            "long",
+            json!(1),
+            json!("1970-01-01T00:00:00.000001Z"),
+            Some(Debezium::Zoneless),
+        ),
+        (
+            "ZonedTimestamp",
+            "string",
+            json!("2026-01-31T09:00:00+01:00"),
+            json!("2026-01-31T09:00:00+01:00"),
+            Some(Debezium::Zoned),
+        ),
+    ];
+    for (name, base, written, shown, meaning) in columns {
+        let name = format!("io.debezium.time.{name}");
+        let in_json =
+            connect().decode(None, envelope(&json!({"name": name}), written).as_bytes()).unwrap();
+        let writer = avro(json!({"type": base, "connect.name": name}));
+        let encoded =
+            Encoder::new(&writer, 1, None).unwrap().encode(shown.to_string().as_bytes()).unwrap();
+        let in_avro =
+            Topic::with(Options::default(), Some(&writer)).decode(None, &encoded).unwrap();
+        for (json, decoded) in [in_json, in_avro] {
+            let shape = decoded.shape.unwrap();
+            assert_eq!((json, &shape.debezium), (shown.to_string(), &meaning), "{name}");
+            assert!(matches!(shape.kind, Kind::Date | Kind::Timestamp { .. }), "{name}");
+        }
+    }
 }

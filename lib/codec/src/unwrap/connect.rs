@@ -100,12 +100,21 @@ enum Node {
 }
 
 fn compile(schema: &Value, style: JsonStyle) -> (Node, Arc<Shape>) {
-    let (node, kind) = logical(schema, style).unwrap_or_else(|| plain(schema, style));
-    let nullable = schema["optional"] == true || kind == Kind::Any;
-    (node, Arc::new(Shape { kind, nullable, doc: None, detail: None }))
+    let (node, shape) = temporal(schema, style).unwrap_or_else(|| {
+        let (node, kind) = decimal(schema, style).unwrap_or_else(|| plain(schema, style));
+        (node, Shape { kind, ..Shape::NOTHING })
+    });
+    let nullable = schema["optional"] == true || shape.kind == Kind::Any;
+    (node, Arc::new(Shape { nullable, ..shape }))
 }
 
-fn logical(schema: &Value, style: JsonStyle) -> Option<(Node, Kind)> {
+fn temporal(schema: &Value, style: JsonStyle) -> Option<(Node, Shape)> {
+    let name = schema["name"].as_str().filter(|_| !style.raw_logical_types)?;
+    let logical = Logical::of_connect_time(name)?;
+    Some((Temporal::new(logical, logical).map_or(Node::Copy, Node::Temporal), logical.shape()))
+}
+
+fn decimal(schema: &Value, style: JsonStyle) -> Option<(Node, Kind)> {
     let parameter = |name: &str| schema["parameters"][name].as_str()?.parse::<i32>().ok();
     let name = schema["name"].as_str()?;
     Some(match name {
@@ -123,10 +132,7 @@ fn logical(schema: &Value, style: JsonStyle) -> Option<(Node, Kind)> {
         "io.debezium.data.VariableScaleDecimal" => {
             (Node::VariableScaleDecimal, Logical::VariableScaleDecimal.kind())
         }
-        _ => {
-            let logical = Logical::of_connect_time(name)?;
-            (Node::Temporal(Temporal::new(logical, logical)?), logical.kind())
-        }
+        _ => return None,
     })
 }
 

@@ -2,6 +2,7 @@
 
 use penstock_schema::TimeUnit;
 use penstock_schema::avro::Logical;
+use penstock_schema::debezium::Infinity;
 
 use super::integer;
 use crate::DecodeError;
@@ -9,6 +10,8 @@ use crate::error::Result;
 
 const SECONDS_PER_DAY: i64 = 86_400;
 const NANOS_PER_SECOND: i64 = 1_000_000_000;
+/// Every count that stands for infinity is further than this from 1970, and no ordinary one is.
+const DISTANT_SECONDS: u64 = 1 << 43;
 /// Appended whole, filled in and cut to length, which is quicker than appending each part.
 const TEMPLATE: [u8; 32] = *b"\"0000-00-00T00:00:00.000000000Z\"";
 /// Where the template's date ends, and its seconds.
@@ -42,12 +45,17 @@ impl Temporal {
     #[inline]
     pub(crate) fn write(self, out: &mut Vec<u8>, count: i64) {
         let (seconds, nanos) = self.split(count);
+        if seconds.unsigned_abs() > DISTANT_SECONDS && self.write_infinity(out, count) {
+            return;
+        }
         let digits = |unit: TimeUnit| match self.written > Some(unit) {
             true => unit.digits().max(shortest_digits(nanos)),
             false => unit.digits(),
         };
         match self.shown {
-            Logical::Timestamp { unit, utc } => timestamp(out, seconds, nanos, digits(unit), utc),
+            Logical::Timestamp { unit, utc, .. } => {
+                timestamp(out, seconds, nanos, digits(unit), utc)
+            }
             Logical::Time(unit) => time(out, seconds, nanos, digits(unit)),
             _ => {
                 let end = start_with_date(out, seconds.div_euclid(SECONDS_PER_DAY)) + DATE;
@@ -55,6 +63,19 @@ impl Temporal {
                 out.truncate(end + 1);
             }
         }
+    }
+
+    /// Says whether the count was one that stands for infinity.
+    #[cold]
+    fn write_infinity(self, out: &mut Vec<u8>, count: i64) -> bool {
+        let infinity = match (self.written, self.shown) {
+            (_, Logical::Time(_)) => None,
+            (Some(unit), _) => Infinity::of_count(count, unit),
+            (None, _) => Infinity::of_days(count),
+        };
+        let Some(infinity) = infinity else { return false };
+        out.extend([b"\"", infinity.as_str().as_bytes(), b"\""].concat());
+        true
     }
 
     /// The count in the unit that is shown.

@@ -198,6 +198,7 @@ fn keys_names_and_headers_are_placed() {
         target: vec!["t-a".into()],
         key: Some(b"1.50".into()),
         headers: vec![Some("1.50".into()), None],
+        ..Placement::default()
     };
     assert_eq!(placed(sink(), r#"{"t":"a","id":1.50}"#), Ok(expected));
     assert_eq!(placed(sink(), r#"{"t":"a","id":null}"#).unwrap_err(), "bad at placement");

@@ -4,9 +4,9 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operat
 
 use super::{
     eval::evaluate_constant,
-    functions::{self, Function},
+    functions::{self, Function, Returns},
     node::{Loop, LoopKind, Node, SCHEMA_FIELDS, VARIABLES, Variable},
-    number::{Arithmetic, Number, parse_decimal},
+    number::{Arithmetic, MAX_DIGITS, Number, parse_decimal},
     operators::Operator,
     pattern::Pattern,
 };
@@ -302,6 +302,11 @@ fn operator(name: &str) -> Option<Operator> {
 fn function_call(function: &'static Function, arguments: Vec<Node>) -> Result<Node, String> {
     if !function.takes(arguments.len()) {
         return Err(format!("write it as {}", function.usage));
+    }
+    if function.returns == Returns::Decimal && functions::decimal_type(&arguments).is_none() {
+        return Err(format!(
+            "write the precision as a number from 1 to {MAX_DIGITS}, and the scale as one from 0 to the precision"
+        ));
     }
     let mut pattern = None;
     for (parameter, argument) in function.parameters().zip(&arguments) {

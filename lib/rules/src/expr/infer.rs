@@ -3,10 +3,13 @@
 
 use std::sync::Arc;
 
-use penstock_schema::shape::{Field, Kind, Shape, TimeUnit};
+use penstock_schema::{
+    debezium::Debezium,
+    shape::{Field, Kind, Shape, TimeUnit},
+};
 
 use super::{
-    functions::Returns,
+    functions::{Returns, decimal_type},
     node::{LoopKind, Node, Variable},
     number::{Arithmetic, Number},
     operators::Operator,
@@ -57,7 +60,9 @@ impl Known<'_> {
             Node::OrValue(operands) => {
                 return either(self.shape_of(&operands[0]), self.shape_of(&operands[1]));
             }
-            Node::Call { function, .. } => return nullable(returned(function.returns)),
+            Node::Call { function, arguments, .. } => {
+                return nullable(returned(function.returns, arguments));
+            }
             _ => Kind::Any,
         })
     }
@@ -86,11 +91,15 @@ fn member(shape: &Arc<Shape>, name: &str) -> Arc<Shape> {
     }
 }
 
-fn returned(returns: Returns) -> Kind {
+fn returned(returns: Returns, arguments: &[Node]) -> Kind {
     match returns {
         Returns::Bool => Kind::Boolean,
         Returns::Int => Kind::Int64,
         Returns::Double => Kind::Float64,
+        Returns::Decimal => {
+            let (precision, scale) = decimal_type(arguments).unzip();
+            Kind::Decimal { precision, scale }
+        }
         Returns::Text => Kind::String,
         Returns::Bytes => Kind::Bytes,
         Returns::Time => TIMESTAMP,
@@ -108,6 +117,7 @@ fn is_float(shape: &Shape) -> bool {
 
 fn is_text(shape: &Shape) -> bool {
     matches!(shape.kind, Kind::String | Kind::Uuid | Kind::Enum(_))
+        || shape.debezium == Some(Debezium::Zoned)
 }
 
 fn arithmetic(operation: Arithmetic, left: &Shape, right: &Shape) -> Kind {
@@ -130,7 +140,8 @@ fn arithmetic(operation: Arithmetic, left: &Shape, right: &Shape) -> Kind {
 pub(crate) fn either(a: Arc<Shape>, b: Arc<Shape>) -> Arc<Shape> {
     let both = |test: &dyn Fn(&Shape) -> bool| test(&a) && test(&b);
     let shape = match (&a.kind, &b.kind) {
-        (first, second) if first == second => a.clone(),
+        (first, second) if first == second && a.debezium == b.debezium => a.clone(),
+        (first, second) if first == second => Shape::of(first.clone()),
         _ if both(&is_int) => Shape::of(Kind::Int64),
         _ if both(&is_text) => Shape::of(Kind::String),
         _ if both(&|shape| is_int(shape) || is_float(shape)) => Shape::of(Kind::Float64),

@@ -9,7 +9,7 @@ use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive, Zero};
 use super::fault::{Result, fault};
 
 /// Bounds a number's digits and its exponent alike, so that `1e999999999 + 1` allocates nothing.
-const MAX_DIGITS: usize = 1000;
+pub(super) const MAX_DIGITS: usize = 1000;
 /// What a quotient that never ends is rounded to: the precision of IEEE 754's decimal128.
 const QUOTIENT_DIGITS: NonZeroU64 = NonZeroU64::new(34).unwrap();
 

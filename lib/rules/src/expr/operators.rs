@@ -2,12 +2,13 @@
 
 use std::cmp::Ordering;
 
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, TimeDelta, Utc};
+use penstock_schema::debezium::Infinity;
 
 use super::{
     budget::Budget,
     fault::{Fault, Result, expected, fault, fault_with},
-    functions::time::{instant, to_time},
+    functions::time::{infinity, instant, to_finite_time, to_time},
     number::{Arithmetic, Number},
     value::Value,
 };
@@ -66,6 +67,12 @@ fn instants(left: &str, right: &str) -> Option<(DateTime<Utc>, DateTime<Utc>)> {
 pub(super) fn compare<'a>(left: &Value<'a>, right: &Value<'a>) -> Result<Ordering> {
     match (left, right) {
         (Value::Number(a), Value::Number(b)) => a.compare(b),
+        (Value::Text(a), Value::Text(b))
+            if Infinity::of_text(a).or_else(|| Infinity::of_text(b)).is_some()
+                && let (Ok(a), Ok(b)) = (to_time(left), to_time(right)) =>
+        {
+            Ok(a.cmp(&b))
+        }
         // Each format writes one instant in its own way: with other fraction digits, or another offset.
         (Value::Text(a), Value::Text(b)) => {
             Ok(instants(a, b).map_or_else(|| a.cmp(b), |(a, b)| a.cmp(&b)))
@@ -173,19 +180,24 @@ fn arithmetic<'a>(
         }
         (time @ (Value::Time(_) | Value::Text(_)), Add, Value::Duration(by))
         | (Value::Duration(by), Add, time @ (Value::Time(_) | Value::Text(_))) => {
-            in_range(to_time(time)?.checked_add_signed(*by).map(Value::Time))
+            in_range(moved(to_time(time)?, *by))
         }
         (Value::Time(_) | Value::Text(_), Subtract, Value::Duration(by)) => {
-            in_range(to_time(left)?.checked_sub_signed(*by).map(Value::Time))
+            in_range(moved(to_time(left)?, -*by))
         }
         (Value::Time(_) | Value::Text(_), Subtract, Value::Time(_) | Value::Text(_)) => {
-            Ok(Value::Duration(to_time(left)? - to_time(right)?))
+            Ok(Value::Duration(to_finite_time(left)? - to_finite_time(right)?))
         }
         (_, Add, _) => Err(mismatch("add", left, right)),
         (_, Subtract, _) => Err(mismatch("subtract", left, right)),
         (_, Multiply, _) => Err(mismatch("multiply", left, right)),
         (_, Divide | Remainder, _) => Err(mismatch("divide", left, right)),
     }
+}
+
+/// An infinite time stays where it is.
+fn moved<'a>(time: DateTime<Utc>, by: TimeDelta) -> Option<Value<'a>> {
+    infinity(time).map_or(time.checked_add_signed(by), |_| Some(time)).map(Value::Time)
 }
 
 /// `container.name`. If it is `lenient`, what is missing is null.

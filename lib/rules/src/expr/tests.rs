@@ -445,3 +445,53 @@ fn a_number_in_quotes_is_a_number_where_the_schema_says_so() {
         ],
     );
 }
+
+#[test]
+fn an_infinite_time_is_beyond_all_others_and_gives_no_number() {
+    let input = record(
+        r#"{"to": "infinity", "from": "-infinity", "far": "+20000-01-01", "old": "-0043-03-15"}"#,
+    );
+    assert_gives(
+        &input,
+        &[
+            (
+                "[value.to > timestamp('9999-12-31'), value.to > value.far, value.to == 'infinity']",
+                "[true,true,true]",
+            ),
+            (
+                "[value.from < value.old, value.from < value.far, value.from < value.to]",
+                "[true,true,true]",
+            ),
+            ("[value.to - duration('1h'), timestamp(value.from)]", r#"["infinity","-infinity"]"#),
+            ("formatTime(value.to, '%Y')", r#""infinity""#),
+        ],
+    );
+    let numbers = [
+        "toUnixMillis(value.to)",
+        "value.from.getFullYear()",
+        "int(timestamp(value.to))",
+        "value.to - value.old",
+    ];
+    assert_fails(&input, &numbers.map(|expression| (expression, "the time is infinite")));
+}
+
+#[test]
+fn decimal_rounds_to_its_scale_and_names_its_columns_type() {
+    let all = "[decimal(value.n / 3, 4, 3), decimal(-2.675, 3, 2), decimal('7', 3, 2), decimal(0, 2, 2), decimal(value.none, 1, 0)]";
+    assert_gives(&record(RECORD), &[(all, "[2.333,-2.68,7.00,0.00,null]")]);
+    assert_fails(
+        &record(RECORD),
+        &[
+            (
+                "decimal(value.price, 2, 0) + decimal(value.price, 3, 2)",
+                "more than 1 digits before the point",
+            ),
+            ("decimal(value.price * 5, 2, 0)", "more than 2 digits before the point"),
+            ("decimal(1, value.n, 2)", "write the precision as a number"),
+            ("decimal(1, 2, 3)", "write the precision as a number"),
+        ],
+    );
+    let rules = map_rules(vec![StepSpec::Set(pairs(&[("out", "decimal(1 / 3, 9, 2)")]))]).unwrap();
+    let shape = rules.output_shape(&order_shape()).unwrap();
+    assert_eq!(shape.field("out").unwrap().shape.describe(), "decimal(9, 2) or null");
+}

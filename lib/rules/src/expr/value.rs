@@ -10,6 +10,7 @@ use penstock_schema::shape::{Kind, Shape};
 use super::{
     budget::{Budget, MAX_OUTPUT_BYTES, check_output, too_much_output},
     fault::{Result, expected, fault},
+    functions::time::infinity,
     number::Number,
 };
 use crate::{
@@ -248,6 +249,7 @@ impl<'a> Value<'a> {
             Self::Bool(value) => if *value { "true" } else { "false" }.into(),
             Self::Number(number) => number.digits(),
             Self::Bytes(bytes) => BASE64_STANDARD.encode(bytes).into(),
+            Self::Time(time) if let Some(infinity) = infinity(*time) => infinity.as_str().into(),
             // Microseconds are what a Parquet column can hold for any year.
             Self::Time(time) => {
                 time.trunc_subsecs(6).to_rfc3339_opts(SecondsFormat::AutoSi, true).into()

@@ -50,7 +50,7 @@ fn with_kind(shape: &Shape, kind: Kind) -> Arc<Shape> {
         nullable: shape.nullable || kind == Kind::Any,
         kind,
         doc: shape.resolved().doc.clone(),
-        detail: None,
+        ..Shape::NOTHING
     })
 }
 

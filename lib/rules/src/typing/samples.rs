@@ -17,8 +17,8 @@ use crate::expr::{
 const MAX_COMBINATIONS: usize = 4096;
 const INSTANT: &str = "2026-01-31T09:47:25Z";
 /// These give the same result for a number and for its digits in a string.
-const TAKE_ANY_AS_TEXT: [&str; 7] =
-    ["string", "int", "double", "bool", "toJson", "sha256", "base64.encode"];
+const TAKE_ANY_AS_TEXT: [&str; 8] =
+    ["string", "int", "double", "decimal", "bool", "toJson", "sha256", "base64.encode"];
 
 type Sample = Value<'static>;
 type Run<'r> = &'r dyn Fn(&[Sample]) -> Result<Sample>;
@@ -178,6 +178,10 @@ impl<'p> Trial<'p> {
             Returns::Bool => vec![Ty::Bool(true), Ty::Bool(false)],
             Returns::Int => vec![Ty::scalar(Kind::Int64)],
             Returns::Double => vec![Ty::scalar(Kind::Float64)],
+            Returns::Decimal => {
+                let whole = |at: usize| self.probes[at].case.ty.constant()?.parse().ok();
+                vec![Ty::scalar(Kind::Decimal { precision: whole(1), scale: whole(2) })]
+            }
             Returns::Text => vec![Ty::scalar(Kind::String)],
             Returns::Bytes => vec![Ty::Bytes],
             Returns::Time => vec![Ty::Time],

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value};
 
 use crate::TimeUnit::{self, Micros, Millis, Nanos};
+use crate::debezium::Debezium;
 use crate::shape::{Field, Kind, Record, Shape};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,7 +24,11 @@ pub enum Logical {
     Timestamp {
         unit: TimeUnit,
         utc: bool,
+        /// Debezium's: a database's timestamp without a time zone, counted as if it were in UTC.
+        zoneless: bool,
     },
+    /// Debezium's, on a string.
+    ZonedTimestamp,
     /// On a fixed of 12: months, days and milliseconds.
     Duration,
 }
@@ -41,22 +46,31 @@ pub(super) enum Base {
 impl Logical {
     /// The meaning of a Kafka Connect or Debezium date or time type, by its schema name.
     pub fn of_connect_time(name: &str) -> Option<Self> {
-        let name = name
-            .strip_prefix("io.debezium.time.")
-            .or(name.strip_prefix("org.apache.kafka.connect.data."))?;
-        Some(match name {
+        let of_debezium = name.strip_prefix("io.debezium.time.");
+        let timestamp = |unit| Self::Timestamp { unit, utc: true, zoneless: of_debezium.is_some() };
+        Some(match of_debezium.or(name.strip_prefix("org.apache.kafka.connect.data."))? {
             "Date" => Self::Date,
             "Time" => Self::Time(Millis),
             "MicroTime" => Self::Time(Micros),
             "NanoTime" => Self::Time(Nanos),
-            "Timestamp" => Self::Timestamp { unit: Millis, utc: true },
-            "MicroTimestamp" => Self::Timestamp { unit: Micros, utc: true },
-            "NanoTimestamp" => Self::Timestamp { unit: Nanos, utc: true },
+            "Timestamp" => timestamp(Millis),
+            "MicroTimestamp" => timestamp(Micros),
+            "NanoTimestamp" => timestamp(Nanos),
+            "ZonedTimestamp" => Self::ZonedTimestamp,
             _ => return None,
         })
     }
 
     /// What its values look like in JSON.
+    pub fn shape(self) -> Shape {
+        let debezium = match self {
+            Self::Timestamp { zoneless: true, .. } => Some(Debezium::Zoneless),
+            Self::ZonedTimestamp => Some(Debezium::Zoned),
+            _ => None,
+        };
+        Shape { kind: self.kind(), debezium, ..Shape::NOTHING }
+    }
+
     pub fn kind(self) -> Kind {
         match self {
             Self::Decimal { precision, scale } => Kind::Decimal { precision, scale: Some(scale) },
@@ -66,7 +80,8 @@ impl Logical {
             Self::Uuid => Kind::Uuid,
             Self::Date => Kind::Date,
             Self::Time(unit) => Kind::Time(unit),
-            Self::Timestamp { unit, utc } => Kind::Timestamp { unit, utc },
+            Self::Timestamp { unit, utc, .. } => Kind::Timestamp { unit, utc },
+            Self::ZonedTimestamp => Kind::Timestamp { unit: Micros, utc: true },
             Self::Duration => {
                 let fields = ["months", "days", "milliseconds"]
                     .map(|name| Field::new(name, Shape::of(Kind::Int64)));
@@ -104,7 +119,7 @@ impl Logical {
                     "timestamp-nanos" => Nanos,
                     _ => return None,
                 };
-                Self::Timestamp { unit, utc: !name.starts_with("local-") }
+                Self::Timestamp { unit, utc: !name.starts_with("local-"), zoneless: false }
             }
             _ => return None,
         })
@@ -120,6 +135,7 @@ impl Logical {
         match (logical, base) {
             (Self::Date | Self::Time(Millis), Base::Int) => Some(logical),
             (Self::Time(_) | Self::Timestamp { .. }, Base::Long) => Some(logical),
+            (Self::ZonedTimestamp, Base::String) => Some(logical),
             _ => None,
         }
     }

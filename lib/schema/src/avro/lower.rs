@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{AvroSchema, Body, Type};
+use super::{AvroSchema, Body, Logical, Type};
 use crate::JsonStyle;
 use crate::shape::{Builder, Field, Kind, Lower, Record, Shape};
 
@@ -30,8 +30,11 @@ impl Types {
     }
 
     fn shape(&self, ty: &Type, builder: &mut Builder) -> Arc<Shape> {
-        if let Some(logical) = self.schema.logical(ty).filter(|_| !self.style.raw_logical_types) {
-            return Shape::of(logical.kind());
+        // The encoder writes any text as a zoned timestamp, since that is a string to Avro.
+        let logical = self.schema.logical(ty);
+        let logical = logical.filter(|it| !(self.accepts && *it == Logical::ZonedTimestamp));
+        if let Some(logical) = logical.filter(|_| !self.style.raw_logical_types) {
+            return Arc::new(logical.shape());
         }
         Shape::of(match ty {
             Type::Null => Kind::Null,

@@ -284,7 +284,7 @@ fn meaning_change(old: Option<Logical>, new: Option<Logical>) -> Option<(HazardK
             (was != is || !keeps_digits).then_some(HazardKind::DecimalScale)?
         }
         (Some(Timestamp { unit: was, .. }), Some(Timestamp { unit: is, .. })) if was == is => {
-            HazardKind::LogicalType
+            (old.map(Logical::kind) != new.map(Logical::kind)).then_some(HazardKind::LogicalType)?
         }
         (Some(Date | Time(_) | Timestamp { .. }), Some(Date | Time(_) | Timestamp { .. })) => {
             HazardKind::TimeUnit
@@ -306,8 +306,9 @@ fn logical_name(logical: Logical) -> String {
         Logical::Decimal { precision: None, scale } => format!("decimal of scale {scale}"),
         Logical::BigDecimal | Logical::VariableScaleDecimal => "big-decimal".into(),
         Logical::Time(unit) => format!("time-{unit:?}"),
-        Logical::Timestamp { unit, utc: true } => format!("timestamp-{unit:?}"),
-        Logical::Timestamp { unit, utc: false } => format!("local-timestamp-{unit:?}"),
+        Logical::Timestamp { unit, utc: true, .. } => format!("timestamp-{unit:?}"),
+        Logical::Timestamp { unit, utc: false, .. } => format!("local-timestamp-{unit:?}"),
+        Logical::ZonedTimestamp => "a timestamp as text".into(),
         Logical::Uuid | Logical::Date | Logical::Duration => format!("{logical:?}"),
     };
     name.to_lowercase()

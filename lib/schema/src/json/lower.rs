@@ -194,7 +194,7 @@ fn both(first: Arc<Shape>, second: Arc<Shape>) -> Arc<Shape> {
             }
             let (name, open) = (one.name.clone(), one.open && other.open);
             let kind = Kind::Record(Record { name, fields: fields.into_values().collect(), open });
-            Arc::new(Shape { kind, nullable, doc: first.doc.clone(), detail: None })
+            Arc::new(Shape { kind, nullable, doc: first.doc.clone(), ..Shape::NOTHING })
         }
         _ => first,
     }

@@ -70,9 +70,11 @@ fn types(shape: &Shape) -> BTreeSet<String> {
         (Kind::Decimal { .. }, _) => one("decimal".into()),
         (Kind::Enum(symbols), _) => one(format!("enum({})", symbols.join(", "))),
         (Kind::Time(of), _) => one(format!("time({})", unit(of))),
-        (Kind::Timestamp { unit: of, utc }, _) => {
-            one(format!("{}timestamp({})", if *utc { "" } else { "local " }, unit(of)))
-        }
+        (Kind::Timestamp { unit: of, .. }, _) => one(format!(
+            "{}timestamp({})",
+            if shape.is_zoneless() { "local " } else { "" },
+            unit(of)
+        )),
         (plain, _) => one(format!("{plain:?}").to_lowercase()),
     };
     types.extend(shape.nullable.then(|| "null".to_owned()));

@@ -12,6 +12,8 @@ use std::sync::Arc;
 pub use builder::Link;
 pub(crate) use builder::{Builder, Lower};
 
+use crate::debezium::Debezium;
+
 /// Departures from the default JSON mapping. The default is all `false`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct JsonStyle {
@@ -57,6 +59,7 @@ pub struct Shape {
     pub doc: Option<String>,
     /// Only in a shape from [`crate::Schema::detailed_shape`] or [`crate::Schema::accepted_shape`].
     pub detail: Option<Arc<Detail>>,
+    pub debezium: Option<Debezium>,
 }
 
 /// What a JSON Schema says of a value beyond its [`Kind`].
@@ -102,11 +105,12 @@ pub enum Kind {
     Enum(Vec<String>),
     /// Hyphenated text, unless an Avro producer wrote other text.
     Uuid,
-    /// `"2024-01-01"`. A year outside 0 to 9999 has a sign.
+    /// `"2024-01-01"`. A year outside 0 to 9999 has a sign. It may also be `"infinity"` or `"-infinity"`.
     Date,
     /// `"09:47:25.000"`. A database's time may be negative or past 24 hours.
     Time(TimeUnit),
-    /// RFC 3339 with at most `unit`'s digits, and no zone unless `utc`. JSON Schema's may have any offset.
+    /// RFC 3339 with at most `unit`'s digits, and no zone unless `utc`. JSON Schema's and Debezium's may
+    /// have any offset. Like a date, it may be infinite.
     Timestamp {
         unit: TimeUnit,
         utc: bool,
@@ -156,8 +160,13 @@ impl Detail {
 
 impl Shape {
     /// The shape that no value has, such as that of the JSON Schema `false`.
-    pub const NOTHING: Self =
-        Self { kind: Kind::Union(Vec::new()), nullable: false, doc: None, detail: None };
+    pub const NOTHING: Self = Self {
+        kind: Kind::Union(Vec::new()),
+        nullable: false,
+        doc: None,
+        detail: None,
+        debezium: None,
+    };
 
     pub fn is_nothing(&self) -> bool {
         !self.nullable && matches!(&self.kind, Kind::Union(branches) if branches.is_empty())
@@ -170,7 +179,8 @@ impl Shape {
 
     /// Nullable only if `kind` is `Any` or `Null`.
     pub fn documented(kind: Kind, doc: Option<String>) -> Arc<Self> {
-        Arc::new(Self { nullable: matches!(kind, Kind::Any | Kind::Null), kind, doc, detail: None })
+        let nullable = matches!(kind, Kind::Any | Kind::Null);
+        Arc::new(Self { kind, nullable, doc, ..Self::NOTHING })
     }
 
     /// A closed record with no name.
@@ -193,7 +203,7 @@ impl Shape {
         match others.as_slice() {
             [] => Self::of(Kind::Null),
             [only] => only.with_nullable(nullable),
-            _ => Arc::new(Self { kind: Kind::Union(others), nullable, doc: None, detail: None }),
+            _ => Arc::new(Self { kind: Kind::Union(others), nullable, ..Self::NOTHING }),
         }
     }
 

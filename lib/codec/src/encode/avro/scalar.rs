@@ -49,7 +49,8 @@ impl Writer<'_> {
                 zigzag(json.time::<i32>(unit)?.into(), self.out);
             }
             Logical::Time(unit) => zigzag(json.time(unit)?, self.out),
-            Logical::Timestamp { unit, utc } => zigzag(json.timestamp(unit, utc)?, self.out),
+            Logical::Timestamp { unit, utc, .. } => zigzag(json.timestamp(unit, utc)?, self.out),
+            Logical::ZonedTimestamp => self.sized(json.string()?.as_bytes()),
             Logical::Uuid => {
                 let text = json.string()?;
                 let uuid = Uuid::try_parse(&text)

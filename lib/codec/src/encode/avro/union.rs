@@ -55,7 +55,7 @@ impl Writer<'_> {
         if let Some(logical) = self.schema.logical(ty) {
             return match (logical, token) {
                 (Logical::Duration, Object) => Some(0),
-                (Logical::Duration, _) | (Logical::Uuid, Number) => None,
+                (Logical::Duration, _) | (Logical::Uuid | Logical::ZonedTimestamp, Number) => None,
                 (Logical::Date | Logical::Time(_) | Logical::Timestamp { .. }, Number) => Some(4),
                 (_, Number) => Some(1),
                 (_, String) => Some(2),

@@ -6,12 +6,13 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use bigdecimal::{BigDecimal, RoundingMode};
 use sha2::{Digest, Sha256};
 
-use super::Call;
+use super::{Call, time::to_finite_time};
 use crate::{
     expr::{
         budget::Budget,
         fault::{Result, expected, fault, fault_with},
-        number::{Number, parse_decimal},
+        node::Node,
+        number::{MAX_DIGITS, Number, parse_decimal},
         value::{Value, not_unicode},
     },
     json::{self, Json},
@@ -65,7 +66,7 @@ fn to_decimal(value: &Value<'_>) -> Result<BigDecimal> {
 pub(super) fn int<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
     let whole = match &call.arguments[0] {
         Value::Number(Number::Int(int)) => Some(*int),
-        Value::Time(time) => Some(time.timestamp()),
+        time @ Value::Time(_) => Some(to_finite_time(time)?.timestamp()),
         value => Number::from_decimal(&to_decimal(value)?.with_scale_round(0, RoundingMode::Down))
             .whole(),
     };
@@ -74,6 +75,28 @@ pub(super) fn int<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
 
 pub(super) fn double<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
     Ok(Value::Number(Number::from_decimal(&to_decimal(&call.arguments[0])?)))
+}
+
+/// The precision and scale of a call of `decimal`. They are literals, so that its column's type is known beforehand.
+pub(in crate::expr) fn decimal_type(arguments: &[Node]) -> Option<(u32, u32)> {
+    let [_, Node::Number(Number::Int(precision)), Node::Number(Number::Int(scale))] = *arguments
+    else {
+        return None;
+    };
+    let is_valid = (1..=MAX_DIGITS as i64).contains(&precision) && (0..=precision).contains(&scale);
+    is_valid.then_some((precision as u32, scale as u32))
+}
+
+/// As SQL's cast: it rounds half away from zero, and fails if too many digits are left before the point.
+pub(super) fn decimal<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
+    let (precision, scale) = (call.arguments[1].as_whole()?, call.arguments[2].as_whole()?);
+    let rounded = to_decimal(&call.arguments[0])?.with_scale_round(scale, RoundingMode::HalfUp);
+    if rounded.digits() > precision.unsigned_abs() {
+        let reason =
+            format!("the number has more than {} digits before the point", precision - scale);
+        return Err(fault_with(reason, rounded));
+    }
+    Ok(Value::Number(Number::from_json(rounded.to_plain_string())))
 }
 
 pub(super) fn to_json<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {

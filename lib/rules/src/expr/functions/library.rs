@@ -11,7 +11,7 @@ use cel::{
 };
 use regex::Regex;
 
-use super::{Call, time::to_time};
+use super::{Call, time::to_finite_time};
 use crate::expr::{
     fault::{Result, expected, fault, fault_with},
     value::Value,
@@ -87,8 +87,8 @@ pub(super) fn split<'a>(split: &Call<'_, 'a>) -> Result<Value<'a>> {
 
 pub(super) fn time_part<'a>(part: &Call<'_, 'a>) -> Result<Value<'a>> {
     let mut arguments = part.arguments.to_vec();
-    if let Value::Text(_) = arguments[0] {
-        arguments[0] = Value::Time(to_time(&arguments[0])?);
+    if let Value::Text(_) | Value::Time(_) = arguments[0] {
+        arguments[0] = Value::Time(to_finite_time(&arguments[0])?);
     }
     call(&Call { arguments: &arguments, ..*part })
 }

@@ -6,6 +6,8 @@ mod math;
 mod text;
 pub(super) mod time;
 
+pub(super) use convert::decimal_type;
+
 use super::{budget::Budget, fault::Result, pattern::Pattern, value::Value};
 use crate::did_you_mean;
 
@@ -25,6 +27,8 @@ pub(crate) enum Returns {
     Bool,
     Int,
     Double,
+    /// With the precision and scale that the call gives.
+    Decimal,
     Text,
     Bytes,
     Time,
@@ -47,13 +51,14 @@ const fn function(usage: &'static str, returns: Returns, run: Run) -> Function {
 }
 
 pub(super) static FUNCTIONS: &[Function] = {
-    use Returns::{Any, Bool, Bytes, Double, Int, Text, Time};
+    use Returns::{Any, Bool, Bytes, Decimal, Double, Int, Text, Time};
     &[
         function("size(x)", Int, convert::size),
         function("type(x)", Text, convert::type_name),
         function("string(x)", Text, convert::string),
         function("int(x)", Int, convert::int),
         function("double(x)", Double, convert::double),
+        function("decimal(x, precision, scale)", Decimal, convert::decimal),
         function("bool(x)", Bool, library::call),
         function("bytes(text)", Bytes, library::call),
         function("toJson(x)", Text, convert::to_json),

@@ -7,6 +7,7 @@ use chrono::{
     format::{Fixed, Item, Parsed, StrftimeItems},
 };
 use chrono_tz::Tz;
+use penstock_schema::debezium::Infinity;
 
 use super::Call;
 use crate::expr::{
@@ -14,10 +15,15 @@ use crate::expr::{
     value::Value,
 };
 
-/// A timestamp, or a string as Penstock writes timestamps and dates. One with no zone is in UTC.
+/// A timestamp, or a string as Penstock writes timestamps and dates. One with no zone is in UTC. An infinite
+/// one is the first or last time that there is.
 pub(in crate::expr) fn to_time(value: &Value<'_>) -> Result<DateTime<Utc>> {
     match value {
         Value::Time(time) => Ok(*time),
+        Value::Text(text) if let Some(infinity) = Infinity::of_text(text) => Ok(match infinity {
+            Infinity::Past => DateTime::<Utc>::MIN_UTC,
+            Infinity::Future => DateTime::<Utc>::MAX_UTC,
+        }),
         Value::Text(text) => text
             .parse::<DateTime<Utc>>()
             .or_else(|_| text.parse::<NaiveDateTime>().map(|local| local.and_utc()))
@@ -27,6 +33,17 @@ pub(in crate::expr) fn to_time(value: &Value<'_>) -> Result<DateTime<Utc>> {
             .map_err(|_| fault_with("the string is not an RFC 3339 time", text)),
         _ => Err(expected("a time", value)),
     }
+}
+
+pub(in crate::expr) fn infinity(time: DateTime<Utc>) -> Option<Infinity> {
+    let past = (time == DateTime::<Utc>::MIN_UTC).then_some(Infinity::Past);
+    past.or((time == DateTime::<Utc>::MAX_UTC).then_some(Infinity::Future))
+}
+
+/// For a result that is a number or a duration, neither of which can be infinite.
+pub(in crate::expr) fn to_finite_time(value: &Value<'_>) -> Result<DateTime<Utc>> {
+    let time = to_time(value)?;
+    infinity(time).map_or(Ok(time), |it| Err(fault_with("the time is infinite", it.as_str())))
 }
 
 /// The time that a string holds, if it is an RFC 3339 timestamp. Most other strings are told by one byte.
@@ -74,7 +91,7 @@ pub(super) fn from_unix_millis<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
 }
 
 pub(super) fn to_unix_millis<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
-    Ok(Value::int(to_time(&call.arguments[0])?.timestamp_millis()))
+    Ok(Value::int(to_finite_time(&call.arguments[0])?.timestamp_millis()))
 }
 
 pub(super) fn parse<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
@@ -111,8 +128,11 @@ fn to_instant(mut parsed: Parsed, zone: Tz) -> Option<DateTime<Utc>> {
 
 pub(super) fn format<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
     let items = layout(call.text(1)?)?;
-    let time = to_time(&call.arguments[0])?
-        .with_timezone(&call.optional_text(2)?.map_or(Ok(Tz::UTC), zone)?);
+    let time = to_time(&call.arguments[0])?;
+    if let Some(infinity) = infinity(time) {
+        return Ok(Value::text(infinity.as_str()));
+    }
+    let time = time.with_timezone(&call.optional_text(2)?.map_or(Ok(Tz::UTC), zone)?);
     let mut text = String::new();
     write!(text, "{}", time.format_with_items(items.iter()))
         .map_err(|_| fault("the layout is for parsing only"))?;
