@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use penstock_crds::{PipeSpec, Sink, Target};
-use penstock_rules::{BadRecord, Evaluator, Input, Placement, Verdict};
+use penstock_rules::{BadRecord, Input, Outcome, Placement, Verdict};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
@@ -16,7 +16,7 @@ pub struct Decision<'a> {
     pub dropped: Option<&'static str>,
     pub bad: Option<String>,
     pub failed_quality: Vec<&'a str>,
-    /// After `map` if the record is sent, and else as decoded. `None` is a tombstone.
+    /// After the Pipe's `map` if the record is sent, and else as decoded. `None` is a tombstone.
     pub value: Option<Vec<u8>>,
 }
 
@@ -34,12 +34,16 @@ pub struct Placed<'a> {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     headers: BTreeMap<&'a str, Option<String>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    query: BTreeMap<&'a str, Option<String>>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     partition_by: BTreeMap<&'a str, Option<String>>,
+    /// After the sink's own `map`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    value: Option<Box<RawValue>>,
 }
 
 impl<'a> Decision<'a> {
-    pub fn of(spec: &'a PipeSpec, evaluator: &mut Evaluator, input: &Input<'_>) -> Self {
-        let outcome = evaluator.apply(input);
+    pub fn of(spec: &'a PipeSpec, input: &Input<'_>, outcome: Outcome<'_>) -> Self {
         let failed = chosen(spec.quality.iter(), outcome.quality.failed);
         let mut decision =
             Self { failed_quality: failed.map(|rule| &*rule.name).collect(), ..Self::default() };
@@ -51,7 +55,9 @@ impl<'a> Decision<'a> {
                 decision.sinks = sinks.map(|sink| &*sink.name).collect();
                 decision.placement = (spec.sinks.iter().zip(delivery.placements))
                     .filter(|(_, placement)| *placement != Placement::default())
-                    .map(|(sink, placement)| (&*sink.name, Placed::new(sink, placement)))
+                    .map(|(sink, placement)| {
+                        (&*sink.name, Placed::new(sink, placement, value.is_none()))
+                    })
                     .collect();
             }
             Verdict::Drop(cause) => decision.dropped = Some(cause.as_str()),
@@ -63,29 +69,39 @@ impl<'a> Decision<'a> {
         Self { value: value.map(Vec::from), ..decision }
     }
 
+    /// What one of `sinks` gets. `None` is a tombstone.
+    pub fn value_for(&self, sink: &str) -> Option<&[u8]> {
+        let own = self.placement.get(sink).and_then(|placed| placed.value.as_ref());
+        own.map(|json| json.get().as_bytes()).or(self.value.as_deref())
+    }
+
     pub fn placement_json(&self) -> String {
         serde_json::to_string(&self.placement).expect("its keys are strings")
     }
 }
 
 impl<'a> Placed<'a> {
-    fn new(sink: &'a Sink, Placement { mut target, key, headers, .. }: Placement) -> Self {
-        let key = key.and_then(|json| serde_json::from_slice(&json).ok());
-        let mut placed = Self { key, ..Self::default() };
+    fn new(sink: &'a Sink, placement: Placement, is_tombstone: bool) -> Self {
+        let Placement { mut target, key, headers, value, .. } = placement;
+        let raw = |json: Vec<u8>| serde_json::from_slice(&json).ok();
+        let value = value.filter(|_| !is_tombstone).and_then(|value| raw(value.json));
+        let mut placed = Self { key: key.and_then(raw), value, ..Self::default() };
         let description = sink.describe();
+        let on_delete = description.on_delete.filter(|_| is_tombstone);
         match description.target {
-            Some((Target::Path, _)) => placed.path = Some(target),
             Some((Target::Index, _)) => placed.index = target.pop(),
             Some((Target::Topic, _)) => placed.topic = target.pop(),
-            None => {}
+            None if target.is_empty() => {}
+            Some((Target::Path, _)) | None => placed.path = Some(target),
         }
-        for (named, value) in description.named.into_iter().zip(headers) {
-            let list = if named.list == "headers" {
-                &mut placed.headers
-            } else {
-                &mut placed.partition_by
+        for (named, value) in on_delete.map_or(description.named, |it| it.named).iter().zip(headers)
+        {
+            let list = match named.list {
+                "headers" => &mut placed.headers,
+                "query" | "onDelete.query" => &mut placed.query,
+                _ => &mut placed.partition_by,
             };
-            list.extend([(named.name, value)]);
+            list.insert(named.name, value);
         }
         placed
     }

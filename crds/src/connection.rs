@@ -149,6 +149,13 @@ pub struct Bearer {
     pub token: SecretRef,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ClientAuth {
+    #[default]
+    Basic,
+    Body,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OAuth {
@@ -158,6 +165,9 @@ pub struct OAuth {
     pub client_id: ValueRef,
     /// The client's secret.
     pub client_secret: SecretRef,
+    /// Where the id and the secret go in the token request: `Basic` (the default) for the `Authorization` header, or `Body`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub client_auth: ClientAuth,
     /// The scopes to ask for, separated by spaces.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<String>,

@@ -7,6 +7,7 @@ mod context;
 mod dead_letter;
 pub mod decode;
 mod engine;
+mod hmac_keys;
 mod metrics;
 mod offsets;
 pub mod peek;
@@ -20,6 +21,8 @@ mod sink;
 mod status;
 mod stop;
 
+pub use hmac_keys::HmacSecrets;
 pub use record::Position;
 pub use run::{Error, Mode, Options, Summary, run};
+pub use sink::preview;
 pub use stop::Stop;

@@ -11,6 +11,7 @@ use crate::{
     context::PipeContext,
     decode::{Decoder, WriterSchema},
     engine::Prepare,
+    hmac_keys::HmacSecrets,
     metrics::{MAX_SCHEMA_SERIES, Metrics, format_label},
     record::{
         Assignment, AssignmentId, BatchBuilder, Cause, Content, Labels, Outcome, Position,
@@ -24,6 +25,7 @@ const LOOK_AHEAD_RECORDS: usize = 256;
 
 pub struct Preparer {
     stages: Stages,
+    hmac_keys: HmacSecrets,
     redrive: SharedRedrive,
     all_sinks: SinkSet,
     /// Those of the dead letter at hand, without the ones that Penstock added.
@@ -90,6 +92,7 @@ impl Preparer {
         let all_sinks = (1 << pipe.spec.sinks.len()) - 1;
         Ok(Self {
             stages,
+            hmac_keys: HmacSecrets::new(&pipe.spec, &context.secrets),
             redrive,
             all_sinks,
             restored_headers: HeaderBuffer::default(),
@@ -129,6 +132,9 @@ impl Prepare for Preparer {
         mut records: impl Iterator<Item = RawRecord<'a>>,
         max_bytes: usize,
     ) -> Prepared {
+        if let Err(failure) = self.hmac_keys.supply(&mut self.stages.rules) {
+            return Prepared::Wait(Some(failure));
+        }
         while let Some(raw) = records.next() {
             let (stages, mut input) = self.input(assignment, raw);
             if assignment.skips.contains(&raw.offset) {

@@ -51,13 +51,16 @@ fn pipe() -> Value {
     definition.extend("spec.sinks", json!({"minItems": 1, "maxItems": MAX_SINKS}));
     definition.keyed_by("spec.sinks", "name");
     definition.one_of("spec.sinks[]", &crate::Sink::DESTINATIONS);
-    definition.one_of("spec.map[]", &["set", "remove", "rename", "keep", "replace"]);
+    definition.one_of("spec.sinks[].http", &["url", "urlFrom"]);
+    for step in ["spec.map[]", "spec.sinks[].map[]"] {
+        definition.one_of(step, &["set", "remove", "rename", "keep", "replace", "flatten"]);
+    }
     definition.keyed_by("spec.quality", "name");
     definition.one_of("spec.quality[]", &["expect", "jsonSchema"]);
     definition.keyed_by("spec.requests", "id");
     definition.one_of("spec.requests[]", &["skip", "replay", "redrive"]);
     // The API server refuses a rule whose cost it cannot bound.
-    for list in ["spec.map", "spec.quality", "spec.requests", "spec.pod.env"] {
+    for list in ["spec.map", "spec.sinks[].map", "spec.quality", "spec.requests", "spec.pod.env"] {
         definition.extend(list, json!({"maxItems": 256}));
     }
     definition.keyed_by("spec.pod.env", "name");

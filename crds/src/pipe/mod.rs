@@ -40,6 +40,9 @@ pub struct PipeSpec {
     /// Steps that shape what is sent, in order.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub map: Vec<MapStep>,
+    /// The keys that the function `hmac` can name.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub hmac_keys: std::collections::BTreeMap<String, crate::SecretRef>,
     /// Expectations of each record, each with its own pass and fail counts.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub quality: Vec<QualityRule>,

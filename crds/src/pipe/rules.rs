@@ -30,6 +30,15 @@ pub struct MapStep {
     /// A CEL expression whose result becomes the whole value, such as `fromJson(value)`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replace: Option<String>,
+    /// Moves the fields of nested objects to the top, under joined names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flatten: Option<Flatten>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Flatten {
+    /// What joins the names, such as `_` for `customer_email`.
+    pub separator: String,
 }
 
 /// Set a `name`, and `expect` or `jsonSchema`.

@@ -53,6 +53,7 @@ pub(super) fn destination(sink: &Sink) -> (&'static str, String) {
         Address::Endpoint(url) => part(url, host),
         Address::Queue(url) => part(url, queue),
         Address::Storage(url) => part(url, without_secrets),
+        Address::Secret => "an address from a Secret".into(),
         Address::Name(name) => name.into(),
         Address::ChosenForEachRecord => "chosen for each record".into(),
     };

@@ -31,6 +31,8 @@ pub(super) struct SinkRow {
     pub target: String,
     topic: Option<Node>,
     conditional: bool,
+    /// Whether it shapes records in a way of its own.
+    mapped: bool,
     required: Vec<String>,
 }
 
@@ -46,6 +48,7 @@ impl PipePage {
                 target,
                 topic: targets.get(&(pipe.id.clone(), index)).cloned(),
                 conditional: sink.when.is_some(),
+                mapped: !sink.map.is_empty() || sink.describe().body.is_some(),
                 required: sink.required_fields.clone(),
             }
         });
@@ -55,7 +58,7 @@ impl PipePage {
             suspended: spec.suspend,
             topics: spec.source.topics.clone(),
             filtered: spec.filter.is_some(),
-            mapped: !spec.map.is_empty(),
+            mapped: !spec.map.is_empty() || spec.sinks.iter().any(|sink| !sink.map.is_empty()),
             quality: spec.quality.iter().map(|rule| rule.name.clone()).collect(),
             dead_letter: spec.dead_letter.as_ref().map(|letters| letters.topic.clone()),
             reader_schema: (spec.source.value.reader_schema.as_ref())

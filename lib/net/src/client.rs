@@ -24,6 +24,16 @@ pub struct HttpClient {
     tokens: Option<TokenSource>,
 }
 
+/// What a reply says of the OAuth token that its request bore.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TokenVerdict {
+    Accepted,
+    /// Nothing was carried out, so the request can go again with a new token.
+    Refused,
+    /// It expired on the way, after a part of the request had been carried out.
+    RefusedInPart,
+}
+
 impl HttpClient {
     /// Fails only for a URL that is not one: a missing Secret is reported by `send`, until it appears.
     /// `auth.aws` is left to the caller, who signs each request.
@@ -100,33 +110,43 @@ impl HttpClient {
     /// The same, for a request whose reply has a limit of its own.
     pub async fn send_with_limit(
         &self,
-        mut request: Request,
+        request: Request,
         body_limit: usize,
     ) -> Result<Response, Failure> {
+        let by_status = |response: Response| match response.status {
+            StatusCode::UNAUTHORIZED => (response, TokenVerdict::Refused),
+            _ => (response, TokenVerdict::Accepted),
+        };
+        self.send_and_judge(request, body_limit, by_status).await
+    }
+
+    /// The same, for a service that may refuse a token with another status than 401.
+    pub async fn send_and_judge<T>(
+        &self,
+        mut request: Request,
+        body_limit: usize,
+        judge: impl Fn(Response) -> (T, TokenVerdict),
+    ) -> Result<T, Failure> {
         let send = |request| self.transport.send_with_limit(request, body_limit);
         for (name, value) in &self.secret_headers {
             request.headers_mut().insert(name, HeaderValue::clone(&*value.get()?));
         }
-        let Some(tokens) = &self.tokens else { return send(request).await };
+        let Some(tokens) = &self.tokens else { return Ok(judge(send(request).await?).0) };
         // What became of the request for a token says nothing about this request, which is not sent without one.
         let unsent = |failure: Failure| failure.with_symptom(Symptom::NoConnection);
         let (token, again) = (tokens.token().await.map_err(unsent)?, request.clone());
-        let response = send(bearing(request, &token)).await?;
-        if response.status != StatusCode::UNAUTHORIZED || !tokens.refused(&token) {
-            return Ok(response);
+        let (outcome, verdict) = judge(send(bearing(request, &token)).await?);
+        let is_renewed = verdict != TokenVerdict::Accepted && tokens.refused(&token);
+        if !is_renewed || verdict == TokenVerdict::RefusedInPart {
+            return Ok(outcome);
         }
         let token = tokens.token().await.map_err(unsent)?;
-        send(bearing(again, &token)).await
+        Ok(judge(send(bearing(again, &token)).await?).0)
     }
 
     /// Classes a reply that is not a success, with its `Retry-After`, and the start of its body as the detail.
     pub fn refusal(&self, response: &Response) -> Failure {
-        let detail = Some(response.excerpt()).filter(|excerpt| !excerpt.is_empty());
-        Failure {
-            detail,
-            retry_after: response.retry_after(),
-            ..self.service().refusal(response.status)
-        }
+        response.refusal(self.service())
     }
 }
 

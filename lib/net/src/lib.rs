@@ -13,7 +13,7 @@ mod service;
 mod transport;
 
 pub use backoff::backoff;
-pub use client::HttpClient;
+pub use client::{HttpClient, TokenVerdict};
 pub use failure::{Class, Failure, Symptom};
 pub use fastrand::Rng;
 pub use http::{Method, StatusCode, header};

@@ -9,7 +9,7 @@ use http::{
     Method,
     header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue},
 };
-use penstock_crds::{OAuth, Tls, ValueRef};
+use penstock_crds::{ClientAuth, OAuth, Tls, ValueRef};
 use penstock_manifest::Secrets;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
@@ -27,17 +27,23 @@ const LONGEST_LIFETIME_SECONDS: f64 = 86_400.0;
 pub struct TokenSource {
     transport: Transport,
     url: Url,
-    form: String,
-    client: Rotating<HeaderValue>,
+    client: Rotating<Client>,
     current: Mutex<Option<Arc<Token>>>,
     /// Held while asking, so that one request serves all who wait.
     last_failure: tokio::sync::Mutex<Option<(Instant, Failure)>>,
 }
 
+/// The parts of a token request that hold the client's credentials.
+#[derive(PartialEq)]
+struct Client {
+    authorization: Option<HeaderValue>,
+    form: String,
+}
+
 pub struct Token {
     text: String,
     pub(crate) header: HeaderValue,
-    client: Arc<HeaderValue>,
+    client: Arc<Client>,
     asked_at: Instant,
     lifetime: Duration,
 }
@@ -73,6 +79,7 @@ impl TokenSource {
             .extend_pairs(oauth.scope.iter().map(|scope| ("scope", scope)))
             .extend_pairs(&oauth.parameters)
             .finish();
+        let client_auth = oauth.client_auth;
         let (id, secret) = (oauth.client_id.clone(), ValueRef::from(&oauth.client_secret));
         let client = Rotating::new(secrets, oauth.references(), move |secrets| {
             // RFC 6749, 2.3.1: both parts are form-encoded first.
@@ -82,13 +89,21 @@ impl TokenSource {
                 )
                 .collect())
             };
-            Ok(auth::basic(&encoded(&id)?, &encoded(&secret)?))
+            let (id, secret) = (encoded(&id)?, encoded(&secret)?);
+            Ok(match client_auth {
+                ClientAuth::Basic => {
+                    Client { authorization: Some(auth::basic(&id, &secret)), form: form.clone() }
+                }
+                ClientAuth::Body => Client {
+                    authorization: None,
+                    form: format!("{form}&client_id={id}&client_secret={secret}"),
+                },
+            })
         });
         let transport = Transport::new(service, &url, &tls, SystemRoots::Kept, secrets);
         Ok(Self {
             transport,
             url,
-            form,
             client,
             current: Mutex::default(),
             last_failure: Default::default(),
@@ -141,14 +156,14 @@ impl TokenSource {
         self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    async fn ask(&self, client: Arc<HeaderValue>) -> Result<Token, Failure> {
+    async fn ask(&self, client: Arc<Client>) -> Result<Token, Failure> {
         let mut request = Request::new(Method::POST, self.url.clone());
+        request.headers_mut().extend(client.authorization.clone().map(|it| (AUTHORIZATION, it)));
         request.headers_mut().extend([
-            (AUTHORIZATION, HeaderValue::clone(&client)),
             (CONTENT_TYPE, HeaderValue::from_static("application/x-www-form-urlencoded")),
             (ACCEPT, HeaderValue::from_static("application/json")),
         ]);
-        *request.body_mut() = Some(self.form.clone().into());
+        *request.body_mut() = Some(client.form.clone().into());
         let (asked_at, service) = (Instant::now(), &self.transport.service);
         let response = self.transport.send(request).await?;
         if !response.status.is_success() {

@@ -7,7 +7,7 @@ use http::{
     header::{HeaderMap, RETRY_AFTER},
 };
 
-use crate::Failure;
+use crate::{Failure, Service};
 
 /// A wrong clock or a typing mistake at the service must not stop a Pipe for days.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
@@ -22,6 +22,17 @@ pub struct Response {
 }
 
 impl Response {
+    /// A whole reply that no service sent, such as a user's sample.
+    pub fn new(status: StatusCode, headers: HeaderMap, body: Vec<u8>) -> Self {
+        Self { status, headers, body, incomplete: None }
+    }
+
+    /// See [`crate::HttpClient::refusal`].
+    pub fn refusal(&self, service: &Service) -> Failure {
+        let detail = Some(self.excerpt()).filter(|excerpt| !excerpt.is_empty());
+        Failure { detail, retry_after: self.retry_after(), ..service.refusal(self.status) }
+    }
+
     /// Fails if the body was over the client's limit, or broke off.
     pub fn body(&self) -> Result<&[u8], Failure> {
         self.incomplete.clone().map_or(Ok(&self.body), Err)

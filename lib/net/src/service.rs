@@ -21,6 +21,8 @@ pub struct Service {
     name: String,
     /// The block of settings that holds the URL, `tls` and `auth`.
     settings: String,
+    /// Whether its URL comes from a Secret, so that not even its host may be named.
+    is_concealed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,17 +44,32 @@ macro_rules! reason {
 
 impl Service {
     pub fn registry() -> Self {
-        Self { role: Role::Registry, name: "the registry".into(), settings: "registry".into() }
+        Self {
+            role: Role::Registry,
+            name: "the registry".into(),
+            settings: "registry".into(),
+            is_concealed: false,
+        }
     }
 
     /// `block` is the sink's field in the manifest, such as `http`.
     pub fn sink(name: &str, block: &str) -> Self {
-        Self { role: Role::Sink, name: format!("sink {name}"), settings: block.into() }
+        Self {
+            role: Role::Sink,
+            name: format!("sink {name}"),
+            settings: block.into(),
+            is_concealed: false,
+        }
     }
 
     /// AWS Glue's registry, whose address is `registry.glue.endpoint` if it is not the region's.
     pub fn glue() -> Self {
-        Self { role: Role::Registry, name: "AWS Glue".into(), settings: GLUE.into() }
+        Self {
+            role: Role::Registry,
+            name: "AWS Glue".into(),
+            settings: GLUE.into(),
+            is_concealed: false,
+        }
     }
 
     /// Names the service's host in all later messages.
@@ -62,7 +79,17 @@ impl Service {
 
     /// `settings` is the block whose `auth.oauth` names the endpoint.
     pub(crate) fn token_endpoint(settings: &str) -> Self {
-        Self { role: Role::Token, name: "the token endpoint".into(), settings: settings.into() }
+        Self {
+            role: Role::Token,
+            name: "the token endpoint".into(),
+            settings: settings.into(),
+            is_concealed: false,
+        }
+    }
+
+    /// For a service whose URL is in the setting `urlFrom`.
+    pub fn concealed(self) -> Self {
+        Self { is_concealed: true, ..self }
     }
 
     pub(crate) fn settings(&self) -> &str {
@@ -74,6 +101,7 @@ impl Service {
             Role::Token => "auth.oauth.tokenUrl",
             Role::Registry if self.settings == GLUE => "region (or endpoint)",
             Role::Registry => "url (or --registry)",
+            Role::Sink if self.is_concealed => "urlFrom",
             Role::Sink => "url",
         };
         format!("{}.{field}", self.settings)
@@ -88,7 +116,9 @@ impl Service {
             let fix = format!("start {} with http:// or https://", self.url_setting());
             return Err(Failure::misconfiguration("InvalidUrl", message, fix));
         };
-        Ok((self.at(&url.origin().ascii_serialization()), url))
+        let service =
+            if self.is_concealed { self } else { self.at(&url.origin().ascii_serialization()) };
+        Ok((service, url))
     }
 
     /// For a URL that is valid in a browser, but not in HTTP.

@@ -1,12 +1,12 @@
-//! Applies a Pipe's rules to one record after another: filter, quality, `when`, placement, then map.
+//! Applies a Pipe's rules to one record after another: filter, quality, `when`, placement, map, then each sink's map.
 
 use std::sync::Arc;
 
 use crate::{
-    BadRecord, Delivery, DropCause, Input, Outcome, Placement, QualityResults, Verdict,
+    BadRecord, Delivery, DropCause, HmacKeys, Input, Outcome, Placement, QualityResults, Verdict,
     expr::{Budget, Expression, Scope, Variable},
     json::{Json, Span},
-    map::Mapper,
+    map::{Mapper, SinkMappers},
     quality,
     rules::Compiled,
 };
@@ -19,15 +19,30 @@ pub struct Evaluator {
     has_placement: bool,
     index: Vec<Span>,
     mapper: Mapper,
+    sink_mappers: SinkMappers,
+    hmac_keys: Arc<HmacKeys>,
 }
 
 impl Evaluator {
     pub(crate) fn new(rules: Arc<Compiled>) -> Self {
-        let scans_value = !rules.map.is_empty()
+        let scans_value = rules.maps().any(|map| !map.is_empty())
             || rules.before_map().any(|expression| expression.uses(Variable::Value));
         let has_placement =
             rules.sinks.iter().any(|sink| sink.placer.expressions().next().is_some());
-        Self { rules, scans_value, has_placement, index: Vec::new(), mapper: Mapper::default() }
+        Self {
+            sink_mappers: SinkMappers::new(rules.sinks.iter().map(|sink| &sink.map)),
+            rules,
+            scans_value,
+            has_placement,
+            index: Vec::new(),
+            mapper: Mapper::default(),
+            hmac_keys: Arc::default(),
+        }
+    }
+
+    /// Until it has its key, `hmac` makes a bad record.
+    pub fn set_hmac_keys(&mut self, keys: Arc<HmacKeys>) {
+        self.hmac_keys = keys;
     }
 
     pub fn apply(&mut self, input: &Input<'_>) -> Outcome<'_> {
@@ -51,6 +66,7 @@ impl Evaluator {
             value: json.map(|json| (json, input.shape.map(|shape| &**shape))),
             holder: None,
             budget: &budget,
+            hmac_keys: Some(&self.hmac_keys),
         };
         let is_tombstone = json.is_none();
         let admits = |condition: &Option<Expression>| match condition {
@@ -74,8 +90,9 @@ impl Evaluator {
             let is_chosen = (sink.sends_tombstones || !is_tombstone) && admits(&sink.when)?;
             sinks |= u32::from(is_chosen) << index;
             if self.has_placement {
+                let placer = if is_tombstone { sink.placer.for_tombstones() } else { &sink.placer };
                 placements.push(if is_chosen {
-                    sink.placer.place(&scope)?
+                    placer.place(&scope)?
                 } else {
                     Placement::default()
                 });
@@ -86,8 +103,10 @@ impl Evaluator {
         }
         let mapped = json
             .filter(|_| !rules.map.is_empty())
-            .map(|json| self.mapper.apply(&rules.map, json, &scope))
+            .map(|json| self.mapper.apply(&rules.map, json, input.shape, &scope))
             .transpose()?;
+        let maps = rules.sinks.iter().map(|sink| &sink.map);
+        self.sink_mappers.apply(maps, sinks, mapped.as_ref(), &scope, &mut placements)?;
         Ok(Verdict::Send(Delivery { sinks, placements, mapped }))
     }
 }

@@ -22,12 +22,13 @@ mod typing;
 
 pub use analysis::{Analysis, Break, Defect, Flaw, Harm, Receiver, Root, Source, Target};
 pub use evaluator::Evaluator;
+pub use expr::{BatchBody, HmacKeys, Judgement, Meaning, ReplyRule, SeenReply};
 pub use outcome::{
     BadRecord, Delivery, DropCause, Mapped, Outcome, QualityResults, Stage, Verdict,
 };
 pub use path::{FieldPath, Found, Segment};
 use penstock_json as json;
-pub use placement::Placement;
+pub use placement::{Placement, SinkValue};
 pub use record::{Input, SchemaFacts};
 pub use rules::Rules;
 pub use spec::*;

@@ -30,7 +30,7 @@ pub enum Verdict<'a> {
 pub struct Delivery<'a> {
     /// A bit for each sink that gets the record; never zero.
     pub sinks: u32,
-    /// By sink, or empty if the Pipe has no placement expression.
+    /// By sink, or empty if the Pipe has no placement expression and none of these sinks has a `map`.
     pub placements: Vec<Placement>,
     /// `None` if the record goes as it was decoded.
     pub mapped: Option<Mapped<'a>>,

@@ -1,24 +1,37 @@
 //! Where one record goes within one sink.
 
+use std::sync::Arc;
+
+use penstock_schema::Shape;
+
 use crate::{
-    BadRecord, RuleError, SinkSpec, Stage, Written,
+    BadRecord, DeleteSpec, RuleError, SinkSpec, Stage, Written,
     expr::{Expression, Scope, fault},
 };
 
 /// The results of a sink's placement expressions, as plain text. The sink escapes each for where it lands.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Placement {
     /// From `pathExpression`, a path segment each; from `indexExpression` or `topicExpression`, the one name.
     pub target: Vec<String>,
     /// From `keyExpression`, as JSON.
     pub key: Option<Vec<u8>>,
-    /// One for each HTTP header that has an `expression`, or each Parquet `partitionBy`, in their order. `None` is null.
+    /// One for each HTTP header and then each query parameter that has an `expression`, or each Parquet `partitionBy`, in their order. `None` is null.
     pub headers: Vec<Option<String>>,
     /// The top-level fields that keep the value which the sink has stored. The record lacks them, unless it is a
     /// dead letter that newer records have replaced in part.
     pub unchanged: Vec<String>,
     /// For a delete event, at a sink that logs every change: the fields that `map` computes from `change`, as JSON.
     pub delete_fields: Option<Vec<u8>>,
+    /// What the sink's own `map` made of the value or, for a tombstone, what `onDelete.bodyExpression` gave.
+    pub value: Option<SinkValue>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SinkValue {
+    pub json: Vec<u8>,
+    /// Records with one shape going in share one coming out.
+    pub shape: Option<Arc<Shape>>,
 }
 
 /// One sink's placement expressions.
@@ -27,6 +40,10 @@ pub(crate) struct Placer {
     pub name: Option<Expression>,
     pub key: Option<Expression>,
     pub headers: Vec<Expression>,
+    /// Only in an `on_delete`.
+    pub body: Option<Expression>,
+    /// Places the tombstones instead.
+    pub on_delete: Option<Box<Placer>>,
 }
 
 impl Placer {
@@ -38,11 +55,46 @@ impl Placer {
             name: sink.name.as_ref().and_then(&mut compile),
             key: sink.key.as_ref().and_then(&mut compile),
             headers: sink.headers.iter().filter_map(compile).collect(),
+            body: None,
+            on_delete: sink.on_delete.as_ref().map(|it| Self::of_deletes(it, sink, errors).into()),
         }
     }
 
+    fn of_deletes(delete: &DeleteSpec, sink: &SinkSpec, errors: &mut Vec<RuleError>) -> Self {
+        let errors_before = errors.len();
+        let mut compile =
+            |written: &Written| Expression::compile(written, Stage::Placement, errors);
+        let placer = Self {
+            path: delete.path.as_ref().and_then(&mut compile),
+            name: None,
+            key: sink.key.as_ref().and_then(&mut compile),
+            headers: delete.headers.iter().filter_map(&mut compile).collect(),
+            body: delete.body.as_ref().and_then(compile),
+            on_delete: None,
+        };
+        // Otherwise every tombstone would ask the receiver to delete a whole collection.
+        let mut in_request = placer.path.iter().chain(&placer.headers).chain(&placer.body);
+        if errors.len() == errors_before && in_request.all(Expression::is_constant) {
+            errors.push(RuleError {
+                at: delete.at.clone(),
+                message:
+                    "does not say which row to delete; name it, as in `pathExpression: '[key]'`"
+                        .into(),
+            });
+        }
+        placer
+    }
+
+    pub fn for_tombstones(&self) -> &Self {
+        self.on_delete.as_deref().unwrap_or(self)
+    }
+
+    /// Those of `on_delete` too.
     pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
-        [&self.path, &self.name, &self.key].into_iter().flatten().chain(&self.headers)
+        [self].into_iter().chain(self.on_delete.as_deref()).flat_map(|placer| {
+            let single = [&placer.path, &placer.name, &placer.key, &placer.body];
+            single.into_iter().flatten().chain(&placer.headers)
+        })
     }
 
     pub fn place(&self, scope: &Scope<'_>) -> Result<Placement, BadRecord> {
@@ -68,6 +120,11 @@ impl Placer {
             let text = header
                 .evaluate(scope, |value| (!value.is_null()).then(|| value.to_text()).transpose())?;
             placement.headers.push(text.map(Into::into));
+        }
+        if let Some(body) = &self.body {
+            let mut json = Vec::new();
+            body.evaluate(scope, |body| body.write_json(&mut json, scope.budget))?;
+            placement.value = Some(SinkValue { json, shape: None });
         }
         Ok(placement)
     }

@@ -1,12 +1,12 @@
 //! A Pipe's compiled rules, and what can be said of them without a record.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use penstock_schema::Shape;
 
 use crate::{
     Evaluator, RuleError, SinkSpec, Spec, Stage,
-    expr::{Expression, Variable},
+    expr::{BatchBody, Expression, ReplyRule, Variable},
     map::Steps,
     placement::Placer,
     quality::QualityRule,
@@ -30,6 +30,9 @@ pub(crate) struct SinkRules {
     pub when: Option<Expression>,
     pub sends_tombstones: bool,
     pub placer: Placer,
+    pub map: Steps,
+    pub body: Option<Arc<BatchBody>>,
+    pub reply: Option<Arc<ReplyRule>>,
 }
 
 impl Rules {
@@ -61,12 +64,22 @@ impl Rules {
             .map(|sink| SinkRules::compile(sink, filter.as_ref(), &mut errors))
             .collect();
         let map = Steps::compile(&spec.map, &mut errors);
-        errors.dedup();
-        if errors.is_empty() {
-            Ok(Self(Arc::new(Compiled { filter, quality, sinks, map })))
-        } else {
-            Err(errors)
-        }
+        let compiled = Compiled { filter, quality, sinks, map };
+        compiled.expressions().for_each(|it| it.check_hmac_keys(&spec.hmac_keys, &mut errors));
+        // An expression that tombstones share with other records is compiled for each.
+        let mut seen = HashSet::new();
+        errors.retain(|error| seen.insert((error.at.clone(), error.message.clone())));
+        if errors.is_empty() { Ok(Self(Arc::new(compiled))) } else { Err(errors) }
+    }
+
+    /// A sink's `bodyExpression`.
+    pub fn batch_body(&self, sink: usize) -> Option<Arc<BatchBody>> {
+        self.0.sinks[sink].body.clone()
+    }
+
+    /// A sink's `replyExpression`.
+    pub fn reply_rule(&self, sink: usize) -> Option<Arc<ReplyRule>> {
+        self.0.sinks[sink].reply.clone()
     }
 
     pub fn evaluator(&self) -> Evaluator {
@@ -87,9 +100,8 @@ impl Rules {
 
     /// Whether any rule looks at the value or its schema.
     pub fn reads_value(&self) -> bool {
-        let Compiled { quality, map, .. } = &*self.0;
-        !map.is_empty()
-            || quality.iter().any(|rule| rule.expression().is_none())
+        self.0.maps().any(|map| !map.is_empty())
+            || self.0.quality.iter().any(|rule| rule.expression().is_none())
             || self.0.before_map().any(Expression::needs_value)
     }
 
@@ -110,8 +122,17 @@ impl Compiled {
             .chain(of_sinks)
     }
 
+    /// The Pipe's, and each sink's.
+    pub fn maps(&self) -> impl Iterator<Item = &Steps> {
+        [&self.map].into_iter().chain(self.sinks.iter().map(|sink| &sink.map))
+    }
+
+    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+        self.before_map().chain(self.maps().flat_map(Steps::expressions))
+    }
+
     fn uses(&self, variable: Variable) -> bool {
-        self.before_map().chain(self.map.expressions()).any(|expression| expression.uses(variable))
+        self.expressions().any(|expression| expression.uses(variable))
     }
 }
 
@@ -120,7 +141,8 @@ impl SinkRules {
         let when =
             sink.when.as_ref().and_then(|when| Expression::compile(when, Stage::When, errors));
         let placer = Placer::compile(sink, errors);
-        let placed_by_value = placer.expressions().find(|expression| expression.needs_value());
+        let placed_by_value =
+            placer.for_tombstones().expressions().find(|expression| expression.needs_value());
         let chosen_by_value =
             filter.into_iter().chain(&when).find(|expression| expression.needs_value());
         match (placed_by_value, chosen_by_value, sink.tombstones) {
@@ -133,6 +155,18 @@ impl SinkRules {
             ),
             _ => {}
         }
-        Self { when, sends_tombstones: sink.tombstones.unwrap_or(true), placer }
+        if let (Some(delete), Some(false)) = (&sink.on_delete, sink.tombstones) {
+            let message =
+                "has no effect under `tombstones: Skip`; set `tombstones: Send` on the sink";
+            errors.push(RuleError { at: delete.at.clone(), message: message.into() });
+        }
+        Self {
+            when,
+            sends_tombstones: sink.tombstones.unwrap_or(true),
+            placer,
+            map: Steps::compile(&sink.map, errors),
+            body: sink.body.as_ref().and_then(|it| BatchBody::compile(it, errors)).map(Arc::new),
+            reply: sink.reply.as_ref().and_then(|it| ReplyRule::compile(it, errors)).map(Arc::new),
+        }
     }
 }

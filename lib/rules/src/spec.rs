@@ -16,6 +16,8 @@ pub struct Spec {
     /// At most 32.
     pub sinks: Vec<SinkSpec>,
     pub map: Vec<StepSpec>,
+    /// The names that `hmac` may use.
+    pub hmac_keys: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -50,6 +52,22 @@ pub struct SinkSpec {
     pub key: Option<Written>,
     /// The expressions behind [`crate::Placement::headers`].
     pub headers: Vec<Written>,
+    pub on_delete: Option<DeleteSpec>,
+    /// Runs after the Pipe's.
+    pub map: Vec<StepSpec>,
+    /// `bodyExpression`.
+    pub body: Option<Written>,
+    /// `replyExpression`.
+    pub reply: Option<Written>,
+}
+
+/// The placement expressions of a sink's tombstones, where they differ from those of its other records.
+#[derive(Debug)]
+pub struct DeleteSpec {
+    pub at: String,
+    pub path: Option<Written>,
+    pub headers: Vec<Written>,
+    pub body: Option<Written>,
 }
 
 #[derive(Debug)]
@@ -62,6 +80,8 @@ pub enum StepSpec {
     Keep(Vec<Written>),
     /// The expression that gives the whole value.
     Replace(Written),
+    /// What joins the names.
+    Flatten(Written),
 }
 
 /// Why a rule is refused.

@@ -61,6 +61,8 @@ pub struct SinkSettings {
     pub throttle: Throttle,
     /// Whether order is kept by the raw key as well as by the one from the sink's `keyExpression`.
     pub keeps_raw_key_order: bool,
+    /// `batch.uniqueKeys`.
+    pub has_unique_keys: bool,
     /// Accepted records settle only on `Partition::durable`. Such a sink gets each partition in offset order.
     pub is_two_phase: bool,
     pub dead_letter_after: Option<Duration>,

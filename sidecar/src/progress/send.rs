@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     Action, Partition, Progress, RequestId,
+    key_queues::hash_key,
     request::{Kind, RecordRef, Request, runs},
     sink_queue::{BatchKey, Ready, SinkQueue, Target},
     throttle::Permit,
@@ -130,8 +131,10 @@ impl Progress {
     }
 
     fn start(&mut self, target: Target, request: Request, permit: Permit) -> Action {
-        let (mut records, mut dead_letters) =
-            (Records::with_capacity(request.records.len()), Vec::new());
+        let (mut records, mut dead_letters) = (
+            Records::for_sink(target.sink().unwrap_or_default(), request.records.len()),
+            Vec::new(),
+        );
         for (_, run) in runs(&request.records) {
             let last = run[run.len() - 1];
             let partition = self
@@ -174,11 +177,17 @@ fn gather(
     ready: &mut VecDeque<Ready>,
 ) -> Vec<RecordRef> {
     let mut batch = Vec::with_capacity(queue.limits.max_records.min(ready.len()));
-    let mut bytes = 0;
+    let (mut bytes, mut keys) = (0, BTreeSet::new());
     let mut fits = |records: usize, record: &Record<'_>| {
+        let record = &target.sink().map_or(*record, |sink| record.for_sink(sink));
         let grown = bytes + queue.batching.size(record);
-        let fits =
-            records == 0 || (records < queue.limits.max_records && grown <= queue.limits.max_bytes);
+        // Key queues keep a partition's records apart, but two partitions can hold one key.
+        let unique_key = target.sink().filter(|_| queue.has_unique_keys).and_then(|sink| {
+            record.placement(sink).key.as_deref().or(record.raw.key).map(hash_key)
+        });
+        let fits = (records == 0
+            || (records < queue.limits.max_records && grown <= queue.limits.max_bytes))
+            && unique_key.is_none_or(|key| keys.insert(key));
         bytes = if fits { grown } else { bytes };
         fits
     };

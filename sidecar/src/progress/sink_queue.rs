@@ -64,6 +64,7 @@ enum Order {
 pub struct SinkQueue {
     pub batching: Arc<dyn Batching>,
     pub limits: Limits,
+    pub has_unique_keys: bool,
     pub is_two_phase: bool,
     pub dead_letter_after: Option<Duration>,
     pub throttle: Throttle,
@@ -140,12 +141,17 @@ impl SinkQueue {
             batching,
             throttle,
             keeps_raw_key_order,
+            has_unique_keys,
             is_two_phase,
             dead_letter_after,
         } = settings;
         let by_key = if keeps_raw_key_order { Order::BothKeys } else { Order::Key };
+        let mut limits = batching.limits();
+        // In the order of a whole partition, the records that wait behind one another have different keys.
+        limits.repeats_keys &= !has_unique_keys || order_whole_partitions || is_two_phase;
         Self {
-            limits: batching.limits(),
+            limits,
+            has_unique_keys,
             health: Health::new(batching.limits().max_in_flight),
             batching,
             is_two_phase,
@@ -174,6 +180,7 @@ impl SinkQueue {
                 None,
             ),
             keeps_raw_key_order: false,
+            has_unique_keys: false,
             is_two_phase: false,
             dead_letter_after: None,
         };

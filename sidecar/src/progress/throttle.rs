@@ -53,9 +53,9 @@ impl Throttle {
         shared: SharedThrottle,
         engine: Waker,
         max_in_flight: usize,
-        per_second: Option<u32>,
+        per_second: Option<f64>,
     ) -> Self {
-        let interval = per_second.map(|rate| Duration::from_secs(1) / rate.max(1));
+        let interval = per_second.map(|rate| Duration::from_secs(1).div_f64(rate));
         Self { shared, engine: Arc::new(engine), max_in_flight, interval }
     }
 
@@ -113,7 +113,12 @@ mod tests {
     fn pair(max_in_flight: usize, per_second: Option<u32>) -> [Throttle; 2] {
         let shared = SharedThrottle::default();
         [(); 2].map(|()| {
-            Throttle::new(shared.clone(), Waker::noop().clone(), max_in_flight, per_second)
+            Throttle::new(
+                shared.clone(),
+                Waker::noop().clone(),
+                max_in_flight,
+                per_second.map(f64::from),
+            )
         })
     }
 

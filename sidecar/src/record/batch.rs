@@ -70,6 +70,8 @@ pub struct Records {
     batches: Vec<Arc<Batch>>,
     /// An index into `batches`, and a row.
     rows: Vec<(u32, u32)>,
+    /// The sink whose values they show.
+    sink: usize,
 }
 
 impl Parts {
@@ -100,6 +102,7 @@ impl Extra {
             size_of::<Placement>()
                 + it.key.as_ref().map_or(0, Vec::len)
                 + it.delete_fields.as_ref().map_or(0, Vec::len)
+                + it.value.as_ref().map_or(0, |value| 2 * value.json.len())
                 + texts.map(text).sum::<usize>()
         };
         let topic = self.redriven_from.as_ref().map_or(0, |from| from.topic.len());
@@ -222,8 +225,8 @@ impl Batch {
 }
 
 impl Records {
-    pub fn with_capacity(records: usize) -> Self {
-        Self { batches: Vec::new(), rows: Vec::with_capacity(records) }
+    pub fn for_sink(sink: usize, capacity: usize) -> Self {
+        Self { batches: Vec::new(), rows: Vec::with_capacity(capacity), sink }
     }
 
     #[inline]
@@ -235,7 +238,10 @@ impl Records {
     }
 
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Record<'_>> + Clone {
-        self.rows.iter().map(|&(batch, row)| self.batches[batch as usize].record(row as usize))
+        let rows = self.rows.iter();
+        rows.map(|&(batch, row)| {
+            self.batches[batch as usize].record(row as usize).for_sink(self.sink)
+        })
     }
 
     pub fn len(&self) -> usize {

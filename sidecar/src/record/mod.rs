@@ -123,6 +123,7 @@ impl<'a> Record<'a> {
             headers: Vec::new(),
             unchanged: Vec::new(),
             delete_fields: None,
+            value: None,
         };
         self.placements.get(sink).unwrap_or(&NONE)
     }
@@ -132,6 +133,17 @@ impl<'a> Record<'a> {
     #[allow(dead_code)]
     pub fn unchanged(&self, sink: usize) -> &'a [String] {
         &self.placement(sink).unchanged
+    }
+
+    /// With the value that the sink's own `map` gave, if it has one.
+    #[inline]
+    pub fn for_sink(self, sink: usize) -> Self {
+        match self.placements.get(sink).and_then(|placement| placement.value.as_ref()) {
+            Some(own) if self.json.is_some() => {
+                Self { json: Some(&own.json), shape: own.shape.as_ref(), ..self }
+            }
+            _ => self,
+        }
     }
 
     /// The key that a sink sees, as JSON.

@@ -13,6 +13,7 @@ use super::evidence::{Effect, Id, Ids, KeyDigest};
 use crate::{
     context::PipeContext,
     decode::Decoder,
+    hmac_keys::HmacSecrets,
     record::{Position, SinkSet, sinks_in},
     sink::identifier_of,
 };
@@ -61,6 +62,9 @@ struct Route {
 pub struct Identifier {
     decoder: Decoder,
     rules: Evaluator,
+    hmac_keys: HmacSecrets,
+    /// The sinks whose `target` is the path of a request, and no table or index.
+    with_paths: SinkSet,
     kinds: Vec<Keeps>,
     /// Whether a record is bad if its key cannot be decoded.
     needs_key: bool,
@@ -77,6 +81,8 @@ impl Identifier {
         Ok(Self {
             decoder: Decoder::new(source, registry, &context.secrets, runtime, Arc::new(|| ()))?,
             rules: pipe.rules.evaluator(),
+            hmac_keys: HmacSecrets::new(&pipe.spec, &context.secrets),
+            with_paths: sinks_where(pipe, |sink| sink.describe().on_delete.is_some()),
             needs_key: pipe.rules.reads_key() || kinds.contains(&Keeps::OneRowForEachKey),
             kinds,
             by_key: sinks_where(pipe, |sink| {
@@ -120,6 +126,7 @@ impl Identifier {
 
     /// `None` for a bad record.
     fn route(&mut self, at: Position<&str>, record: &RawRecord) -> Result<Option<Route>, Failure> {
+        self.hmac_keys.supply(&mut self.rules)?;
         let mut wants_key = self.needs_key || self.kinds.contains(&Keeps::UpToTheReceiver);
         let headers: Vec<_> = record.headers.collect();
         loop {
@@ -145,7 +152,9 @@ impl Identifier {
             };
             let keys = Keys { topic: at.topic, raw: record.key, json: decoded.key };
             let ids = sinks_in(delivery.sinks).filter_map(|sink| {
-                Some((sink, keys.id(sink, self.kinds[sink], delivery.placements.get(sink))?))
+                let has_path = self.with_paths >> sink & 1 == 1;
+                let kind = if has_path { Keeps::UpToTheReceiver } else { self.kinds[sink] };
+                Some((sink, keys.id(sink, kind, delivery.placements.get(sink))?))
             });
             return Ok(Some(Route { sinks: delivery.sinks, ids: ids.collect() }));
         }

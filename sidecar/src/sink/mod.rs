@@ -11,6 +11,7 @@ mod key;
 mod lake;
 mod mismatch;
 mod parquet;
+pub mod preview;
 #[cfg(test)]
 mod samples;
 mod sqs;
@@ -156,6 +157,17 @@ impl Reply {
             verdicts.into_iter().map_while(|verdict| verdict.or_else(|| answers.next())).collect(),
         )
     }
+}
+
+/// A sink as its manifest has it, which is all that `penstock test` knows of it.
+#[derive(Clone, Copy)]
+pub struct Declared<'a> {
+    /// `namespace/name`.
+    pub pipe: &'a str,
+    pub spec: &'a penstock_crds::Sink,
+    /// Its place in the Pipe's `sinks`.
+    pub index: usize,
+    pub rules: &'a penstock_rules::Rules,
 }
 
 /// What a sink is built from.

@@ -39,11 +39,42 @@ spec:
               filter:
                 description: A CEL expression. Records for which it is false are dropped and counted.
                 type: string
+              hmacKeys:
+                additionalProperties:
+                  description: A value kept in a Secret of the resource's own namespace.
+                  properties:
+                    secretKeyRef:
+                      description: The Secret and the key within it.
+                      properties:
+                        key:
+                          description: The key within the Secret.
+                          type: string
+                        name:
+                          description: The Secret's name.
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                  required:
+                  - secretKeyRef
+                  type: object
+                description: The keys that the function `hmac` can name.
+                type: object
               map:
                 description: Steps that shape what is sent, in order.
                 items:
                   description: Set one operation.
                   properties:
+                    flatten:
+                      description: Moves the fields of nested objects to the top, under joined names.
+                      properties:
+                        separator:
+                          description: What joins the names, such as `_` for `customer_email`.
+                          type: string
+                      required:
+                      - separator
+                      type: object
                     keep:
                       description: Field paths to keep; all others are removed.
                       items:
@@ -77,8 +108,8 @@ spec:
                       type: object
                   type: object
                   x-kubernetes-validations:
-                  - rule: "[has(self.set), has(self.remove), has(self.rename), has(self.keep), has(self.replace)].exists_one(isSet, isSet)"
-                    message: set exactly one of set, remove, rename, keep, replace
+                  - rule: "[has(self.set), has(self.remove), has(self.rename), has(self.keep), has(self.replace), has(self.flatten)].exists_one(isSet, isSet)"
+                    message: set exactly one of set, remove, rename, keep, replace, flatten
                 type: array
                 maxItems: 256
               memoryBudget:
@@ -790,6 +821,9 @@ spec:
                           description: How long a record waits for its batch to fill.
                           pattern: ^[0-9]{1,9}(h|m|s|ms)$
                           type: string
+                        uniqueKeys:
+                          description: No request holds two records with one key.
+                          type: boolean
                       type: object
                     deadLetterAfter:
                       description: >-
@@ -920,6 +954,12 @@ spec:
                             oauth:
                               description: A bearer token from the OAuth client credentials grant.
                               properties:
+                                clientAuth:
+                                  description: "Where the id and the secret go in the token request: `Basic` (the default) for the `Authorization` header, or `Body`."
+                                  enum:
+                                  - Basic
+                                  - Body
+                                  type: string
                                 clientId:
                                   description: The client's id.
                                   properties:
@@ -1240,6 +1280,12 @@ spec:
                             oauth:
                               description: A bearer token from the OAuth client credentials grant.
                               properties:
+                                clientAuth:
+                                  description: "Where the id and the secret go in the token request: `Basic` (the default) for the `Authorization` header, or `Body`."
+                                  enum:
+                                  - Basic
+                                  - Body
+                                  type: string
                                 clientId:
                                   description: The client's id.
                                   properties:
@@ -1323,6 +1369,11 @@ spec:
                           - Ndjson
                           - null
                           type: string
+                        bodyExpression:
+                          description: >-
+                            A CEL expression that makes a batch's body of `records`, the list of its mapped
+                            values. It needs the sink's `batch`.
+                          type: string
                         cloudEvents:
                           description: >-
                             Sends each record as a CloudEvent in binary mode. It cannot be used with the
@@ -1352,7 +1403,7 @@ spec:
                                 description: A CEL expression that gives the value.
                                 type: string
                               name:
-                                description: The header's name.
+                                description: The name of the header or the query parameter.
                                 type: string
                               value:
                                 description: A fixed value.
@@ -1381,13 +1432,118 @@ spec:
                             type: object
                           type: array
                         method:
-                          description: "`POST` (the default) or `PUT`."
+                          description: "`POST` (the default), `PUT`, `PATCH` or `DELETE`."
                           enum:
                           - POST
                           - PUT
+                          - PATCH
+                          - DELETE
                           type: string
+                        onDelete:
+                          description: >-
+                            The request that a tombstone becomes. The receiver is then taken to keep one
+                            row for each key.
+                          properties:
+                            bodyExpression:
+                              description: >-
+                                A CEL expression that gives the body from the tombstone's `key`. Without it
+                                there is no body.
+                              type: string
+                            method:
+                              description: "Default: `DELETE`."
+                              enum:
+                              - POST
+                              - PUT
+                              - PATCH
+                              - DELETE
+                              - null
+                              type: string
+                            pathExpression:
+                              description: In place of the sink's `pathExpression`.
+                              type: string
+                            query:
+                              description: In place of the sink's `query`.
+                              items:
+                                description: Set a `name` and one source for the value.
+                                properties:
+                                  expression:
+                                    description: A CEL expression that gives the value.
+                                    type: string
+                                  name:
+                                    description: The name of the header or the query parameter.
+                                    type: string
+                                  value:
+                                    description: A fixed value.
+                                    type: string
+                                  valueFrom:
+                                    description: A value from a Secret.
+                                    properties:
+                                      secretKeyRef:
+                                        description: The Secret and the key within it.
+                                        properties:
+                                          key:
+                                            description: The key within the Secret.
+                                            type: string
+                                          name:
+                                            description: The Secret's name.
+                                            type: string
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                    required:
+                                    - secretKeyRef
+                                    type: object
+                                required:
+                                - name
+                                type: object
+                              type: array
+                          type: object
                         pathExpression:
                           description: "A CEL expression that gives what is added to the URL's path: a string, or a list of segments. A slash that comes from a record is escaped."
+                          type: string
+                        query:
+                          description: Parameters to add to the URL's query.
+                          items:
+                            description: Set a `name` and one source for the value.
+                            properties:
+                              expression:
+                                description: A CEL expression that gives the value.
+                                type: string
+                              name:
+                                description: The name of the header or the query parameter.
+                                type: string
+                              value:
+                                description: A fixed value.
+                                type: string
+                              valueFrom:
+                                description: A value from a Secret.
+                                properties:
+                                  secretKeyRef:
+                                    description: The Secret and the key within it.
+                                    properties:
+                                      key:
+                                        description: The key within the Secret.
+                                        type: string
+                                      name:
+                                        description: The Secret's name.
+                                        type: string
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                required:
+                                - secretKeyRef
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        replyExpression:
+                          description: >-
+                            A CEL expression that judges a reply by its `status`, `headers` and `body`. It
+                            gives `Delivered`, `BadRecord`, `Outage`, `Misconfiguration` or `Unauthorized`;
+                            or a list of them, one for each record; or `null` for the status's usual meaning.
                           type: string
                         signingSecrets:
                           description: >-
@@ -1431,7 +1587,7 @@ spec:
                                 type: integer
                               type: array
                             success:
-                              description: Statuses that mean the record was taken, besides 2xx.
+                              description: Statuses that mean the record was taken, besides every 2xx but 207.
                               items:
                                 maximum: 65535.0
                                 minimum: 0.0
@@ -1523,9 +1679,31 @@ spec:
                         url:
                           description: The endpoint. Redirects are never followed.
                           type: string
-                      required:
-                      - url
+                        urlFrom:
+                          description: >-
+                            In place of `url`, where the URL is itself the credential. No part of it is
+                            ever shown.
+                          properties:
+                            secretKeyRef:
+                              description: The Secret and the key within it.
+                              properties:
+                                key:
+                                  description: The key within the Secret.
+                                  type: string
+                                name:
+                                  description: The Secret's name.
+                                  type: string
+                              required:
+                              - key
+                              - name
+                              type: object
+                          required:
+                          - secretKeyRef
+                          type: object
                       type: object
+                      x-kubernetes-validations:
+                      - rule: "[has(self.url), has(self.urlFrom)].exists_one(isSet, isSet)"
+                        message: set exactly one of url, urlFrom
                     kafka:
                       description: A Kafka topic.
                       properties:
@@ -1552,6 +1730,12 @@ spec:
                                 oauth:
                                   description: SASL OAUTHBEARER, with a token from the client credentials grant.
                                   properties:
+                                    clientAuth:
+                                      description: "Where the id and the secret go in the token request: `Basic` (the default) for the `Authorization` header, or `Body`."
+                                      enum:
+                                      - Basic
+                                      - Body
+                                      type: string
                                     clientId:
                                       description: The client's id.
                                       properties:
@@ -2033,6 +2217,12 @@ spec:
                                 oauth:
                                   description: A bearer token from the OAuth client credentials grant.
                                   properties:
+                                    clientAuth:
+                                      description: "Where the id and the secret go in the token request: `Basic` (the default) for the `Authorization` header, or `Body`."
+                                      enum:
+                                      - Basic
+                                      - Body
+                                      type: string
                                     clientId:
                                       description: The client's id.
                                       properties:
@@ -2250,14 +2440,67 @@ spec:
                         A CEL expression that gives the key that the sink sees, in place of the
                         record's.
                       type: string
+                    map:
+                      description: Steps that shape what this sink alone is sent, after the Pipe's `map`.
+                      items:
+                        description: Set one operation.
+                        properties:
+                          flatten:
+                            description: Moves the fields of nested objects to the top, under joined names.
+                            properties:
+                              separator:
+                                description: What joins the names, such as `_` for `customer_email`.
+                                type: string
+                            required:
+                            - separator
+                            type: object
+                          keep:
+                            description: Field paths to keep; all others are removed.
+                            items:
+                              type: string
+                            type: array
+                          remove:
+                            description: >-
+                              Field paths to remove. One that is absent makes a bad record, unless it ends in
+                              `?`.
+                            items:
+                              type: string
+                            type: array
+                          rename:
+                            additionalProperties:
+                              type: string
+                            description: >-
+                              Field paths, each with its new path. One that is absent makes a bad record,
+                              unless it ends in `?`.
+                            type: object
+                          replace:
+                            description: >-
+                              A CEL expression whose result becomes the whole value, such as
+                              `fromJson(value)`.
+                            type: string
+                          set:
+                            additionalProperties:
+                              type: string
+                            description: >-
+                              Field paths, each with the CEL expression that gives its new value. New fields
+                              are added in alphabetical order.
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - rule: "[has(self.set), has(self.remove), has(self.rename), has(self.keep), has(self.replace), has(self.flatten)].exists_one(isSet, isSet)"
+                          message: set exactly one of set, remove, rename, keep, replace, flatten
+                      type: array
+                      maxItems: 256
                     maxInFlight:
                       description: The most requests under way at once, in one replica.
                       minimum: 0.0
                       type: integer
                     maxRequestsPerSecond:
-                      description: The most requests that one replica starts in a second.
-                      minimum: 0.0
-                      type: integer
+                      description: >-
+                        The most requests that one replica starts in a second. It may be a fraction,
+                        such as 0.2.
+                      format: double
+                      type: number
                     name:
                       description: Names the sink in status, metrics and dead letters.
                       type: string
@@ -2393,6 +2636,12 @@ spec:
                           oauth:
                             description: SASL OAUTHBEARER, with a token from the client credentials grant.
                             properties:
+                              clientAuth:
+                                description: "Where the id and the secret go in the token request: `Basic` (the default) for the `Authorization` header, or `Body`."
+                                enum:
+                                - Basic
+                                - Body
+                                type: string
                               clientId:
                                 description: The client's id.
                                 properties:
@@ -2885,6 +3134,12 @@ spec:
                           oauth:
                             description: A bearer token from the OAuth client credentials grant.
                             properties:
+                              clientAuth:
+                                description: "Where the id and the secret go in the token request: `Basic` (the default) for the `Authorization` header, or `Body`."
+                                enum:
+                                - Basic
+                                - Body
+                                type: string
                               clientId:
                                 description: The client's id.
                                 properties:

@@ -12,7 +12,7 @@ use penstock_kafka::RawRecord;
 use penstock_net::{Class, Failure};
 use penstock_rules::Evaluator;
 use penstock_sidecar::{
-    Position,
+    HmacSecrets, Position,
     decode::{Decoded, Decoder},
 };
 use serde_json::{Map, Value, json};
@@ -46,10 +46,13 @@ impl Viewer {
             runtime.clone(),
             wake,
         )?;
-        let rules = target
+        let mut rules = target
             .pipe
             .as_ref()
             .map(|pipe| Rules { evaluator: pipe.rules.evaluator(), spec: pipe.spec.clone() });
+        if let Some(Rules { evaluator, spec }) = &mut rules {
+            HmacSecrets::new(spec, &target.secrets).supply(evaluator)?;
+        }
         Ok(Self { decoder, rules })
     }
 
@@ -138,7 +141,7 @@ impl Rules {
     ) {
         let headers: Vec<_> = record.headers.collect();
         let input = decoded.input(position, record.timestamp, &headers);
-        let decision = Decision::of(&self.spec, &mut self.evaluator, &input);
+        let decision = Decision::of(&self.spec, &input, self.evaluator.apply(&input));
         match (decision.dropped, &decision.bad) {
             (Some(cause), _) => line.add("dropped", cause),
             (_, Some(message)) => line.add("error", message.as_str()),

@@ -13,23 +13,32 @@ pub struct Difference {
     pub actual: String,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    Whole,
+    /// An object, at any depth, may have members that are not expected.
+    Part,
+}
+
 /// `None` is a member or an item that only the other side has.
 pub fn compare(
+    extent: Extent,
     field: &str,
     expected: Option<&str>,
     actual: Option<&str>,
     found: &mut Vec<Difference>,
 ) {
     if let Some((expected, actual)) = both(expected, actual, members) {
-        for name in expected.keys().chain(actual.keys()).collect::<BTreeSet<_>>() {
+        let others = actual.keys().filter(|_| extent == Extent::Whole);
+        for name in expected.keys().chain(others).collect::<BTreeSet<_>>() {
             let (expected, actual) = (expected.get(name).copied(), actual.get(name).copied());
-            compare(&format!("{field}.{name}"), expected, actual, found);
+            compare(extent, &format!("{field}.{name}"), expected, actual, found);
         }
     } else if let Some((expected, actual)) = both(expected, actual, parse::<Vec<&RawValue>>) {
         for index in 0..expected.len().max(actual.len()) {
             let [expected, actual] =
                 [&expected, &actual].map(|items| items.get(index).map(|item| item.get()));
-            compare(&format!("{field}[{index}]"), expected, actual, found);
+            compare(extent, &format!("{field}[{index}]"), expected, actual, found);
         }
     } else if !is_same_scalar(expected, actual) {
         let shown = |json: Option<&str>| json.unwrap_or("nothing").to_owned();

@@ -1,6 +1,7 @@
 //! `penstock test`: runs sample records through a Pipe's rules, offline.
 
 mod diff;
+mod exchange;
 mod expectation;
 mod sample;
 mod suite;
@@ -13,7 +14,7 @@ use std::{
 };
 
 use penstock_manifest::{Kind, Problems, load};
-use suite::{Suite, TestedPipe};
+use suite::{Report, Suite, TestedPipe};
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
@@ -21,6 +22,9 @@ pub struct Args {
     /// Files or folders, or - for standard input, that hold Pipes and their PipeTests.
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Prints the HTTP request that each case would make.
+    #[arg(long)]
+    show_requests: bool,
 }
 
 const EXAMPLE: &str = "\
@@ -33,7 +37,7 @@ A PipeTest has the name of its Pipe, and lists records with what should become o
     cases:
       - name: a free order is dropped
         record: {value: {id: 7, total: 0}}
-        expect: {dropped: filter}    # or bad; or sinks, value, placement, failedQuality
+        expect: {dropped: filter}    # or bad; or sinks, value, valueContains, request, id, ...
 
 Exit 0: every case passes. Exit 1: a case fails. Exit 2: a file is invalid, or there is no PipeTest.";
 
@@ -57,7 +61,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         "there is no PipeTest in the given paths; `penstock test --help` shows one"
     );
 
-    let (report, failed) = report(&suites)?;
+    let (report, failed) = report(&suites, args.show_requests)?;
     match io::stdout().write_all(report.as_bytes()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(if failed == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
@@ -65,11 +69,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 /// Runs every case. Also says how many failed.
-fn report(suites: &[Suite<'_>]) -> Result<(String, usize), std::fmt::Error> {
+fn report(suites: &[Suite<'_>], shows_requests: bool) -> Result<(String, usize), std::fmt::Error> {
     let (mut text, mut passed, mut failed) = (String::new(), 0, 0);
     for suite in suites {
         writeln!(text, "Pipe {}", suite.pipe.id())?;
-        for (case, differences) in suite.run() {
+        for (case, Report { differences, previews }) in suite.run() {
             if differences.is_empty() {
                 passed += 1;
                 writeln!(text, "  ok    {}", case.name)?;
@@ -81,6 +85,11 @@ fn report(suites: &[Suite<'_>]) -> Result<(String, usize), std::fmt::Error> {
                 writeln!(text, "        {field}")?;
                 writeln!(text, "          expected: {expected}")?;
                 writeln!(text, "          got:      {actual}")?;
+            }
+            for (sink, preview) in previews.iter().filter(|_| shows_requests) {
+                for line in preview.request.iter().flat_map(exchange::shown) {
+                    writeln!(text, "        {sink}> {line}")?;
+                }
             }
         }
     }

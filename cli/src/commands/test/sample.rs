@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use penstock_codec::{Codec, DecodeError, Decoded, Encoder, Format, Options, Part};
-use penstock_crds::Source;
+use penstock_crds::{PipeSpec, Source};
 use penstock_manifest::{Document, Problems, subscribes_to};
 use penstock_rules::{Input, SchemaFacts};
 use penstock_schema::Schema;
@@ -28,20 +28,30 @@ pub struct RecordFields {
     #[serde(default)]
     offset: i64,
     timestamp: Option<String>,
-    #[serde(default)]
-    schema: SchemaFields,
+    schema: Option<SchemaFields>,
+    format: Option<String>,
+    // The rest is what `peek --pipe` adds to a line. It is a result, and so no part of a sample.
+    sinks: Option<IgnoredAny>,
+    dropped: Option<IgnoredAny>,
+    error: Option<IgnoredAny>,
+    #[serde(rename = "placement")]
+    _placement: Option<IgnoredAny>,
+    #[serde(rename = "failedQuality")]
+    _failed_quality: Option<IgnoredAny>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Deserialize)]
 struct SchemaFields {
     id: Option<i64>,
+    #[serde(rename = "guid")]
+    _guid: Option<IgnoredAny>,
     subject: Option<String>,
     version: Option<i64>,
 }
 
 /// How a sample's value is written, and how the Pipe reads it.
 pub struct Reading<'a> {
-    pub source: &'a Source,
+    pub pipe: &'a PipeSpec,
     pub writer: Option<&'a Schema>,
     pub reader: Option<&'a Schema>,
 }
@@ -57,16 +67,33 @@ pub struct Sample {
 /// An error is the record's fault, as it would be in a topic.
 type DecodedPart = Result<(Vec<u8>, Decoded), DecodeError>;
 
+const FORMATS: [&str; 6] = ["avro", "protobuf", "json", "text", "binary", "tombstone"];
+
+impl RecordFields {
+    /// Whether it is a line of `peek` whose value the Pipe has unwrapped or mapped.
+    fn has_been_through(&self, pipe: &PipeSpec) -> bool {
+        let is_judged = self.sinks.is_some() || self.dropped.is_some() || self.error.is_some();
+        (is_judged && pipe.source.value.unwrap.is_some())
+            || (self.sinks.is_some() && !pipe.map.is_empty())
+    }
+}
+
 impl Sample {
     /// `at` is the path of `record`.
     pub fn read(
         fields: RecordFields,
         document: &Document,
         at: &str,
-        Reading { source, writer, reader }: Reading<'_>,
+        Reading { pipe, writer, reader }: Reading<'_>,
         problems: &mut Problems,
     ) -> Option<Self> {
-        let mut found = Problems::new();
+        let (source, mut found) = (&pipe.source, Problems::new());
+        if fields.has_been_through(pipe) {
+            found.add(at, "this line is from `peek --pipe`, which has changed its value already; take it from `peek` without `--pipe`");
+        }
+        if fields.format.as_ref().is_some_and(|format| !FORMATS.contains(&format.as_str())) {
+            found.add(format!("{at}.format"), format!("choose from {}", FORMATS.join(", ")));
+        }
         let path = |name| format!("{at}.{name}");
         let value = document.json_text(&path("value"));
         if value.is_none() {
@@ -92,7 +119,8 @@ impl Sample {
     /// Hands `apply` what the rules see, unless the record cannot be decoded.
     pub fn with_input<T>(&self, apply: impl FnOnce(&Input<'_>) -> T) -> Result<T, String> {
         let (value, key) = (decoded("value", &self.value)?, decoded("key", &self.key)?);
-        let RecordFields { headers, schema, partition, offset, .. } = &self.fields;
+        let RecordFields { headers, schema, partition, offset, format, .. } = &self.fields;
+        let schema = schema.as_ref();
         let headers: Vec<_> = headers
             .iter()
             .map(|(name, value)| (name.as_str(), value.as_deref().map(str::as_bytes)))
@@ -108,10 +136,11 @@ impl Sample {
             offset: *offset,
             timestamp: self.timestamp,
             schema: SchemaFacts {
-                format: value.map_or("tombstone", |(_, decoded)| decoded.format.as_str()),
-                id: schema.id,
-                subject: schema.subject.as_deref(),
-                version: schema.version,
+                format: value
+                    .map_or("tombstone", |(_, it)| format.as_deref().unwrap_or(it.format.as_str())),
+                id: schema.and_then(|it| it.id),
+                subject: schema.and_then(|it| it.subject.as_deref()),
+                version: schema.and_then(|it| it.version),
             },
         }))
     }

@@ -1,18 +1,21 @@
 //! A `PipeTest`: its Pipe, and its cases, each checked before any is run.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use penstock_crds::Pipe;
 use penstock_gitops::parse_file;
 use penstock_manifest::{Document, Place, Problems, check_pipe, namespace_of};
-use penstock_rules::{Rules, did_you_mean};
+use penstock_net::Response;
+use penstock_rules::{Evaluator, HmacKeys, Input, Rules, Verdict, did_you_mean};
 use penstock_schema::Schema;
+use penstock_sidecar::preview::{Declared, Preview};
 use serde::Deserialize;
 
 use super::{
     diff::Difference,
-    expectation::{ExpectFields, Expectation},
+    exchange::ReplyFields,
+    expectation::{ExpectFields, Expectation, Setting},
     sample::{Reading, RecordFields, Sample},
 };
 use crate::decision::Decision;
@@ -34,6 +37,8 @@ struct SpecFields {
 struct CaseFields {
     name: String,
     record: RecordFields,
+    sink: Option<String>,
+    reply: Option<ReplyFields>,
     expect: ExpectFields,
 }
 
@@ -52,8 +57,21 @@ pub struct Case {
     pub name: String,
     pub place: Place,
     sample: Sample,
+    /// The one sink that the case is about, if it is not about all.
+    sink: Option<String>,
+    reply: Option<Response>,
     expectation: Expectation,
 }
+
+pub struct Report<'a> {
+    /// A case with none has passed.
+    pub differences: Vec<Difference>,
+
+    pub previews: Previews<'a>,
+}
+
+/// Each with its sink's name.
+type Previews<'a> = Vec<(&'a str, Preview)>;
 
 impl TestedPipe {
     pub fn read(document: &Document, problems: &mut Problems) -> Option<Self> {
@@ -93,7 +111,7 @@ impl<'a> Suite<'a> {
             let why = "the Pipe has a `readerSchema`, which is not fetched; name a copy of it in `schemaFile`";
             problems.push(document.problem("spec", why));
         }
-        let case = |(index, CaseFields { name, record, expect })| {
+        let case = |(index, CaseFields { name, record, sink, reply, expect })| {
             let at = format!("spec.cases[{index}]");
             let schema = match &record.schema_file {
                 Some(file) => {
@@ -102,26 +120,66 @@ impl<'a> Suite<'a> {
                 None => shared.clone(),
             };
             let spec = &pipe.pipe.spec;
+            let names = || spec.sinks.iter().map(|sink| &*sink.name);
+            if let Some(name) = sink.as_ref().filter(|name| names().all(|it| it != *name)) {
+                let why =
+                    format!("`{name}` is not a sink of the Pipe{}", did_you_mean(name, names()));
+                problems.push(document.problem(&format!("{at}.sink"), why));
+            }
+            let setting = Setting { pipe: spec, has_reply: reply.is_some() };
             let expectation =
-                Expectation::read(expect, document, &format!("{at}.expect"), spec, problems);
+                Expectation::read(expect, document, &format!("{at}.expect"), setting, problems);
+            let reply = reply.and_then(|it| it.read(document, &format!("{at}.reply"), problems));
             let reader = shared.as_ref().filter(|_| has_reader);
-            let reading = Reading { source: &spec.source, writer: schema.as_ref(), reader };
+            let reading = Reading { pipe: spec, writer: schema.as_ref(), reader };
             let sample =
                 Sample::read(record, document, &format!("{at}.record"), reading, problems)?;
-            Some(Case { name, place: document.place(&at), sample, expectation })
+            Some(Case { name, place: document.place(&at), sample, sink, reply, expectation })
         };
         Some(Self { pipe, cases: spec.cases.into_iter().enumerate().filter_map(case).collect() })
     }
 
-    /// A case with no differences has passed.
-    pub fn run(&self) -> impl Iterator<Item = (&Case, Vec<Difference>)> {
-        let mut evaluator = self.pipe.rules.evaluator();
+    pub fn run(&self) -> impl Iterator<Item = (&Case, Report<'a>)> {
+        let (mut evaluator, mut keys) = (self.pipe.rules.evaluator(), HmacKeys::default());
+        // No Secret is read, so each key is its own name.
+        self.pipe.pipe.spec.hmac_keys.keys().for_each(|name| keys.insert(name, name.as_bytes()));
+        evaluator.set_hmac_keys(Arc::new(keys));
         self.cases.iter().map(move |case| {
-            let decision = (case.sample)
-                .with_input(|input| Decision::of(&self.pipe.pipe.spec, &mut evaluator, input))
-                .unwrap_or_else(|message| Decision { bad: Some(message), ..Decision::default() });
-            (case, case.expectation.differences(&decision))
+            let decided = case.sample.with_input(|input| self.decide(case, &mut evaluator, input));
+            let (decision, previews) = decided.flatten().unwrap_or_else(|message| {
+                (Decision { bad: Some(message), ..Decision::default() }, Vec::new())
+            });
+            let mut differences = case.expectation.differences(&decision, &previews);
+            if let Some(sink) =
+                case.sink.clone().filter(|_| previews.is_empty() && !decision.sinks.is_empty())
+            {
+                let actual = decision.sinks.join(", ");
+                differences.insert(0, Difference { field: "sink".into(), expected: sink, actual });
+            }
+            (case, Report { differences, previews })
         })
+    }
+
+    /// The error says why a sink would refuse the record without sending it.
+    fn decide(
+        &self,
+        case: &Case,
+        evaluator: &mut Evaluator,
+        input: &Input<'_>,
+    ) -> Result<(Decision<'a>, Previews<'a>), String> {
+        let (TestedPipe { pipe, rules, .. }, id) = (self.pipe, self.pipe.id());
+        let (outcome, mut previews) = (evaluator.apply(input), Vec::new());
+        for (index, spec) in pipe.spec.sinks.iter().enumerate() {
+            if let Verdict::Send(delivery) = &outcome.verdict
+                && delivery.sinks >> index & 1 == 1
+                && case.sink.as_ref().is_none_or(|name| *name == spec.name)
+            {
+                let sink = Declared { pipe: &id, spec, index, rules };
+                let preview = Preview::of(&sink, input, delivery, case.reply.as_ref());
+                previews.push((&*spec.name, preview.map_err(|failure| failure.to_string())?));
+            }
+        }
+        Ok((Decision::of(&pipe.spec, input, outcome), previews))
     }
 }
 

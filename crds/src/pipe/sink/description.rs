@@ -12,6 +12,12 @@ pub struct Description<'a> {
     pub target: Option<(Target, &'a str)>,
     /// Expressions whose results go with each record under a name, in the order of `Placement::headers`.
     pub named: Vec<NamedExpression<'a>>,
+    /// What stands in for `target` and `named` for a tombstone, if the sink makes a request of another kind for it.
+    pub on_delete: Option<DeleteExpressions<'a>>,
+    /// The expression that makes a request's body of its records.
+    pub body: Option<&'a str>,
+    /// The expression that judges a reply.
+    pub reply: Option<&'a str>,
     /// Whether records must come with their `Shape`.
     pub needs_shape: bool,
     pub keeps: Keeps,
@@ -24,6 +30,14 @@ pub struct Description<'a> {
     pub buffers: Buffers,
 }
 
+#[derive(Clone, Debug)]
+pub struct DeleteExpressions<'a> {
+    /// `None` leaves the sink's own.
+    pub path: Option<&'a str>,
+    pub named: Vec<NamedExpression<'a>>,
+    pub body: Option<&'a str>,
+}
+
 /// Where a sink leads.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Address<'a> {
@@ -33,6 +47,8 @@ pub enum Address<'a> {
     Queue(&'a str),
     /// The URL of a bucket or a folder.
     Storage(&'a str),
+    /// A URL that is kept in a Secret.
+    Secret,
     /// A topic or an index.
     Name(&'a str),
     #[default]

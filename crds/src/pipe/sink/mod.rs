@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use sqs::*;
 
-use crate::{ByteSize, Duration, Tombstones};
+use crate::{ByteSize, Duration, MapStep, Tombstones};
 
 /// Set a `name` and one destination.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +30,9 @@ pub struct Sink {
     /// Overrides the Pipe's `tombstones` for this sink.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tombstones: Option<Tombstones>,
+    /// Steps that shape what this sink alone is sent, after the Pipe's `map`.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub map: Vec<MapStep>,
     /// A CEL expression that gives the key that the sink sees, in place of the record's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_expression: Option<String>,
@@ -45,9 +48,9 @@ pub struct Sink {
     /// The most requests under way at once, in one replica.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_in_flight: Option<u32>,
-    /// The most requests that one replica starts in a second.
+    /// The most requests that one replica starts in a second. It may be a fraction, such as 0.2.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_requests_per_second: Option<u32>,
+    pub max_requests_per_second: Option<f64>,
     /// A record that still meets an outage after this long becomes a dead letter. Without it, an outage is retried for ever.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dead_letter_after: Option<Duration>,
@@ -125,4 +128,7 @@ pub struct Batching {
     /// How long a record waits for its batch to fill.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_wait: Option<Duration>,
+    /// No request holds two records with one key.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub unique_keys: bool,
 }

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 
 use penstock_crds::{
-    Description, MapStep, OnFailure, PipeSpec, QualityRule, Sink, Target, Tombstones,
+    Description, MapStep, NamedExpression, OnFailure, PipeSpec, QualityRule, Sink, Target,
+    Tombstones,
 };
-use penstock_rules::{CheckSpec, FieldPath, QualitySpec, Rules, SinkSpec, Spec, StepSpec, Written};
+use penstock_rules::{
+    CheckSpec, DeleteSpec, FieldPath, QualitySpec, Rules, SinkSpec, Spec, StepSpec, Written,
+};
 
 use super::sink;
 use crate::{Problems, checks};
@@ -14,9 +17,8 @@ const MAX_STEPS: usize = 64;
 const MAX_PATHS_IN_A_STEP: usize = 1000;
 
 pub(super) fn compile(pipe: &PipeSpec, problems: &mut Problems) -> Option<Rules> {
-    if pipe.map.len() > MAX_STEPS {
-        problems.add("spec.map", format!("there can be at most {MAX_STEPS} steps"));
-        return None;
+    for name in pipe.hmac_keys.keys() {
+        problems.check(format!("spec.hmacKeys.{name}"), checks::identifier(name));
     }
     checks::distinct(
         pipe.quality.iter().map(|rule| &rule.name),
@@ -37,12 +39,8 @@ pub(super) fn compile(pipe: &PipeSpec, problems: &mut Problems) -> Option<Rules>
             .zip(0..)
             .map(|(sink, index)| sink_rules(sink, pipe, &sink::at(index), problems))
             .collect(),
-        map: pipe
-            .map
-            .iter()
-            .zip(0..)
-            .filter_map(|(step, index)| map_step(step, &format!("spec.map[{index}]"), problems))
-            .collect(),
+        map: map_steps(&pipe.map, "spec", problems),
+        hmac_keys: pipe.hmac_keys.keys().cloned().collect(),
     };
     Rules::compile(&spec)
         .map_err(|errors| {
@@ -84,17 +82,44 @@ fn sink_rules(sink: &Sink, pipe: &PipeSpec, at: &str, problems: &mut Problems) -
         when: written(at, "when", &sink.when),
         tombstones: sink.tombstones.or(pipe.tombstones).map(|choice| choice == Tombstones::Send),
         key: written(at, "keyExpression", &sink.key_expression),
+        map: map_steps(&sink.map, at, problems),
         ..SinkSpec::default()
     };
-    let Description { field, target, named, .. } = sink.describe();
+    let Description { field, target, named, on_delete, body, reply, .. } = sink.describe();
     if let Some((target, expression)) = target {
         let choice = if target == Target::Path { &mut rules.path } else { &mut rules.name };
         *choice = Some(Written::new(format!("{at}.{field}.{}", target.field()), expression));
     }
-    let named = named.into_iter().map(|it| {
-        Written::new(format!("{at}.{field}.{}[{}].expression", it.list, it.index), it.expression)
+    let own = |name: &str, text: &str| Written::new(format!("{at}.{field}.{name}"), text);
+    let each = |named: Vec<NamedExpression<'_>>| {
+        let name = |it: &NamedExpression<'_>| format!("{}[{}].expression", it.list, it.index);
+        named.iter().map(|it| own(&name(it), it.expression)).collect()
+    };
+    let on_delete = on_delete.map(|delete| DeleteSpec {
+        at: format!("{at}.{field}.onDelete"),
+        path: delete.path.map(|text| own("onDelete.pathExpression", text)).or(rules.path.clone()),
+        headers: each(delete.named),
+        body: delete.body.map(|text| own("onDelete.bodyExpression", text)),
     });
-    SinkSpec { headers: named.collect(), ..rules }
+    SinkSpec {
+        headers: each(named),
+        on_delete,
+        body: body.map(|text| own("bodyExpression", text)),
+        reply: reply.map(|text| own("replyExpression", text)),
+        ..rules
+    }
+}
+
+/// The `map` under `at`.
+fn map_steps(steps: &[MapStep], at: &str, problems: &mut Problems) -> Vec<StepSpec> {
+    if steps.len() > MAX_STEPS {
+        problems.add(format!("{at}.map"), format!("there can be at most {MAX_STEPS} steps"));
+        return Vec::new();
+    }
+    let steps = steps.iter().enumerate();
+    steps
+        .filter_map(|(index, step)| map_step(step, &format!("{at}.map[{index}]"), problems))
+        .collect()
 }
 
 fn map_step(step: &MapStep, at: &str, problems: &mut Problems) -> Option<StepSpec> {
@@ -111,21 +136,20 @@ fn map_step(step: &MapStep, at: &str, problems: &mut Problems) -> Option<StepSpe
             .map(|(path, text)| (path.clone(), Written::new(format!("{at}.{field}.{path}"), text)))
             .collect()
     };
-    let MapStep { set, remove, rename, keep, replace } = step;
-    let (size, spec) = match (set, remove, rename, keep, written(at, "replace", replace)) {
-        (Some(set), None, None, None, None) => (set.len(), StepSpec::Set(pairs("set", set))),
-        (None, Some(remove), None, None, None) => {
-            (remove.len(), StepSpec::Remove(list("remove", remove)))
-        }
-        (None, None, Some(rename), None, None) => {
-            (rename.len(), StepSpec::Rename(pairs("rename", rename)))
-        }
-        (None, None, None, Some(keep), None) => (keep.len(), StepSpec::Keep(list("keep", keep))),
-        (None, None, None, None, Some(expression)) => return Some(StepSpec::Replace(expression)),
-        _ => {
-            problems.add(at, "a step is exactly one of `set`, `remove`, `rename`, `keep`, `replace`; start each with `-`, so that their order is plain");
-            return None;
-        }
+    let MapStep { set, remove, rename, keep, replace, flatten } = step;
+    let separator = flatten.as_ref().map(|it| it.separator.clone());
+    let operations = [
+        set.as_ref().map(|set| (set.len(), StepSpec::Set(pairs("set", set)))),
+        remove.as_ref().map(|remove| (remove.len(), StepSpec::Remove(list("remove", remove)))),
+        rename.as_ref().map(|rename| (rename.len(), StepSpec::Rename(pairs("rename", rename)))),
+        keep.as_ref().map(|keep| (keep.len(), StepSpec::Keep(list("keep", keep)))),
+        written(at, "replace", replace).map(|expression| (1, StepSpec::Replace(expression))),
+        written(at, "flatten.separator", &separator).map(|text| (1, StepSpec::Flatten(text))),
+    ];
+    let mut operations = operations.into_iter().flatten();
+    let (Some((size, spec)), None) = (operations.next(), operations.next()) else {
+        problems.add(at, "a step is exactly one of `set`, `remove`, `rename`, `keep`, `replace`, `flatten`; start each with `-`, so that their order is plain");
+        return None;
     };
     let sized = Some(spec).filter(|_| (1..=MAX_PATHS_IN_A_STEP).contains(&size));
     problems.check(at, sized.ok_or(format!("a step names 1 to {MAX_PATHS_IN_A_STEP} fields")))

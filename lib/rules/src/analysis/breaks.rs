@@ -1,6 +1,6 @@
 //! The needs that one schema met and the next does not.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use penstock_schema::{SchemaType, shape::Detail};
 
 use super::{Analysis, declared::Declared};
@@ -70,7 +70,8 @@ impl Analysis {
 
     /// The fields that are no longer sent: each as it was sent, and as the source had it.
     pub fn unsent_since(&self, old: &Self) -> Vec<(FieldPath, Option<FieldPath>)> {
-        self.sent().removed_since(&old.sent())
+        let removed = self.sent().zip(old.sent()).flat_map(|(is, was)| is.removed_since(&was));
+        Vec::from_iter(removed.collect::<IndexSet<_>>())
     }
 
     fn lost_fields(&self, old: &Self, all: &mut Breaks) {

@@ -7,6 +7,7 @@
 mod breaks;
 mod declared;
 mod fit;
+mod flatten;
 mod flaws;
 mod outline;
 mod stages;
@@ -79,8 +80,8 @@ pub struct Analysis {
 #[derive(Default)]
 struct Walked {
     notes: Notes,
-    /// What leaves `map`.
-    sent: Option<Type>,
+    /// What the sinks send. Those that add nothing to the Pipe's `map` share one.
+    sent: Vec<Type>,
     required: Vec<Required>,
     misfits: Vec<(Rc<Rule>, Misfit)>,
 }
@@ -127,11 +128,11 @@ impl Analysis {
 
     /// The declared fields that are sent on as they are, under whatever name.
     pub fn forwarded(&self) -> IndexSet<FieldPath> {
-        self.sent().origins(false).cloned().collect()
+        self.sent().flat_map(|sent| Vec::from_iter(sent.origins(false).cloned())).collect()
     }
 
-    fn sent(&self) -> Outline {
-        self.named.sent.as_ref().map(Outline::of_all).unwrap_or_default()
+    fn sent(&self) -> impl Iterator<Item = Outline> {
+        self.named.sent.iter().map(Outline::of_all)
     }
 
     /// How many of the fields that the rules name are declared. It tells which of several types they are written for.

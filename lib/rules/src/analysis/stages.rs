@@ -57,23 +57,43 @@ impl Stages {
         })?;
 
         let decoded = Some(&source.decoded).filter(|_| source.root == Root::Value);
-        let mut shared = None;
+        let (mut shared, mut is_shared_sent) = (None, false);
         for (index, sink) in rules.sinks.iter().enumerate() {
             let Some(chosen) = self.condition(sink.when.as_ref(), Deed::Routes, &env) else {
                 continue;
             };
             self.place(&sink.placer, &chosen);
+            if let Some(placer) = &sink.placer.on_delete {
+                self.place(placer, &chosen);
+            }
             let mut map = || steps::apply(&mut self.walk, &rules.map, decoded, &chosen);
-            let sent = match self.narrows && sink.when.is_some() {
+            let (value, shape) = match self.narrows && sink.when.is_some() {
                 true => map(),
                 false => shared.get_or_insert_with(map).clone(),
             };
+            let env = Env { value, ..chosen };
+            let (sent, shape) = steps::apply(&mut self.walk, &sink.map, shape.as_ref(), &env);
+            // A wrapper sends the records on as they are.
+            match sink.body.as_ref().filter(|body| body.wrapper().is_none()) {
+                Some(body) => {
+                    let guide = shape.map_or(Guide::Own, Guide::Root);
+                    self.batch_body(&body.expression, &sent.guided(&guide));
+                }
+                None if sink.map.is_empty() && std::mem::replace(&mut is_shared_sent, true) => {}
+                None => self.walked.sent.push(sent.clone()),
+            }
             if let (Some(receiver), Root::Value) = (receivers.get(index), source.root) {
                 self.receive(&sent, receiver);
             }
         }
-        self.walked.sent = shared;
         Some(())
+    }
+
+    fn batch_body(&mut self, body: &Expression, record: &Type) {
+        self.walk.rule = Rule::new(&body.written, Deed::Transforms);
+        let locals = vec![Type::just(Ty::list_of(record.clone()))];
+        let sent = self.walk.eval(&body.node, &Env { locals, ..Env::unknown() });
+        self.walked.sent.push(sent);
     }
 
     /// The variables for the records that pass.
@@ -127,6 +147,10 @@ impl Stages {
             walk.rule = Rule::new(&expression.written, Deed::Routes);
             let ty = walk.eval(&expression.node, env);
             walk.expect_text(id_of(&expression.written), &ty, takes_null);
+        }
+        if let Some(body) = &placer.body {
+            walk.rule = Rule::new(&body.written, Deed::Routes);
+            walk.eval(&body.node, env);
         }
         if let Some(key) = &placer.key {
             walk.rule = Rule::new(&key.written, Deed::Routes);

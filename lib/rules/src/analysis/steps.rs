@@ -7,6 +7,7 @@ use penstock_schema::{
     shape::{Kind, Shape},
 };
 
+use super::flatten;
 use crate::{
     Deed, FieldPath, Rule, Segment, Written,
     expr::{Expression, Variable},
@@ -18,13 +19,13 @@ use crate::{
     },
 };
 
-/// The type of what is sent. A step that would fail is noted, and carried out as far as it goes.
+/// The type of what is sent, and the shape that goes with it. A step that would fail is noted, and carried out as far as it goes.
 pub(super) fn apply(
     walk: &mut Walk,
     steps: &Steps,
     decoded: Option<&Arc<Shape>>,
     env: &Env,
-) -> Type {
+) -> (Type, Option<Arc<Shape>>) {
     let (mut value, mut shape) = (env.value.clone(), decoded.cloned());
     for (index, step) in steps.0.iter().enumerate() {
         if let Some(shape) = &shape {
@@ -58,6 +59,7 @@ pub(super) fn apply(
                 }
                 keep(walk, &value, &Vec::from_iter(targets.iter().map(|it| &it.path.0[..])), 0)
             }
+            Step::Flatten(separator) => flatten::apply(walk, &value, separator),
             Step::Replace(expression) => {
                 walk.rule = Rule::new(&expression.written, Deed::Transforms);
                 let ty = walk.eval(&expression.node, &env);
@@ -71,7 +73,7 @@ pub(super) fn apply(
         };
         shape = shape.map(|shape| step.reshape(&shape));
     }
-    value
+    (value, shape)
 }
 
 fn rule_of(step: &Step, target: &Target) -> Rc<Rule> {
@@ -80,7 +82,9 @@ fn rule_of(step: &Step, target: &Target) -> Rc<Rule> {
         Step::Remove(_) => Rule::new(&as_path, Deed::Removes),
         Step::Rename(..) => Rule::new(&as_path, Deed::Renames),
         Step::Keep(_) => Rule::new(&as_path, Deed::Keeps),
-        Step::Set(_) | Step::Replace(_) => Rule::new(&target.written, Deed::Transforms),
+        Step::Set(_) | Step::Replace(_) | Step::Flatten(_) => {
+            Rule::new(&target.written, Deed::Transforms)
+        }
     }
 }
 

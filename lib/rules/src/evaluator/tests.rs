@@ -67,6 +67,7 @@ fn filter_quality_and_when_run_in_order_on_the_record_as_decoded() {
             sink("value.n > 5 && value.flag", Some(false)),
         ],
         map: vec![StepSpec::Remove(paths(&["n"]))],
+        ..Spec::default()
     };
     let mut evaluator = compile(spec).unwrap().evaluator();
     for (json, expected, passed, failed) in [
@@ -125,6 +126,7 @@ fn a_tombstone_goes_through_the_rules_that_do_not_read_the_value() {
         quality: vec![expect("value.n > 0", OnFailure::DeadLetter)],
         sinks,
         map: vec![StepSpec::Remove(paths(&["n"]))],
+        ..Spec::default()
     };
     let sinks =
         vec![sink("key == 'a'", None), sink("value.n > 0", Some(true)), sink("true", Some(false))];

@@ -25,6 +25,15 @@ type Lowered<T = Node> = Result<T, (u64, String)>;
 
 /// The error has the expression's line beneath it, with the place marked.
 pub(super) fn compile(text: &str, has_holder: bool) -> Result<Node, String> {
+    parse(text, has_holder, &[])
+}
+
+/// `names` take the place of a record's variables. They become locals, the first one outermost.
+pub(super) fn compile_over(text: &str, names: &[&'static str]) -> Result<Node, String> {
+    parse(text, false, names)
+}
+
+fn parse(text: &str, has_holder: bool, names: &[&'static str]) -> Result<Node, String> {
     if text.trim().is_empty() || text.len() > MAX_BYTES {
         return Err(format!("write a CEL expression of at most {MAX_BYTES} bytes"));
     }
@@ -57,15 +66,17 @@ pub(super) fn compile(text: &str, has_holder: bool) -> Result<Node, String> {
         text.split_at(text.floor_char_boundary(start))
     };
     let text_from = &|id| split_at(id).1;
-    Lowering { locals: Vec::new(), has_holder, text_from }.lower(&tree).map_err(|(id, message)| {
-        let before = split_at(id).0;
-        marked(
-            &message,
-            text,
-            before.matches('\n').count(),
-            before.rsplit('\n').next().unwrap_or_default().chars().count(),
-        )
-    })
+    Lowering { locals: names.to_vec(), names, has_holder, text_from }.lower(&tree).map_err(
+        |(id, message)| {
+            let before = split_at(id).0;
+            marked(
+                &message,
+                text,
+                before.matches('\n').count(),
+                before.rsplit('\n').next().unwrap_or_default().chars().count(),
+            )
+        },
+    )
 }
 
 fn marked(message: &str, text: &str, line: usize, column: usize) -> String {
@@ -78,6 +89,8 @@ fn marked(message: &str, text: &str, line: usize, column: usize) -> String {
 
 struct Lowering<'t> {
     locals: Vec<&'t str>,
+    /// The only variables, if there are any.
+    names: &'t [&'static str],
     has_holder: bool,
     /// The expression's text, from where a subexpression starts.
     text_from: &'t dyn Fn(u64) -> &'t str,
@@ -116,6 +129,10 @@ impl<'t> Lowering<'t> {
     fn variable(&self, name: &str) -> Result<Node, String> {
         if let Some(depth) = self.locals.iter().rev().position(|local| *local == name) {
             return Ok(Node::Local(depth));
+        }
+        if !self.names.is_empty() && !TYPE_NAMES.contains(&name) {
+            let names = self.names.join("`, `");
+            return Err(format!("unknown variable `{name}`; this expression sees only `{names}`"));
         }
         match VARIABLES.iter().find(|(known, _)| *known == name) {
             Some((_, Variable::Holder)) if !self.has_holder => {
@@ -315,6 +332,11 @@ fn function_call(function: &'static Function, arguments: Vec<Node>) -> Result<No
             ("pattern", _) => {
                 return Err(
                     "a pattern must be a string literal, so that it is compiled once".into()
+                );
+            }
+            ("keyName", other) if !matches!(other, Node::Text(_)) => {
+                return Err(
+                    "name one of `hmacKeys` in quotes, as in hmac(value.email, 'partner')".into()
                 );
             }
             ("zone", Node::Text(text)) => {

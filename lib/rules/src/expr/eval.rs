@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{
     budget::Budget,
     fault::{Result, fault},
-    functions::Call,
+    functions::{Call, HmacKeys},
     node::{Loop, LoopKind, Node, SCHEMA_FIELDS, Variable},
     number::Number,
     operators::{self, Operator},
@@ -28,18 +28,35 @@ pub(crate) struct Scope<'a> {
     pub value: Option<Shaped<'a>>,
     pub holder: Option<Shaped<'a>>,
     pub budget: &'a Budget,
+    /// `None` where there is no record, and so no result that is sent.
+    pub hmac_keys: Option<&'a HmacKeys>,
 }
 
 /// The variables of the enclosing loops, innermost first.
 pub(super) struct Locals<'l, 'a>(&'l Value<'a>, Option<&'l Locals<'l, 'a>>);
 
 pub(super) fn evaluate_constant(node: &Node) -> Result<()> {
-    Scope { input: &Input::default(), value: None, holder: None, budget: &Budget::for_record(0) }
-        .eval(node, None)
-        .map(drop)
+    Scope::without_record(&Input::default(), &Budget::for_record(0)).eval(node, None).map(drop)
 }
 
 impl<'a> Scope<'a> {
+    pub(super) fn without_record(nothing: &'a Input<'a>, budget: &'a Budget) -> Self {
+        Self { input: nothing, value: None, holder: None, budget, hmac_keys: None }
+    }
+
+    /// With `values` as further locals, the first one outermost.
+    pub(super) fn eval_over(
+        &self,
+        node: &'a Node,
+        values: &[Value<'a>],
+        outer: Option<&Locals<'_, 'a>>,
+    ) -> Result<Value<'a>> {
+        match values {
+            [] => self.eval(node, outer),
+            [first, rest @ ..] => self.eval_over(node, rest, Some(&Locals(first, outer))),
+        }
+    }
+
     pub(super) fn eval(
         &self,
         node: &'a Node,
@@ -101,6 +118,7 @@ impl<'a> Scope<'a> {
                     arguments: &arguments,
                     pattern: pattern.as_deref(),
                     budget: self.budget,
+                    hmac_keys: self.hmac_keys,
                 })?
             }
         };
@@ -193,7 +211,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-fn header(value: Option<&[u8]>) -> Value<'_> {
+pub(super) fn header(value: Option<&[u8]>) -> Value<'_> {
     value.map_or(Value::NULL, |bytes| {
         str::from_utf8(bytes).map_or(Value::Bytes(bytes.into()), Value::text)
     })

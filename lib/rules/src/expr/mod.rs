@@ -4,6 +4,7 @@
 //! `functions::library` name it. The tree is walked here, since the crate's values would turn a decimal into a double,
 //! lose a map's order, refuse `1 + 1.5`, and quote the record in errors.
 
+mod batch_body;
 mod budget;
 mod compile;
 mod eval;
@@ -14,6 +15,7 @@ mod node;
 mod number;
 mod operators;
 mod pattern;
+mod reply;
 #[cfg(test)]
 mod tests;
 mod url_path;
@@ -21,9 +23,11 @@ mod value;
 
 use std::sync::Arc;
 
+pub use batch_body::BatchBody;
 pub(crate) use budget::{Budget, check_output};
 pub(crate) use eval::Scope;
 pub(crate) use fault::{Result, fault};
+pub use functions::HmacKeys;
 pub(crate) use functions::{Call, Function, Returns};
 pub(crate) use infer::either;
 pub(crate) use node::{Loop, LoopKind, Node, Variable};
@@ -31,10 +35,11 @@ pub(crate) use number::{Arithmetic, Number};
 pub(crate) use operators::Operator;
 pub(crate) use pattern::Pattern;
 use penstock_schema::shape::{Kind, Shape};
+pub use reply::{Judgement, Meaning, ReplyRule, SeenReply};
 pub(crate) use url_path::has_slash;
 pub(crate) use value::Value;
 
-use crate::{BadRecord, RuleError, Stage, Written};
+use crate::{BadRecord, RuleError, Stage, Written, did_you_mean};
 
 /// The most of an expression that a bad record's message repeats.
 const MAX_QUOTED_CHARS: usize = 120;
@@ -66,6 +71,38 @@ impl Expression {
             written.refuse("must be true or false, such as value.total > 0", errors);
         }
         Some(expression)
+    }
+
+    /// For an expression about a request or a reply, which sees only `names` and none of a record's variables.
+    fn compile_over(
+        written: &Written,
+        names: &[&'static str],
+        errors: &mut Vec<RuleError>,
+    ) -> Option<Self> {
+        let node = written.check(compile::compile_over(&written.text, names), errors)?;
+        if node.any(&|node| functions::hmac_key_of(node).is_some()) {
+            written
+                .refuse("`hmac` is for a record's own rules; use it in the sink's `map`", errors);
+        }
+        Some(Self { written: written.clone(), stage: Stage::Map, node, variables: Vec::new() })
+    }
+
+    pub fn check_hmac_keys(&self, known: &[String], errors: &mut Vec<RuleError>) {
+        let mut pending = vec![&self.node];
+        while let Some(node) = pending.pop() {
+            pending.extend(node.children());
+            if let Some(name) = functions::hmac_key_of(node)
+                && !known.iter().any(|key| key == name)
+            {
+                let hint = did_you_mean(name, known.iter().map(String::as_str));
+                self.written.refuse(format!("`hmacKeys` has no key `{name}`{hint}"), errors);
+            }
+        }
+    }
+
+    /// Whether it is the same for every record.
+    pub fn is_constant(&self) -> bool {
+        self.variables.is_empty()
     }
 
     pub fn uses(&self, variable: Variable) -> bool {

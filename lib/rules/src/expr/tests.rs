@@ -375,7 +375,7 @@ fn a_message_names_the_expression_and_only_the_detail_quotes_the_record() {
         ["value.s", "value.n"].map(|argument| {
             let arguments: Vec<_> = function
                 .parameters()
-                .map(|name| if name == "pattern" { "'u'" } else { argument })
+                .map(|name| if matches!(name, "pattern" | "keyName") { "'u'" } else { argument })
                 .collect();
             format!("{}({})", function.name(), arguments.join(", "))
         })
@@ -390,7 +390,9 @@ fn a_message_names_the_expression_and_only_the_detail_quotes_the_record() {
             ..SinkSpec::default()
         };
         let mut evaluator =
-            compile(Spec { sinks: vec![sink], ..Spec::default() }).unwrap().evaluator();
+            compile(Spec { sinks: vec![sink], hmac_keys: vec!["u".into()], ..Spec::default() })
+                .unwrap()
+                .evaluator();
         if let Verdict::Bad(bad) = evaluator.apply(&input).verdict {
             assert!(bad.message.starts_with(&format!("here `{expression}`: ")), "{}", bad.message);
             assert!(

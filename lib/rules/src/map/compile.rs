@@ -7,6 +7,8 @@ use crate::{
     typing::needs_field,
 };
 
+const MAX_SEPARATOR_BYTES: usize = 8;
+
 impl Steps {
     pub fn compile(specs: &[StepSpec], errors: &mut Vec<RuleError>) -> Self {
         let mut steps = Vec::new();
@@ -20,6 +22,13 @@ impl Steps {
                 )),
                 StepSpec::Replace(written) => {
                     steps.extend(replacement(written, errors).map(Step::Replace))
+                }
+                StepSpec::Flatten(separator) => {
+                    if !(1..=MAX_SEPARATOR_BYTES).contains(&separator.text.len()) {
+                        separator
+                            .refuse(format!("must have 1 to {MAX_SEPARATOR_BYTES} bytes"), errors);
+                    }
+                    steps.push(Step::Flatten(separator.clone()));
                 }
                 StepSpec::Set(fields) => {
                     let fields: Vec<_> = fields

@@ -7,10 +7,12 @@ use fastrand::Rng;
 use penstock_schema::shape::{Field, Kind, Record, Shape};
 use serde_json::{Value, json};
 
-use super::tests::{keep, random_path, random_shape, random_value, remove, rename, replace, set};
+use super::tests::{
+    flatten, keep, random_path, random_shape, random_value, remove, rename, replace, set,
+};
 use crate::{
-    Input, StepSpec,
-    testing::{map_rules, mapped, record},
+    Input, SinkSpec, Spec, StepSpec, Verdict,
+    testing::{compile, map_rules, mapped, record, written},
 };
 
 const MARK: &str = "ana@shop.example";
@@ -218,6 +220,53 @@ fn random_mask(rng: &mut Rng, path: &str, question: &str) -> Option<Vec<StepSpec
     })
 }
 
+/// The request of a sink whose own `map` has some of the steps, and whose rules then try to reach all that they can.
+fn through_a_sink(
+    rng: &mut Rng,
+    mut steps: Vec<StepSpec>,
+    shape: Option<&Arc<Shape>>,
+    value: &Value,
+) -> Result<String, String> {
+    let mut own = steps.split_off(rng.usize(..=steps.len()));
+    own.extend(match rng.u8(..5) {
+        0 => Some(replace("{'copy': value, 'text': toJson(value), 'schema': schema}")),
+        1 => Some(set("copy", "[value, self]")),
+        2 => Some(flatten("_")),
+        _ => None,
+    });
+    let body = rng.choice(["{'records': records}", "records.map(r, [r, toJson(r)])"]).map(written);
+    // The other sink's map runs first, and must leave nothing behind in a buffer.
+    let other = SinkSpec { map: vec![replace("[value]")], ..SinkSpec::default() };
+    let sinks = vec![other, SinkSpec { map: own, body, ..SinkSpec::default() }];
+    let rules = compile(Spec { map: steps, sinks, ..Spec::default() }).unwrap();
+    let (json, mut evaluator) = (value.to_string(), rules.evaluator());
+    let delivery = match evaluator.apply(&Input { shape, ..record(&json) }).verdict {
+        Verdict::Send(delivery) => delivery,
+        Verdict::Bad(bad) => return Err(bad.message),
+        Verdict::Drop(cause) => panic!("dropped by {cause:?}"),
+    };
+    let sent = match (&delivery.placements[1].value, &delivery.mapped) {
+        (Some(own), _) => (&own.json[..], own.shape.as_deref()),
+        (None, shared) => shared.as_ref().map(|it| (it.json, it.shape.map(|it| &**it))).unwrap(),
+    };
+    let body = rules.batch_body(1).unwrap().write(&[sent]).map_err(|bad| bad.message)?;
+    Ok(String::from_utf8(body).unwrap())
+}
+
+#[test]
+fn a_mask_behind_flatten_stays_closed() {
+    let declared = object(&[("who?", of_texts(&["email?"]))]);
+    for shape in [None, Some(&declared)] {
+        let mask = |value| apply(vec![flatten("_"), remove(&["who_email"])], shape, &value);
+        assert_eq!(mask(json!({"who": {"email": MARK}})).unwrap(), "{}");
+        for who in [json!({"mail": MARK}), json!({"email": {"a": MARK}}), json!([{"email": MARK}])]
+        {
+            assert_bad(mask(json!({"who": who})), "no such field");
+        }
+        assert_bad(mask(json!({"who": json!({"email": MARK}).to_string()})), "no such field");
+    }
+}
+
 #[test]
 fn a_marked_value_never_comes_out() {
     let (mut sent, mut refused) = (0, 0);
@@ -255,7 +304,11 @@ fn a_marked_value_never_comes_out() {
                 continue;
             };
             let described = format!("seed {seed}: {steps:?}\n{value}\n{shape:?}");
-            match apply(steps, shape, &value) {
+            let result = match seed % 6 {
+                0 => through_a_sink(rng, steps, shape, &value),
+                _ => apply(steps, shape, &value),
+            };
+            match result {
                 Ok(output) => {
                     assert!(!output.contains(MARK), "{described}\n{output}");
                     sent += 1;

@@ -2,8 +2,10 @@
 
 mod compile;
 mod embedded;
+mod flatten;
 #[cfg(test)]
 mod leak_tests;
+mod of_sinks;
 mod presence;
 mod prune;
 mod put;
@@ -18,7 +20,7 @@ use std::{collections::HashMap, sync::Arc};
 use penstock_schema::shape::{Kind, Shape};
 use smallvec::SmallVec;
 
-pub(crate) use self::rename::shared_length;
+pub(crate) use self::{of_sinks::SinkMappers, rename::shared_length};
 use crate::{
     BadRecord, FieldPath, Found, Mapped, Segment, Stage, Written,
     expr::{Expression, Scope},
@@ -41,6 +43,8 @@ pub(crate) enum Step {
     Rename(Target, FieldPath),
     Keep(Vec<Target>),
     Replace(Expression),
+    /// With its separator.
+    Flatten(Written),
 }
 
 /// A path that a step names.
@@ -161,7 +165,7 @@ impl Step {
             Self::Remove(targets) => (targets, &[]),
             Self::Rename(from, _) => (std::slice::from_ref(from), &[]),
             Self::Set(fields) => (&[], fields),
-            Self::Keep(_) | Self::Replace(_) => (&[], &[]),
+            Self::Keep(_) | Self::Replace(_) | Self::Flatten(_) => (&[], &[]),
         };
         whole.iter().map(|target| (target, &target.path.0[..])).chain(fields.iter().map(
             |(target, expression)| {
@@ -180,7 +184,7 @@ impl Steps {
         self.0.iter().flat_map(|step| match step {
             Step::Set(fields) => fields.iter().map(|(_, expression)| expression).collect(),
             Step::Replace(expression) => vec![expression],
-            Step::Remove(_) | Step::Rename(..) | Step::Keep(_) => Vec::new(),
+            Step::Remove(_) | Step::Rename(..) | Step::Keep(_) | Step::Flatten(_) => Vec::new(),
         })
     }
 
@@ -226,6 +230,7 @@ impl Mapper {
         &mut self,
         steps: &Steps,
         decoded: Json<'_>,
+        shape: Option<&Arc<Shape>>,
         scope: &Scope<'_>,
     ) -> Result<Mapped<'_>, BadRecord> {
         if self.plans.len() > MAX_PLANS {
@@ -235,7 +240,7 @@ impl Mapper {
             buffer.clear();
             buffer.shrink_to(KEPT_BUFFER_BYTES);
         }
-        let shape = scope.input.shape;
+
         let planned = self.plans.entry(shape.map(|shape| Arc::as_ptr(shape).addr()));
         let planned =
             planned.or_insert_with(|| Planned { _shape: shape.cloned(), plan: steps.plan(shape) });
@@ -261,6 +266,9 @@ impl Mapper {
                 Step::Rename(from, to) => rename::rename(json, from, to, out)?,
                 Step::Keep(targets) => prune::keep(json, targets, out)?,
                 Step::Replace(expression) => replace::replace(expression, &scope, out)?,
+                Step::Flatten(separator) => {
+                    flatten::flatten(separator, json, plan.input.as_deref(), out)?
+                }
             }
         }
         Ok(Mapped { json: &self.output, shape: plan.output.as_ref() })

@@ -29,6 +29,10 @@ pub(super) fn replace(expression: &str) -> StepSpec {
     StepSpec::Replace(written(expression))
 }
 
+pub(super) fn flatten(separator: &str) -> StepSpec {
+    StepSpec::Flatten(written(separator))
+}
+
 fn apply(step: StepSpec, json: &str) -> Result<String, String> {
     mapped(&map_rules(vec![step])?, &record(json))
 }
@@ -296,6 +300,7 @@ fn whatever_comes_out_fits_the_output_shape() {
             _ if seed % 10 == 5 => {
                 replace(rng.choice(["value.?a", "{'a': value.?b.c, 'b': value}"]).unwrap())
             }
+            _ if seed % 10 == 7 => flatten("_"),
             0 => remove(&[&format!("{path}?"), &format!("{other}?")]),
             1 => keep(&[&path, &other]),
             2 => rename(&format!("{path}?"), &other),
@@ -320,6 +325,24 @@ fn whatever_comes_out_fits_the_output_shape() {
         }
     }
     assert!(checked > 10_000);
+}
+
+#[test]
+fn flatten_joins_names_and_refuses_to_lose_a_field() {
+    let json = r#"{"z":1.50,"c":{"\u0069d":1e3,"at":{"x":null},"none":{}},"l":[{"a":{"b":1}}]}"#;
+    let flat = r#"{"z":1.50,"c.id":1e3,"c.at.x":null,"l":[{"a":{"b":1}}]}"#;
+    assert_eq!(apply(flatten("."), json).unwrap(), flat);
+    assert!(apply(flatten("_"), r#"{"a_b":1,"a":{"b":2}}"#).unwrap_err().contains("one name"));
+    assert!(apply(flatten("_"), "[{}]").unwrap_err().contains("not an object"));
+    assert!(apply(flatten(""), "{}").unwrap_err().contains("1 to 8 bytes"));
+}
+
+#[test]
+fn flatten_spells_out_a_null_record_where_a_schema_names_its_fields() {
+    let (rules, json) = (map_rules(vec![flatten("_")]).unwrap(), r#"{"customer":null}"#);
+    let with_schema = mapped(&rules, &Input { shape: Some(&order_shape()), ..record(json) });
+    assert_eq!(with_schema.unwrap(), r#"{"customer_id":null,"customer_email":null}"#);
+    assert_eq!(mapped(&rules, &record(json)).unwrap(), json);
 }
 
 #[test]

@@ -17,8 +17,8 @@ use crate::expr::{
 const MAX_COMBINATIONS: usize = 4096;
 const INSTANT: &str = "2026-01-31T09:47:25Z";
 /// These give the same result for a number and for its digits in a string.
-const TAKE_ANY_AS_TEXT: [&str; 8] =
-    ["string", "int", "double", "decimal", "bool", "toJson", "sha256", "base64.encode"];
+const TAKE_ANY_AS_TEXT: [&str; 9] =
+    ["string", "int", "double", "decimal", "bool", "toJson", "sha256", "hmac", "base64.encode"];
 
 type Sample = Value<'static>;
 type Run<'r> = &'r dyn Fn(&[Sample]) -> Result<Sample>;
@@ -69,7 +69,13 @@ impl Walk {
                 self.list_contains(part, &types[0], &types[1], arguments.iter().any(is_literal));
         }
         let run = |arguments: &[Sample]| {
-            function.call(&Call { name, arguments, pattern, budget: &Budget::for_record(0) })
+            function.call(&Call {
+                name,
+                arguments,
+                pattern,
+                budget: &Budget::for_record(0),
+                hmac_keys: None,
+            })
         };
         let result = self.sample(part, name, &types, function.returns, &run);
         if types[0].cases().len() < had { Type::union([&result, &Type::boolean()]) } else { result }

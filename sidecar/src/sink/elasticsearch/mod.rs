@@ -1,7 +1,7 @@
 //! The Elasticsearch and OpenSearch sink: `_bulk`, with each item judged alone.
 
 mod classify;
-mod encode;
+pub(super) mod encode;
 mod order;
 mod version;
 

@@ -9,15 +9,19 @@ use std::{
 use http::{HeaderMap, HeaderName, HeaderValue, header::CONTENT_TYPE};
 use jiff::Timestamp;
 use penstock_crds::{BatchFormat, BodyCompression, HttpMethod, HttpSink};
+use penstock_manifest::Secrets;
 use penstock_net::{Failure, Method, Request, Url};
+use penstock_rules::BatchBody;
 
 use super::{
+    classify::Sent,
     escape,
+    operation::Operation,
     sign::{self, SigningKey},
 };
 use crate::{
     record::Record,
-    sink::{body, id::DeliveryIds, key},
+    sink::{Declared, body, id::DeliveryIds, key},
 };
 
 const KAFKA_TOPIC: HeaderName = HeaderName::from_static("kafka-topic");
@@ -39,29 +43,28 @@ const CE_TIME: HeaderName = HeaderName::from_static("ce-time");
 const USUAL_HEADERS: usize = 12;
 
 pub struct Encoder {
-    url: Url,
-    method: Method,
+    usual: Operation,
+    on_delete: Option<Operation>,
     sink: usize,
     sends_key: bool,
     ids: DeliveryIds,
     /// `None` is one record a request.
     batch_format: Option<BatchFormat>,
+    batch_body: Option<Arc<BatchBody>>,
     compression: BodyCompression,
     is_cloud_event: bool,
     fixed_headers: Vec<(HeaderName, HeaderValue)>,
-    /// In the order of `Placement::headers`.
+    /// In the order of `Placement::headers`, where the query's parameters follow them.
     computed_headers: Vec<HeaderName>,
 }
 
 impl Encoder {
     pub fn new(
+        sink: &Declared<'_>,
         settings: &HttpSink,
-        url: Url,
-        pipe: &str,
-        sink: usize,
-        ids: DeliveryIds,
-        batched: bool,
+        secrets: &Secrets,
     ) -> Result<Self, Failure> {
+        let Declared { pipe, spec, index, rules } = *sink;
         let (mut fixed_headers, mut computed_headers) = (Vec::new(), Vec::new());
         if let Some(events) = &settings.cloud_events {
             let source = events.source.clone().unwrap_or_else(|| format!("/penstock/{pipe}"));
@@ -81,16 +84,18 @@ impl Encoder {
                 computed_headers.push(header_name(&header.name)?);
             }
         }
+        let on_delete = settings.on_delete.as_ref().map(|delete| {
+            let query = delete.query.as_ref().unwrap_or(&settings.query);
+            Operation::new(delete.method.unwrap_or(HttpMethod::Delete), query, secrets)
+        });
         Ok(Self {
-            url,
-            method: match settings.method {
-                HttpMethod::Post => Method::POST,
-                HttpMethod::Put => Method::PUT,
-            },
-            sink,
-            sends_key: true,
-            ids,
-            batch_format: batched.then(|| settings.batch_format.unwrap_or_default()),
+            usual: Operation::new(settings.method, &settings.query, secrets),
+            on_delete,
+            sink: index,
+            sends_key: spec.sends_key(),
+            ids: DeliveryIds::new(pipe, &spec.name),
+            batch_format: spec.batch.as_ref().map(|_| settings.batch_format.unwrap_or_default()),
+            batch_body: rules.batch_body(index),
             compression: settings.compression,
             is_cloud_event: settings.cloud_events.is_some(),
             fixed_headers,
@@ -98,15 +103,16 @@ impl Encoder {
         })
     }
 
-    pub fn sending_key(self, sends_key: bool) -> Self {
-        Self { sends_key, ..self }
+    pub fn sent(&self, records: &[Record<'_>]) -> Sent {
+        let deletes = self.on_delete.as_ref().is_some_and(|it| it.method == Method::DELETE);
+        Sent { records: records.len(), is_delete: deletes && records[0].json.is_none() }
     }
 
     pub fn reads_key(&self) -> bool {
         self.sends_key && self.batch_format.is_none()
     }
 
-    /// A batch has one path and one set of headers. A tombstone means nothing without its key, which only a header can
+    /// A batch has one URL and one set of headers. A tombstone means nothing without its key, which a batch cannot
     /// carry, so it shares a request with no other record.
     pub fn batch_key(&self, record: &Record) -> Option<Arc<str>> {
         self.batch_format?;
@@ -121,26 +127,37 @@ impl Encoder {
     /// The records have one `batch_key`.
     pub fn request(
         &self,
+        url: &Url,
         records: &[Record<'_>],
         keys: &[SigningKey],
         now: SystemTime,
     ) -> Result<Request, Failure> {
         let first = &records[0];
         let placement = first.placement(self.sink);
-        let mut request =
-            Request::new(self.method.clone(), escape::url(&self.url, &placement.target)?);
+        let on_delete = self.on_delete.as_ref().filter(|_| first.json.is_none());
+        if on_delete.is_some() && key::text(first, self.sink).is_none() {
+            let message =
+                "the tombstone has no key, so http.onDelete cannot say which row to delete";
+            return Err(Failure::bad_record("CannotDelete", message));
+        }
+        let in_query = placement.headers.get(self.computed_headers.len()..).unwrap_or_default();
+        let operation = on_delete.unwrap_or(&self.usual);
+        let mut request = operation.request(url, &placement.target, in_query)?;
         let headers = request.headers_mut();
         headers.reserve(USUAL_HEADERS);
 
         let (content_type, body) = match self.batch_format.filter(|_| first.json.is_some()) {
-            Some(BatchFormat::JsonArray) => ("application/json", Cow::from(array(records))),
+            Some(BatchFormat::JsonArray) => ("application/json", Cow::from(self.batch(records)?)),
             Some(BatchFormat::Ndjson) => ("application/x-ndjson", Cow::from(lines(records))),
             None => {
                 self.describe(first, headers)?;
-                ("application/json", Cow::from(json(first)))
+                let of_delete = |_| placement.value.as_ref().map_or(&[][..], |it| &it.json);
+                ("application/json", Cow::from(on_delete.map_or(json(first), of_delete)))
             }
         };
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        if !body.is_empty() {
+            headers.insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        }
 
         let id = self.ids.of(records);
         insert(headers, IDEMPOTENCY_KEY, ["\"", &id, "\""].concat())?;
@@ -168,9 +185,23 @@ impl Encoder {
                 headers.insert(name, escape::header(name, text)?);
             }
         }
-        let body = body::compress(body, self.compression, headers);
-        *request.body_mut() = Some(body.into());
+        if !body.is_empty() {
+            let body = body::compress(body, self.compression, headers);
+            *request.body_mut() = Some(body.into());
+        }
         Ok(request)
+    }
+
+    fn batch(&self, records: &[Record<'_>]) -> Result<Vec<u8>, Failure> {
+        let Some(body) = &self.batch_body else { return Ok(array(records, (b"[", b"]"))) };
+        if let Some(wrapper) = body.wrapper() {
+            return Ok(array(records, wrapper));
+        }
+        let values = records.iter().map(|it| (json(it), it.shape.map(|shape| &**shape)));
+        body.write(&Vec::from_iter(values)).map_err(|bad| Failure {
+            detail: bad.detail,
+            ..Failure::bad_record("RuleFailed", bad.message)
+        })
     }
 
     fn describe(&self, record: &Record, headers: &mut HeaderMap) -> Result<(), Failure> {
@@ -210,22 +241,24 @@ fn insert(headers: &mut HeaderMap, name: HeaderName, printable: String) -> Resul
     Ok(())
 }
 
-fn room_for(records: &[Record<'_>]) -> Vec<u8> {
-    Vec::with_capacity(records.iter().map(|record| json(record).len() + 1).sum::<usize>() + 1)
+fn room_for(records: &[Record<'_>], extra: usize) -> Vec<u8> {
+    Vec::with_capacity(records.iter().map(|record| json(record).len() + 1).sum::<usize>() + extra)
 }
 
-fn array(records: &[Record<'_>]) -> Vec<u8> {
-    let mut out = room_for(records);
+fn array(records: &[Record<'_>], (before, after): (&[u8], &[u8])) -> Vec<u8> {
+    let mut out = room_for(records, before.len() + after.len());
+    out.extend_from_slice(before);
     for record in records {
-        out.push(if out.is_empty() { b'[' } else { b',' });
         out.extend_from_slice(json(record));
+        out.push(b',');
     }
-    out.push(b']');
+    out.pop();
+    out.extend_from_slice(after);
     out
 }
 
 fn lines(records: &[Record<'_>]) -> Vec<u8> {
-    let mut out = room_for(records);
+    let mut out = room_for(records, 0);
     for record in records {
         body::push_line(&mut out, json(record));
     }

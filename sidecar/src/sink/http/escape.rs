@@ -1,4 +1,4 @@
-//! Keeps a record's text as text in a path or a header.
+//! Keeps a record's text as text in a path, a query or a header.
 
 use http::{HeaderName, HeaderValue};
 use penstock_net::{Failure, Url};
@@ -38,6 +38,22 @@ pub fn url(base: &Url, segments: &[String]) -> Result<Url, Failure> {
     }
     url.set_path(&path);
     Ok(url)
+}
+
+/// Adds a parameter to the URL's query.
+pub fn add_to_query(url: &mut Url, name: &str, value: &str) -> Result<(), Failure> {
+    let [name, value] = [name, value].map(|text| utf8_percent_encode(text, ALL_BUT_UNRESERVED));
+    let query = match url.query().unwrap_or_default() {
+        "" => format!("{name}={value}"),
+        earlier => format!("{earlier}&{name}={value}"),
+    };
+    if url.path().len() + query.len() > MAX_ESCAPED_BYTES {
+        let message =
+            format!("the path and http.query would have more than {MAX_ESCAPED_BYTES} bytes");
+        return Err(Failure::bad_record("QueryTooLong", message));
+    }
+    url.set_query(Some(&query));
+    Ok(())
 }
 
 /// Percent-encodes `%` and whatever is not printable ASCII.
@@ -99,6 +115,17 @@ mod tests {
                 assert!(!segment.contains(['/', '?', '#']), "{url}");
                 assert_eq!(percent_decode_str(segment).decode_utf8().unwrap(), text);
             }
+        }
+    }
+
+    #[test]
+    fn any_text_is_one_parameter_of_a_query() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for text in (0..2000).map(|_| awkward_text(&mut random) + "&admin=1+") {
+            let mut url: Url = "http://h/v1?a=b".parse().unwrap();
+            add_to_query(&mut url, "q", &text).unwrap();
+            let pairs: Vec<_> = url.query_pairs().collect();
+            assert_eq!(pairs, [("a".into(), "b".into()), ("q".into(), text.into())]);
         }
     }
 

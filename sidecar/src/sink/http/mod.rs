@@ -1,8 +1,10 @@
 //! The HTTP sink: one record a request, or batches.
 
-mod classify;
-mod encode;
+pub(super) mod classify;
+pub(super) mod encode;
+mod endpoint;
 mod escape;
+mod operation;
 mod sign;
 
 use std::{
@@ -11,12 +13,17 @@ use std::{
 };
 
 use futures_util::future::BoxFuture;
-use penstock_crds::{HttpSink, SecretRef, StatusCodes};
+use penstock_crds::{HttpSink, SecretRef};
 use penstock_manifest::Secrets;
-use penstock_net::{Failure, HttpClient, Request, Rotating, Service, read_secret};
+use penstock_net::{Body, Failure, HttpClient, Request, Response, Rotating, read_secret};
 
-use self::{encode::Encoder, sign::SigningKey};
-use super::{Batching, Limits, Reply, Sink, SinkContext, id::DeliveryIds};
+use self::{
+    classify::{Classifier, Sent},
+    encode::Encoder,
+    endpoint::Endpoint,
+    sign::SigningKey,
+};
+use super::{Batching, Declared, Limits, Reply, Sink, SinkContext};
 use crate::record::Record;
 
 const ONE_BY_ONE: Limits = Limits {
@@ -35,55 +42,55 @@ const BATCHED: Limits = Limits {
 };
 
 pub struct Http {
-    client: HttpClient,
+    endpoint: Endpoint,
     encoder: Encoder,
     signing_keys: Option<Rotating<Vec<SigningKey>>>,
-    status_codes: StatusCodes,
+    classifier: Classifier,
     limits: Limits,
 }
 
 impl Http {
     pub fn new(context: &SinkContext, settings: &HttpSink) -> Result<Self, Failure> {
         let (sink, secrets) = (context.spec(), &context.secrets);
-        let service = Service::sink(&sink.name, "http");
-        let (tls, auth) = (settings.tls.as_ref(), settings.auth.as_ref());
-        let mut client = HttpClient::new(service, &settings.url, tls, auth, secrets)?;
-        if let Some(timeout) = settings.timeout {
-            client = client.with_timeout(timeout.0);
-        }
-        for header in &settings.headers {
-            if let Some(secret) = &header.value_from {
-                client = client.with_secret_header(encode::header_name(&header.name)?, secret);
-            }
-        }
-        let (pipe, batched) = (context.pipe.id(), sink.batch.is_some());
-        let ids = DeliveryIds::new(&pipe, &sink.name);
-        let encoder =
-            Encoder::new(settings, client.url().clone(), &pipe, context.index, ids, batched)?
-                .sending_key(sink.sends_key());
+        let (pipe, rules) = (&context.pipe.id(), &context.pipe.rules);
+        let declared = Declared { pipe, spec: sink, index: context.index, rules };
         let references = settings.signing_secrets.clone();
         let read_keys =
             move |secrets: &Secrets| references.iter().map(|it| signing_key(secrets, it)).collect();
         Ok(Self {
-            client,
-            encoder,
+            endpoint: Endpoint::new(&sink.name, settings, secrets)?,
+            encoder: Encoder::new(&declared, settings, secrets)?,
             signing_keys: (!settings.signing_secrets.is_empty())
                 .then(|| Rotating::new(secrets, &settings.signing_secrets, read_keys)),
-            status_codes: settings.status_codes.clone(),
-            limits: if batched { BATCHED } else { ONE_BY_ONE }.with_settings(sink),
+            classifier: Classifier::new(&declared, settings),
+            limits: if sink.batch.is_some() { BATCHED } else { ONE_BY_ONE }.with_settings(sink),
         })
     }
 
-    fn request(&self, records: &[Record<'_>]) -> Result<Request, Failure> {
+    fn prepare(&self, records: &[Record<'_>]) -> Result<Attempt, Failure> {
+        let client = self.endpoint.client()?;
         let keys = self.signing_keys.as_ref().map(Rotating::get).transpose()?;
         let keys = keys.as_deref().map_or(&[][..], Vec::as_slice);
-        self.encoder.request(records, keys, SystemTime::now())
+        let request = self.encoder.request(client.url(), records, keys, SystemTime::now())?;
+        Ok(Attempt { client, request, sent: self.encoder.sent(records) })
     }
 
-    async fn attempt(&self, request: Result<Request, Failure>) -> Result<(), Failure> {
-        let response = self.client.send(request?).await?;
-        classify::outcome(&self.status_codes, response.status, || self.client.refusal(&response))
+    async fn attempt(&self, attempt: Result<Attempt, Failure>) -> Result<Reply, Failure> {
+        let Attempt { client, request, sent } = attempt?;
+        let bytes = request.body().and_then(Body::as_bytes).map_or(0, <[u8]>::len);
+        let judge = |response: Response| {
+            let reply = self.classifier.reply(client.service(), &response, sent);
+            let token = classify::token_verdict(&response, &reply);
+            (reply, token)
+        };
+        client.send_and_judge(request, self.classifier.body_limit(sent.records, bytes), judge).await
     }
+}
+
+struct Attempt {
+    client: Arc<HttpClient>,
+    request: Request,
+    sent: Sent,
 }
 
 impl Batching for Http {
@@ -103,10 +110,8 @@ impl Batching for Http {
 impl Sink for Http {
     fn send(self: Arc<Self>, request: super::Request) -> BoxFuture<'static, Reply> {
         // Here, while the records are in this core's cache.
-        let request = self.request(&request.records.to_vec());
-        Box::pin(async move {
-            self.attempt(request).await.map_or_else(Reply::Failed, |()| Reply::Accepted)
-        })
+        let attempt = self.prepare(&request.records.to_vec());
+        Box::pin(async move { self.attempt(attempt).await.unwrap_or_else(Reply::Failed) })
     }
 
     fn reads_key(&self) -> bool {

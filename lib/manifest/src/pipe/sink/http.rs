@@ -1,7 +1,7 @@
 //! Checks an HTTP sink.
 
 use http::{HeaderName, HeaderValue};
-use penstock_crds::{HttpHeader, HttpSink, Sink, StatusCodes};
+use penstock_crds::{HttpParameter, HttpSink, Sink, StatusCodes};
 
 use crate::{Problems, checks};
 
@@ -20,15 +20,7 @@ const RESERVED_HEADERS: &[&str] = &[
 ];
 
 pub(super) fn check(sink: &HttpSink, shared: &Sink, at: &str, problems: &mut Problems) {
-    problems.check(format!("{at}.url"), checks::http_url(&sink.url));
-    // Kafka Connect fills these in. Any other `${…}` may be a deploy tool's to replace.
-    if ["${key}", "${topic}"].iter().any(|variable| sink.url.contains(variable)) {
-        problems.add(
-            format!("{at}.url"),
-            "`${key}` and `${topic}` are not filled in; add them with `pathExpression`, such as \"[topic, key]\"",
-        );
-    }
-    checks::http_security(&sink.url, sink.tls.as_ref(), sink.auth.as_ref(), at, problems);
+    check_address(sink, at, problems);
     checks::no_elasticsearch_auth(sink.auth.as_ref(), at, problems);
     problems
         .check(format!("{at}.timeout"), checks::not_zero(sink.timeout.map(|timeout| timeout.0)));
@@ -41,8 +33,20 @@ pub(super) fn check(sink: &HttpSink, shared: &Sink, at: &str, problems: &mut Pro
     for (index, header) in sink.headers.iter().enumerate() {
         check_header(header, sink, &header_at(index), problems);
     }
+    check_query(&sink.query, &format!("{at}.query"), problems);
+    if let Some(query) = sink.on_delete.as_ref().and_then(|delete| delete.query.as_ref()) {
+        check_query(query, &format!("{at}.onDelete.query"), problems);
+    }
     if sink.batch_format.is_some() && shared.batch.is_none() {
         problems.add(format!("{at}.batchFormat"), "needs the sink's `batch`");
+    }
+    if sink.body_expression.is_some() && shared.batch.is_none() {
+        problems.add(
+            format!("{at}.bodyExpression"),
+            "needs the sink's `batch`; to shape the body of one record, give the sink a `map` with `replace`",
+        );
+    } else if sink.body_expression.is_some() && sink.batch_format.is_some() {
+        problems.add(format!("{at}.batchFormat"), "has no effect beside `bodyExpression`");
     }
     if let Some(events) = &sink.cloud_events {
         if shared.batch.is_some() {
@@ -62,7 +66,43 @@ pub(super) fn check(sink: &HttpSink, shared: &Sink, at: &str, problems: &mut Pro
     check_status_codes(&sink.status_codes, &format!("{at}.statusCodes"), problems);
 }
 
-fn check_header(header: &HttpHeader, sink: &HttpSink, at: &str, problems: &mut Problems) {
+fn check_address(sink: &HttpSink, at: &str, problems: &mut Problems) {
+    let choices = [("url", sink.url.is_some()), ("urlFrom", sink.url_from.is_some())];
+    problems.check(at, checks::exactly_one(&choices));
+    if let Some(url) = &sink.url {
+        problems.check(format!("{at}.url"), checks::http_url(url));
+        // Kafka Connect fills these in. Any other `${…}` may be a deploy tool's to replace.
+        if ["${key}", "${topic}"].iter().any(|variable| url.contains(variable)) {
+            problems.add(
+                format!("{at}.url"),
+                "`${key}` and `${topic}` are not filled in; add them with `pathExpression`, such as \"[topic, key]\"",
+            );
+        }
+    }
+    // A URL from a Secret is not known yet, and may well need `tls`.
+    let url = sink.url.as_deref().unwrap_or("https://");
+    checks::http_security(url, sink.tls.as_ref(), sink.auth.as_ref(), at, problems);
+}
+
+/// A name may be repeated, since that is how a query holds a list.
+fn check_query(query: &[HttpParameter], at: &str, problems: &mut Problems) {
+    for (index, parameter) in query.iter().enumerate() {
+        if parameter.name.is_empty() {
+            problems.add(format!("{at}[{index}].name"), "must not be empty");
+        }
+        problems.check(format!("{at}[{index}]"), one_source(parameter));
+    }
+}
+
+fn one_source(parameter: &HttpParameter) -> Result<(), String> {
+    checks::exactly_one(&[
+        ("value", parameter.value.is_some()),
+        ("valueFrom", parameter.value_from.is_some()),
+        ("expression", parameter.expression.is_some()),
+    ])
+}
+
+fn check_header(header: &HttpParameter, sink: &HttpSink, at: &str, problems: &mut Problems) {
     let name = match HeaderName::try_from(&header.name) {
         Err(_) => Err("is not a header's name"),
         Ok(name) if RESERVED_HEADERS.contains(&name.as_str()) => {
@@ -80,12 +120,7 @@ fn check_header(header: &HttpHeader, sink: &HttpSink, at: &str, problems: &mut P
         Ok(_) => Ok(()),
     };
     problems.check(format!("{at}.name"), name);
-    let sources = [
-        ("value", header.value.is_some()),
-        ("valueFrom", header.value_from.is_some()),
-        ("expression", header.expression.is_some()),
-    ];
-    problems.check(at, checks::exactly_one(&sources));
+    problems.check(at, one_source(header));
     if header.value.as_ref().is_some_and(|value| HeaderValue::try_from(value).is_err()) {
         problems
             .add(format!("{at}.value"), "must not hold line breaks or other control characters");

@@ -12,6 +12,8 @@ use penstock_crds::{Destination, MAX_SINKS, PipeSpec, Sink};
 
 use crate::{Problems, checks};
 
+const MIN_REQUESTS_PER_SECOND: f64 = 0.001;
+
 pub(super) fn at(index: usize) -> String {
     format!("spec.sinks[{index}]")
 }
@@ -52,10 +54,12 @@ pub(super) fn check_all(spec: &PipeSpec, problems: &mut Problems) {
 fn check_shared(sink: &Sink, spec: &PipeSpec, at: &str, problems: &mut Problems) {
     problems.check(format!("{at}.name"), checks::identifier(&sink.name));
     problems.check(format!("{at}.maxInFlight"), checks::not_zero(sink.max_in_flight));
-    problems.check(
-        format!("{at}.maxRequestsPerSecond"),
-        checks::not_zero(sink.max_requests_per_second),
-    );
+    if sink.max_requests_per_second.is_some_and(|rate| rate < MIN_REQUESTS_PER_SECOND) {
+        problems.add(
+            format!("{at}.maxRequestsPerSecond"),
+            format!("must be more than zero, and at least {MIN_REQUESTS_PER_SECOND}"),
+        );
+    }
     problems.check(
         format!("{at}.deadLetterAfter"),
         checks::not_zero(sink.dead_letter_after.map(|after| after.0)),

@@ -1,10 +1,9 @@
-//! Conversions, encodings and the hash.
+//! Conversions and encodings.
 
 use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bigdecimal::{BigDecimal, RoundingMode};
-use sha2::{Digest, Sha256};
 
 use super::{Call, time::to_finite_time};
 use crate::{
@@ -134,7 +133,7 @@ fn owned<'a>(value: &Value<'_>, budget: &Budget) -> Result<Value<'a>> {
     Ok(copy)
 }
 
-fn bytes_of<'v>(value: &'v Value<'_>) -> Result<Cow<'v, [u8]>> {
+pub(super) fn bytes_of<'v>(value: &'v Value<'_>) -> Result<Cow<'v, [u8]>> {
     Ok(match value {
         Value::Bytes(bytes) => (**bytes).into(),
         Value::Text(text) => text.as_bytes().into(),
@@ -153,13 +152,4 @@ pub(super) fn base64_decode<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
         .decode(call.text(0)?)
         .map(|bytes| Value::Bytes(bytes.into()))
         .map_err(|_| fault("the string is not base64"))
-}
-
-pub(super) fn sha256<'a>(call: &Call<'_, 'a>) -> Result<Value<'a>> {
-    let digest = Sha256::digest(bytes_of(&call.arguments[0])?);
-    let digits = digest
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16));
-    Ok(Value::text(digits.collect::<String>()))
 }

@@ -1,6 +1,7 @@
 //! The functions that expressions can call. Each works as `f(x, y)` and as `x.f(y)`.
 
 mod convert;
+mod hash;
 mod library;
 mod math;
 mod text;
@@ -8,11 +9,13 @@ pub(super) mod time;
 
 pub(super) use convert::decimal_type;
 
+pub use self::hash::HmacKeys;
+pub(super) use self::hash::hmac_key_of;
 use super::{budget::Budget, fault::Result, pattern::Pattern, value::Value};
 use crate::did_you_mean;
 
 pub(crate) struct Function {
-    /// Such as `round(number, digits?)`. The name, the number of arguments, and which are a `pattern`, `zone` or `layout`, come from it.
+    /// Such as `round(number, digits?)`. The name, the number of arguments, and which are a `pattern`, `keyName`, `zone` or `layout`, come from it.
     pub usage: &'static str,
     pub returns: Returns,
     name_length: usize,
@@ -40,6 +43,7 @@ pub(crate) struct Call<'c, 'a> {
     pub arguments: &'c [Value<'a>],
     pub pattern: Option<&'c Pattern>,
     pub budget: &'c Budget,
+    pub hmac_keys: Option<&'c HmacKeys>,
 }
 
 const fn function(usage: &'static str, returns: Returns, run: Run) -> Function {
@@ -65,7 +69,8 @@ pub(super) static FUNCTIONS: &[Function] = {
         function("fromJson(text)", Any, convert::from_json),
         function("base64.encode(x)", Text, convert::base64_encode),
         function("base64.decode(text)", Bytes, convert::base64_decode),
-        function("sha256(x)", Text, convert::sha256),
+        function("sha256(x)", Text, hash::sha256),
+        function("hmac(x, keyName)", Text, hash::hmac),
         function("contains(text, part)", Bool, text::contains),
         function("startsWith(text, start)", Bool, text::starts_with),
         function("endsWith(text, end)", Bool, text::ends_with),

@@ -1,6 +1,7 @@
 use std::io::Read;
 
 use penstock_net::Class;
+use penstock_rules::{Rules, SinkSpec, Spec};
 use serde_json::{Value, json};
 
 use super::*;
@@ -8,15 +9,22 @@ use crate::sink::samples::{keyed, placed, record};
 
 const PRETTY: &str = "{\r\n  \"a\": 1.10,\n  \"b\": \"x\\ny\"\n}";
 
-fn encoder(mut settings: Value, batched: bool) -> Encoder {
-    settings["url"] = "http://receiver/in".into();
+fn encoder(settings: Value, batched: bool) -> Encoder {
     let settings: HttpSink = serde_json::from_value(settings).unwrap();
-    let ids = DeliveryIds::new("shop/orders", "out");
-    Encoder::new(&settings, settings.url.parse().unwrap(), "shop/orders", 0, ids, batched).unwrap()
+    let batch = batched.then(Default::default);
+    let spec = penstock_crds::Sink { name: "out".into(), batch, ..Default::default() };
+    let rules = Spec { sinks: vec![SinkSpec::default()], ..Spec::default() };
+    let rules = &Rules::compile(&rules).unwrap();
+    let sink = Declared { pipe: "shop/orders", spec: &spec, index: 0, rules };
+    Encoder::new(&sink, &settings, &Secrets::default()).unwrap()
+}
+
+fn url() -> Url {
+    "http://receiver/in".parse().unwrap()
 }
 
 fn request<const N: usize>(encoder: &Encoder, records: [Record; N]) -> Request {
-    encoder.request(&records, &[], UNIX_EPOCH).unwrap()
+    encoder.request(&url(), &records, &[], UNIX_EPOCH).unwrap()
 }
 
 fn body(request: &Request) -> &[u8] {
@@ -96,7 +104,8 @@ fn the_users_headers_replace_the_sinks_own_unless_they_are_null() {
 #[test]
 fn a_key_too_long_for_a_header_is_a_bad_record() {
     let record = keyed(&format!("\"{}\"", "k".repeat(9000)), Some("1"));
-    let failure = encoder(json!({}), false).request(&[record], &[], UNIX_EPOCH).unwrap_err();
+    let failure =
+        encoder(json!({}), false).request(&url(), &[record], &[], UNIX_EPOCH).unwrap_err();
     assert_eq!((failure.class, failure.reason), (Class::BadRecord, "HeaderTooLong"));
 }
 
