@@ -16,9 +16,9 @@ use kube::{
     Api, Client, Resource, ResourceExt,
     core::ObjectMeta,
     runtime::{
-        WatchStreamExt,
         reflector::{self, ObjectRef, Store},
-        watcher::{self, Event},
+        utils::Backoff,
+        watcher::{self, DefaultBackoff, Event},
     },
 };
 use serde::de::DeserializeOwned;
@@ -206,8 +206,7 @@ impl Watches<'_> {
                 || Api::all(client.clone()),
                 |name| Api::namespaced(client.clone(), name),
             );
-            watcher::watcher::<K>(api, config.clone())
-                .default_backoff()
+            backing_off(watcher::watcher::<K>(api, config.clone()), DefaultBackoff::default())
                 .map(move |event| (scope.clone(), event))
                 .boxed()
         }));
@@ -238,6 +237,28 @@ impl Watches<'_> {
         self.listed.push(completed);
         store
     }
+}
+
+/// Pauses after each error, for longer each time. kube's own backoff starts afresh at `Event::Init`, which comes before
+/// every attempt to list, so a namespace that always refuses would be asked again at once, for ever.
+fn backing_off<K>(
+    events: impl Stream<Item = watcher::Result<Event<K>>>,
+    backoff: impl Backoff,
+) -> impl Stream<Item = watcher::Result<Event<K>>> {
+    stream::unfold(
+        (Box::pin(events), backoff, None),
+        |(mut events, mut backoff, pause)| async move {
+            if let Some(pause) = pause {
+                tokio::time::sleep(pause).await;
+            }
+            let event = events.next().await?;
+            if !matches!(event, Err(_) | Ok(Event::Init | Event::InitApply(_))) {
+                backoff.reset();
+            }
+            let pause = event.is_err().then(|| backoff.next()).flatten();
+            Some((event, (events, backoff, pause)))
+        },
+    )
 }
 
 /// Deleting a listed namespace deletes the operator's Role in it, which must not keep the others from being served.
@@ -369,6 +390,35 @@ mod tests {
         assert!(tasks.try_join_next().is_none());
         fault.notify_one();
         assert!(tasks.join_next().await.unwrap().unwrap_err().is_panic());
+    }
+
+    /// Notes how many pauses in a row it was asked for, and makes none.
+    struct Counting(usize, std::sync::mpsc::Sender<usize>);
+
+    impl Iterator for Counting {
+        type Item = Duration;
+
+        fn next(&mut self) -> Option<Duration> {
+            self.0 += 1;
+            self.1.send(self.0).ok().map(|()| Duration::ZERO)
+        }
+    }
+
+    impl Backoff for Counting {
+        fn reset(&mut self) {
+            self.0 = 0;
+        }
+    }
+
+    #[tokio::test]
+    async fn the_pause_between_refused_lists_grows_until_a_list_is_complete() {
+        let refused = || [Ok(Event::<Pod>::Init), Err(watcher::Error::NoResourceVersion)];
+        let listed = [Ok(Event::Init), Ok(Event::InitDone)];
+        let events = stream::iter([refused(), refused(), refused(), listed, refused()]);
+        let (sender, pauses) = std::sync::mpsc::channel();
+        let events = backing_off(events.flat_map(stream::iter), Counting(0, sender));
+        assert_eq!(events.count().await, 10);
+        assert_eq!(pauses.try_iter().collect::<Vec<_>>(), [1, 2, 3, 1]);
     }
 
     #[test]
