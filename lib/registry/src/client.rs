@@ -1,7 +1,7 @@
 //! Carries a call to whichever of the registry's URLs answers.
 
 use std::sync::{
-    Arc,
+    Arc, OnceLock,
     atomic::{AtomicUsize, Ordering},
 };
 
@@ -13,7 +13,7 @@ use penstock_net::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::Context;
+use crate::{Context, Throttle};
 
 /// The reason of the failure for a call that the credentials do not cover.
 pub const FORBIDDEN: &str = "RegistryForbidden";
@@ -32,6 +32,7 @@ struct Servers {
     context: Context,
     headers: HeaderMap,
     last_to_answer: AtomicUsize,
+    throttle: OnceLock<Arc<Throttle>>,
 }
 
 pub(crate) struct Call<'a> {
@@ -85,7 +86,13 @@ impl Registry {
             context,
             headers,
             last_to_answer: AtomicUsize::new(0),
+            throttle: OnceLock::new(),
         })))
+    }
+
+    /// From now on each request of this client and of its clones, retries included, waits for its turn.
+    pub fn throttle(&self, throttle: Arc<Throttle>) {
+        self.0.throttle.get_or_init(|| throttle);
     }
 
     pub fn context(&self) -> &Context {
@@ -104,6 +111,9 @@ impl Registry {
         let first = last_to_answer.load(Ordering::Relaxed);
         let mut index = first;
         loop {
+            if let Some(throttle) = self.0.throttle.get() {
+                throttle.wait().await;
+            }
             let client = &clients[index];
             let failure = match client.send(call.request(client, headers)).await {
                 Err(failure) => failure,

@@ -9,6 +9,7 @@ mod contract;
 mod model;
 mod read;
 mod resolve;
+mod throttle;
 mod write;
 
 pub use cache::{Cache, Lookup, Patience, Wake};
@@ -17,6 +18,7 @@ pub use context::{Context, in_context_of, split_context};
 pub use contract::Contract;
 pub use model::{Body, Config, Reference, Registered, SchemaId, Version};
 pub use resolve::{Resolved, UNKNOWN_SCHEMA};
+pub use throttle::Throttle;
 pub use write::{Refusal, Verdict};
 
 #[cfg(test)]

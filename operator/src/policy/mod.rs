@@ -45,6 +45,7 @@ const RETRY: Duration = Duration::from_secs(5);
 struct Context {
     operator: Arc<Operator>,
     caches: Mutex<HashMap<ObjectRef<StoredPolicy>, ReconcileCache>>,
+    edits: watch::Receiver<()>,
 }
 
 /// A registry's last answer. It stands until the inputs change or the time is up.
@@ -61,7 +62,11 @@ pub fn start(
     edits: watch::Receiver<()>,
     tasks: &mut JoinSet<()>,
 ) {
-    let context = Arc::new(Context { operator: operator.clone(), caches: Mutex::default() });
+    let context = Arc::new(Context {
+        operator: operator.clone(),
+        caches: Mutex::default(),
+        edits: edits.clone(),
+    });
     let forgetful = context.clone();
     let due = due.into_stream().inspect(move |policy| {
         if forgetful.operator.cache.policies.get(policy).is_none() {
@@ -102,6 +107,7 @@ async fn reconcile(
                 cached = context.settle(&policy, inputs) => cached?,
                 _ = leading.wait_for(|leads| !leads) => return Ok(Action::await_change()),
             };
+            let Some(cached) = cached else { return Ok(Action::requeue(Duration::ZERO)) };
             (cached.result, Action::requeue(cached.until.saturating_duration_since(Instant::now())))
         }
         Err(dismissed) => (dismissed, Action::await_change()),
@@ -112,20 +118,54 @@ async fn reconcile(
 }
 
 impl Context {
+    /// `None` if the policy or its readers were edited while a repeated check waited for its turn.
     async fn settle(
         &self,
         policy: &StoredPolicy,
         inputs: PolicyInputs,
-    ) -> Result<ReconcileCache, kube::Error> {
+    ) -> Result<Option<ReconcileCache>, kube::Error> {
         let (key, fingerprint) = (ObjectRef::from_obj(policy), inputs.fingerprint());
         let earlier = self.caches.lock().unwrap().get(&key).cloned();
-        if let Some(cached) = earlier
-            .filter(|cached| cached.fingerprint == fingerprint && Instant::now() < cached.until)
-        {
-            return Ok(cached);
+        let task = match earlier {
+            None => report::first_check(policy),
+            Some(cached) if cached.fingerprint != fingerprint => Task::Apply,
+            Some(cached) if Instant::now() < cached.until => return Ok(Some(cached)),
+            Some(cached) => cached.result.next_check().0,
+        };
+        let result = tokio::select! {
+            result = self.ask(policy, inputs, task) => result?,
+            () = self.outdated(&key, &fingerprint), if task.is_repetition() => return Ok(None),
+        };
+        let until = Instant::now() + result.next_check().1;
+        let cached = ReconcileCache { fingerprint, until, result };
+        self.caches.lock().unwrap().insert(key, cached.clone());
+        Ok(Some(cached))
+    }
+
+    /// Returns once the policy's inputs no longer have this fingerprint. A policy is never reconciled twice at once, so
+    /// without this an edit would wait behind the checks of all other policies.
+    async fn outdated(&self, key: &ObjectRef<StoredPolicy>, fingerprint: &str) {
+        let mut edits = self.edits.clone();
+        while edits.changed().await.is_ok() {
+            tokio::time::sleep(EDITS_INTERVAL).await;
+            let policy = self.operator.cache.policies.get(key);
+            let inputs =
+                policy.and_then(|policy| PolicyInputs::gather(&self.operator, &policy).ok());
+            if inputs.is_none_or(|inputs| inputs.fingerprint() != fingerprint) {
+                return;
+            }
         }
+        std::future::pending().await
+    }
+
+    async fn ask(
+        &self,
+        policy: &StoredPolicy,
+        inputs: PolicyInputs,
+        task: Task,
+    ) -> Result<PolicyResult, kube::Error> {
         let operator = &self.operator;
-        let mut answer = pin!(operator.registries.ask(&operator.client, inputs, Task::Apply));
+        let mut answer = pin!(operator.registries.ask(&operator.client, inputs, task));
         let answer = match tokio::time::timeout(REGISTERING_AFTER, &mut answer).await {
             Ok(answer) => answer,
             Err(_) if policy.status.observed_generation == policy.metadata.generation => {
@@ -137,11 +177,7 @@ impl Context {
                 answer.await
             }
         };
-        let result = answer.map_or_else(PolicyResult::from, PolicyResult::from);
-        let cached =
-            ReconcileCache { fingerprint, until: Instant::now() + result.stands_for(), result };
-        self.caches.lock().unwrap().insert(key, cached.clone());
-        Ok(cached)
+        Ok(answer.map_or_else(PolicyResult::from, PolicyResult::from))
     }
 }
 

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use penstock_crds::{SchemaPolicyStatus, SubjectStatus};
 use penstock_gitops::{Outcome, Reason};
 
+use super::registries::Task;
 use crate::{
     resources::StoredPolicy,
     status::{Phase, Verdict, clipped},
@@ -53,14 +54,22 @@ impl PolicyResult {
         }
     }
 
-    /// How long until the registry is asked again, if nothing in the cluster changes.
-    pub fn stands_for(&self) -> Duration {
+    /// What the registry is asked next if nothing in the cluster changes, and after how long.
+    pub fn next_check(&self) -> (Task, Duration) {
         let awaits_references = self.verdict.reason == Reason::WaitingForReferences.as_str();
         match self.subjects {
-            Subjects::Seen(_) if !awaits_references => DRIFT_INTERVAL,
-            _ => RETRY,
+            Subjects::Seen(_) if !awaits_references => (Task::Drift, DRIFT_INTERVAL),
+            _ => (Task::Retry, RETRY),
         }
     }
+}
+
+/// The first check of a policy by a new leader. Those that are applied already take turns, or they would flood the registry.
+pub fn first_check(policy: &StoredPolicy) -> Task {
+    let is_ready =
+        policy.status.conditions.iter().any(|it| it.type_ == "Ready" && it.status == "True");
+    let is_current = policy.status.observed_generation == policy.metadata.generation;
+    if is_ready && is_current { Task::Drift } else { Task::Apply }
 }
 
 impl From<Verdict> for PolicyResult {

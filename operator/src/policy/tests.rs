@@ -1,3 +1,11 @@
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
 use jiff::Timestamp;
 use kube::{
     ResourceExt,
@@ -13,6 +21,7 @@ use serde_json::{Value, from_value, json};
 
 use super::{
     inputs::{ClusterView, PolicyInputs},
+    registries::{Registries, Task},
     report::{self, PolicyResult},
 };
 use crate::{cache::Namespaced, names, resources::StoredPolicy, status::Verdict};
@@ -175,4 +184,47 @@ fn status_keeps_the_last_seen_versions_through_an_outage_and_then_rests() {
         stored.status = from_value(json!(status)).unwrap();
         assert_eq!(report::status(&stored, &result, Timestamp::now()), (status, Vec::new()));
     }
+}
+
+#[test]
+fn a_new_leader_hurries_only_for_a_policy_that_is_not_applied() {
+    let first_check = |observed: i64, ready: &str| {
+        let mut stored = policy("a", Some(1), "default");
+        let condition = json!({"type": "Ready", "status": ready, "reason": "", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"});
+        stored["status"] = json!({"observedGeneration": observed, "conditions": [condition]});
+        report::first_check(&from_value(stored).unwrap())
+    };
+    assert_eq!(first_check(1, "True"), Task::Drift);
+    assert_eq!(first_check(1, "False"), Task::Apply);
+    assert_eq!(first_check(0, "True"), Task::Apply);
+}
+
+/// Only the least time is required, which no slow machine can undercut.
+#[tokio::test(flavor = "multi_thread")]
+async fn repeated_checks_share_ten_requests_a_second_for_each_registry() {
+    let requests = Arc::new(AtomicU32::new(0));
+    let counted = requests.clone();
+    let refuse = move || {
+        counted.fetch_add(1, Relaxed);
+        async { axum::http::StatusCode::UNAUTHORIZED }
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(refuse)).into_future());
+    let connections =
+        Connections::from_text("values", &CONNECTIONS.replace("http://registry", &url)).unwrap();
+    let (registries, no_cluster) =
+        (Registries::new(&connections), kube::Client::new(axum::Router::<()>::new(), "shop"));
+    let ask = |(connection, task)| {
+        let mut inputs = inputs(&[policy("a", Some(1), connection)], &[], &[]).unwrap();
+        inputs.registry = connections.named[connection].registry.clone().unwrap();
+        registries.ask(&no_cluster, inputs, task)
+    };
+
+    let started = Instant::now();
+    let checks = [("default", Task::Drift), ("alias", Task::Drift), ("alias", Task::Retry)];
+    futures_util::future::join_all(checks.repeat(3).into_iter().map(ask)).await;
+
+    let requests = requests.load(Relaxed);
+    assert!(requests >= 9 && started.elapsed() >= (requests - 1) * Duration::from_millis(100));
 }
