@@ -25,9 +25,12 @@ def pytest_configure(config):
         folder.chmod(0o711)  # OpenSearch and PostgreSQL may run as another user.
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
         config.add_cleanup(lambda: stop_servers(folder))
-    for name in [name for name in os.environ if name.startswith("AWS_")]:
+    for name in [name for name in os.environ if name.startswith(("AWS_", "AZURE_", "GOOGLE_", "SERVICE_ACCOUNT"))]:
         del os.environ[name]
-    os.environ.update(services.AWS_ENVIRONMENT, AWS_ENDPOINT_URL=f"http://127.0.0.1:{free_port()}")
+    closed_url = f"http://127.0.0.1:{free_port()}"
+    os.environ.update(
+        services.AWS_ENVIRONMENT | services.other_clouds_environment(closed_url), AWS_ENDPOINT_URL=closed_url
+    )
 
 
 def pytest_configure_node(node):
@@ -121,6 +124,12 @@ def start_postgres(services_folder, host, request):
 @pytest.fixture(scope="session")
 def minio(address_of):
     return services.AwsService("s3", address_of(services.minio))
+
+
+@pytest.fixture(scope="session")
+def azurite(address_of):
+    """The URL of Azurite's storage account."""
+    return address_of(services.azurite)
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-# One image serves the operator and every Pipe. Build it from the Dockerfile, and push it to your registry.
+# One image serves the operator and every Pipe. A released chart names its own; else build it from the Dockerfile.
 image:
   repository: ""
   tag: "" # default: the chart's appVersion

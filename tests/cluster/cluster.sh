@@ -177,7 +177,7 @@ inside() {
   export PENSTOCK_TEST_HOST=$node PENSTOCK
   PENSTOCK=$(realpath -e "$PENSTOCK")
   # The cluster's network reaches nothing outside it.
-  unset PENSTOCK_TEST_{KAFKA,REGISTRY,OPENSEARCH,MINIO,ELASTICMQ,MOTO} {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
+  unset PENSTOCK_TEST_{KAFKA,REGISTRY,OPENSEARCH,MINIO,AZURITE,ELASTICMQ,MOTO} {http,https,all}_proxy {HTTP,HTTPS,ALL}_PROXY
   mkdir "$state/tmp"
   export TMPDIR=$state/tmp
   pushd "$state" >/dev/null

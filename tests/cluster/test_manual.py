@@ -18,7 +18,8 @@ def blocks(page):
 
 def test_the_manuals_values_and_pipes_are_accepted(namespace):
     values, first = blocks("install.md")
-    rendered = run("helm", "template", "penstock", CHART, "--values", "-", stdin=yaml.safe_dump(values)).stdout
+    image = ["--set", "image.repository=registry.example/penstock"]
+    rendered = run("helm", "template", "penstock", CHART, *image, "--values", "-", stdin=yaml.safe_dump(values)).stdout
     assert "registry.example/penstock:" in rendered
 
     parts = [block["spec"] for block in blocks("operations.md") if "spec" in block]

@@ -1,5 +1,7 @@
 """Starts each service in a folder of its own, bound to `host`, and returns its address once it answers."""
 
+import base64
+import json
 import os
 import shutil
 import sys
@@ -22,6 +24,22 @@ AWS_ENVIRONMENT = {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
+
+AZURE_ACCOUNT, AZURE_KEY = "penstocktest", base64.b64encode(b"penstock-test-secret").decode()
+KMS_KEY = "penstock-test-key"
+
+
+def other_clouds_environment(closed_url: str) -> dict[str, str]:
+    """The same for Azure and Google. Their clients ask instance metadata only if they are given no credentials."""
+    account = {"private_key": "", "private_key_id": "", "client_email": "", "disable_oauth": True}
+    return {
+        "AZURE_CREDENTIAL_TYPE": "access_key",  # Without a key it then fails, and tries nothing else.
+        "AZURE_STORAGE_ACCOUNT_KEY": AZURE_KEY,
+        "AZURE_STORAGE_ENDPOINT": closed_url,
+        "AZURE_AUTHORITY_HOST": closed_url,
+        "GOOGLE_SERVICE_ACCOUNT_KEY": json.dumps(account),
+        "GOOGLE_BASE_URL": closed_url,
+    }
 
 
 class AwsService:
@@ -75,6 +93,7 @@ def minio(folder: Path, host: str) -> str:
     env = {
         "MINIO_ROOT_USER": AWS_ENVIRONMENT["AWS_ACCESS_KEY_ID"],
         "MINIO_ROOT_PASSWORD": AWS_ENVIRONMENT["AWS_SECRET_ACCESS_KEY"],
+        "MINIO_KMS_SECRET_KEY": f"{KMS_KEY}:{base64.b64encode(bytes(32)).decode()}",
         "MINIO_BROWSER": "off",
         "MINIO_UPDATE": "off",
     }
@@ -85,6 +104,17 @@ def minio(folder: Path, host: str) -> str:
 
 def postgres(folder: Path, host: str) -> str:
     return PostgresServer(folder, host).url
+
+
+def azurite(folder: Path, host: str) -> str:
+    """The address includes the account."""
+    port, program = free_port(host), installed("azurite") / "node_modules/.bin/azurite-blob"
+    options = ["--inMemoryPersistence", "--disableTelemetry", "--disableProductStyleUrl", "--skipApiVersionCheck"]
+    command: list[str | Path] = [program, "--blobHost", host, "--blobPort", str(port), "--silent", *options]
+    server = Server(folder, command, {"AZURITE_ACCOUNTS": f"{AZURE_ACCOUNT}:{AZURE_KEY}"})
+    url = f"http://{host}:{port}/{AZURE_ACCOUNT}"
+    server.wait_until(lambda: requests.get(url, timeout=60).status_code)
+    return url
 
 
 def opensearch(folder: Path, host: str) -> str:

@@ -1,9 +1,9 @@
-"""Runs a Parquet sink again and again on one topic."""
+"""Runs a lake's sink again and again on one topic."""
 
 from harness import STEADY_MEMBER, Record, eventually, pipe, unique
 
 # What a `StallingLink` finds in each step of a publication.
-UPLOAD, COPY, DELETE = b"PAR1", b"x-amz-copy-source", b"DELETE /"
+UPLOAD, COPY, DELETE = b"PAR1|\x1f\x8b\x08", b"-copy-source", b"DELETE /"
 DAY_MS = 86_400_000
 
 
@@ -18,8 +18,10 @@ class Run:
 
     def produce(self, count):
         """Over two days, so that a publication has several files."""
+        first = len(self.records)
         days = (
-            Record({"n": n}, partition=n // 2 % self.partitions, timestamp=DAY_MS * (1 + n % 2)) for n in range(count)
+            Record({"n": first + n}, partition=n // 2 % self.partitions, timestamp=DAY_MS * (1 + n % 2))
+            for n in range(count)
         )
         self.records += self.kafka.produce(self.topic, days)
 

@@ -23,10 +23,10 @@ pub struct PodSettings {
     /// CPU and memory. By default memory follows `memoryBudget`, and 50m of CPU is requested, with no limit.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub resources: Resources,
-    /// AWS credentials and settings. When a Secret behind one changes, the pods are replaced.
+    /// Cloud credentials and settings. When a Secret behind one changes, the pods are replaced.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub env: Vec<Variable>,
-    /// Names of PersistentVolumeClaims. Each is mounted at `/mnt/<name>`, for a Parquet sink to write to.
+    /// Names of PersistentVolumeClaims. Each is mounted at `/mnt/<name>`, for a lake to be written to.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub volume_claims: Vec<String>,
     /// As in a Pod's spec.
@@ -83,7 +83,7 @@ pub struct Variable {
     pub value_from: Option<SecretRef>,
 }
 
-// A list, not a prefix: other AWS_ variables name files to read and commands to run.
+// A list, not a prefix: other variables of the clouds name files to read and commands to run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum VariableName {
     #[serde(rename = "AWS_ACCESS_KEY_ID")]
@@ -98,6 +98,12 @@ pub enum VariableName {
     RoleSessionName,
     #[serde(rename = "AWS_EC2_METADATA_DISABLED")]
     MetadataDisabled,
+    #[serde(rename = "GOOGLE_SERVICE_ACCOUNT_KEY")]
+    GoogleServiceAccountKey,
+    #[serde(rename = "AZURE_STORAGE_ACCOUNT_KEY")]
+    AzureAccountKey,
+    #[serde(rename = "AZURE_STORAGE_SAS_TOKEN")]
+    AzureSasToken,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -27,8 +27,13 @@ pub fn http_client() -> SharedHttpClient {
     let usual = default_http_client_plugin_v2(BehaviorVersion::latest())
         .and_then(|plugin| plugin.runtime_components(&nothing).http_client())
         .expect("the SDK is built with its default client");
+    bounded(usual)
+}
+
+/// The same client, with the limit on replies.
+pub fn bounded(client: SharedHttpClient) -> SharedHttpClient {
     http_client_fn(move |settings, components| {
-        SharedHttpConnector::new(Bounded(usual.http_connector(settings, components)))
+        SharedHttpConnector::new(Bounded(client.http_connector(settings, components)))
     })
 }
 

@@ -22,7 +22,7 @@ use aws_sigv4::{
     sign::v4::SigningParams,
 };
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-pub use client::http_client;
+pub use client::{bounded, http_client};
 use penstock_net::{Failure, Request, Url, header::HeaderValue};
 use tokio::sync::Mutex;
 

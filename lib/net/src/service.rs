@@ -23,6 +23,8 @@ pub struct Service {
     settings: String,
     /// Whether its URL comes from a Secret, so that not even its host may be named.
     is_concealed: bool,
+    /// The field of the block that holds the URL, if it is not the usual one.
+    url_field: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +51,7 @@ impl Service {
             name: "the registry".into(),
             settings: "registry".into(),
             is_concealed: false,
+            url_field: None,
         }
     }
 
@@ -59,6 +62,7 @@ impl Service {
             name: format!("sink {name}"),
             settings: block.into(),
             is_concealed: false,
+            url_field: None,
         }
     }
 
@@ -69,6 +73,7 @@ impl Service {
             name: "AWS Glue".into(),
             settings: GLUE.into(),
             is_concealed: false,
+            url_field: None,
         }
     }
 
@@ -84,7 +89,12 @@ impl Service {
             name: "the token endpoint".into(),
             settings: settings.into(),
             is_concealed: false,
+            url_field: None,
         }
+    }
+
+    pub fn with_url_field(self, field: &'static str) -> Self {
+        Self { url_field: Some(field), ..self }
     }
 
     /// For a service whose URL is in the setting `urlFrom`.
@@ -104,7 +114,7 @@ impl Service {
             Role::Sink if self.is_concealed => "urlFrom",
             Role::Sink => "url",
         };
-        format!("{}.{field}", self.settings)
+        format!("{}.{}", self.settings, self.url_field.unwrap_or(field))
     }
 
     /// Parses the service's URL, and names its host in all later messages.

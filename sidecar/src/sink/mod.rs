@@ -6,12 +6,14 @@ mod elasticsearch;
 mod error_code;
 mod http;
 mod id;
+mod json_lines;
 mod kafka;
 mod key;
 mod lake;
 mod mismatch;
 mod parquet;
 pub mod preview;
+mod private_tls;
 #[cfg(test)]
 mod samples;
 mod sqs;
@@ -204,8 +206,13 @@ pub fn build(context: SinkContext) -> Result<Arc<dyn Sink>, Failure> {
             Ok(Arc::new(elasticsearch::Elasticsearch::new(&context, settings)?))
         }
         Destination::Kafka(settings) => Ok(Arc::new(kafka::Kafka::new(&context, settings)?)),
+        Destination::JsonLines(settings) => Ok(Arc::new(lake::Lake::new(
+            &context,
+            settings.lake(),
+            json_lines::JsonLines::new(settings),
+        )?)),
         Destination::Parquet(settings) => {
-            Ok(Arc::new(lake::Lake::new(&context, settings, parquet::Parquet::new())?))
+            Ok(Arc::new(lake::Lake::new(&context, settings.lake(), parquet::Parquet::new())?))
         }
     }
 }

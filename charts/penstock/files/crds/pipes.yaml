@@ -113,7 +113,7 @@ spec:
                 type: array
                 maxItems: 256
               memoryBudget:
-                description: "The most memory that records may take up in one replica. Default: 32Mi, or 96Mi with a Parquet sink."
+                description: "The most memory that records may take up in one replica. Default: 32Mi, or 96Mi with a Parquet or JSON Lines sink."
                 pattern: ^[0-9]{1,9}(Gi|Mi|Ki|B)$
                 type: string
               ordering:
@@ -527,7 +527,7 @@ spec:
                       message: set exactly one of minAvailable, maxUnavailable
                   env:
                     description: >-
-                      AWS credentials and settings. When a Secret behind one changes, the pods are
+                      Cloud credentials and settings. When a Secret behind one changes, the pods are
                       replaced.
                     items:
                       description: Set a `name` and one source for the value.
@@ -541,6 +541,9 @@ spec:
                           - AWS_REGION
                           - AWS_ROLE_SESSION_NAME
                           - AWS_EC2_METADATA_DISABLED
+                          - GOOGLE_SERVICE_ACCOUNT_KEY
+                          - AZURE_STORAGE_ACCOUNT_KEY
+                          - AZURE_STORAGE_SAS_TOKEN
                           type: string
                         value:
                           description: A fixed value.
@@ -692,8 +695,8 @@ spec:
                     description: As in a Pod's spec. One with no `labelSelector` counts this Pipe's pods.
                   volumeClaims:
                     description: >-
-                      Names of PersistentVolumeClaims. Each is mounted at `/mnt/<name>`, for a
-                      Parquet sink to write to.
+                      Names of PersistentVolumeClaims. Each is mounted at `/mnt/<name>`, for a lake
+                      to be written to.
                     items:
                       type: string
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
@@ -1704,6 +1707,147 @@ spec:
                       x-kubernetes-validations:
                       - rule: "[has(self.url), has(self.urlFrom)].exists_one(isSet, isSet)"
                         message: set exactly one of url, urlFrom
+                    jsonLines:
+                      description: Files with a record's JSON on each line, in a bucket or a mounted folder.
+                      properties:
+                        account:
+                          description: "For Azure, the storage account. Default: `AZURE_STORAGE_ACCOUNT_NAME`."
+                          type: string
+                        compression:
+                          description: How files are compressed. The default is `Gzip`.
+                          enum:
+                          - Gzip
+                          - Zstd
+                          - None
+                          type: string
+                        endpoint:
+                          description: "The address of a compatible service or a private endpoint. Default: the cloud's own."
+                          type: string
+                        kmsKey:
+                          description: "For S3, the id, ARN or alias of the KMS key that encrypts the files. Default: the bucket's own encryption."
+                          type: string
+                        maxFileAge:
+                          description: "A partition's files are published once the first of them has been open this long. Default: `5m`."
+                          pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                          type: string
+                        maxFileSize:
+                          description: "A partition's files are published once one of them is this large. Default: `128Mi`. A full memory budget publishes them sooner."
+                          pattern: ^[0-9]{1,9}(Gi|Mi|Ki|B)$
+                          type: string
+                        partitionBy:
+                          description: Further folders, below those by time, each written `name=value`.
+                          items:
+                            properties:
+                              expression:
+                                description: A CEL expression that gives its value, such as `value.country`.
+                                type: string
+                              name:
+                                description: The column that readers of the folder see.
+                                type: string
+                            required:
+                            - expression
+                            - name
+                            type: object
+                          type: array
+                        partitionByTime:
+                          description: Folders by the record's Kafka timestamp, in UTC. The default is `Day`.
+                          enum:
+                          - None
+                          - Day
+                          - Hour
+                          type: string
+                        pathExpression:
+                          description: >-
+                            A CEL expression that gives each record's table, as a path below `url` and
+                            above the partition folders.
+                          type: string
+                        region:
+                          description: "For S3, the bucket's region. Default: that of the AWS environment, else `us-east-1`."
+                          type: string
+                        tls:
+                          description: The certificates to trust and to present at `endpoint`.
+                          properties:
+                            ca:
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
+                              properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                secretKeyRef:
+                                  description: A Secret of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                value:
+                                  description: The value itself.
+                                  type: string
+                              type: object
+                            certificate:
+                              description: A PEM client certificate, for mutual TLS.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            enabled:
+                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              type: boolean
+                            key:
+                              description: The client certificate's PEM private key.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          type: object
+                        url:
+                          description: "`s3://bucket/prefix`, `gs://bucket/prefix`, `az://container/prefix` or `file:///folder`."
+                          type: string
+                      required:
+                      - url
+                      type: object
                     kafka:
                       description: A Kafka topic.
                       properties:
@@ -2505,10 +2649,16 @@ spec:
                       description: Names the sink in status, metrics and dead letters.
                       type: string
                     parquet:
-                      description: Parquet files, on S3-compatible storage or in a mounted folder.
+                      description: Parquet files, in a bucket or a mounted folder.
                       properties:
+                        account:
+                          description: "For Azure, the storage account. Default: `AZURE_STORAGE_ACCOUNT_NAME`."
+                          type: string
                         endpoint:
-                          description: "The address of an S3-compatible service. Default: Amazon S3."
+                          description: "The address of a compatible service or a private endpoint. Default: the cloud's own."
+                          type: string
+                        kmsKey:
+                          description: "For S3, the id, ARN or alias of the KMS key that encrypts the files. Default: the bucket's own encryption."
                           type: string
                         maxFileAge:
                           description: "A partition's files are published once the first of them has been open this long. Default: `5m`."
@@ -2540,11 +2690,94 @@ spec:
                           - Day
                           - Hour
                           type: string
-                        region:
-                          description: "The bucket's region. Default: that of the AWS environment, else `us-east-1`."
+                        pathExpression:
+                          description: >-
+                            A CEL expression that gives each record's table, as a path below `url` and
+                            above the partition folders.
                           type: string
+                        region:
+                          description: "For S3, the bucket's region. Default: that of the AWS environment, else `us-east-1`."
+                          type: string
+                        tls:
+                          description: The certificates to trust and to present at `endpoint`.
+                          properties:
+                            ca:
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
+                              properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                secretKeyRef:
+                                  description: A Secret of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                value:
+                                  description: The value itself.
+                                  type: string
+                              type: object
+                            certificate:
+                              description: A PEM client certificate, for mutual TLS.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            enabled:
+                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              type: boolean
+                            key:
+                              description: The client certificate's PEM private key.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          type: object
                         url:
-                          description: "`s3://bucket/prefix` or `file:///folder`."
+                          description: "`s3://bucket/prefix`, `gs://bucket/prefix`, `az://container/prefix` or `file:///folder`."
                           type: string
                       required:
                       - url
@@ -2582,6 +2815,84 @@ spec:
                           description: "How long a request may take. Default: 15s."
                           pattern: ^[0-9]{1,9}(h|m|s|ms)$
                           type: string
+                        tls:
+                          description: The certificates to trust and to present.
+                          properties:
+                            ca:
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
+                              properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                secretKeyRef:
+                                  description: A Secret of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                value:
+                                  description: The value itself.
+                                  type: string
+                              type: object
+                            certificate:
+                              description: A PEM client certificate, for mutual TLS.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            enabled:
+                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              type: boolean
+                            key:
+                              description: The client certificate's PEM private key.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          type: object
                       required:
                       - queueUrl
                       type: object
@@ -2599,8 +2910,8 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - rule: "[has(self.http), has(self.sqs), has(self.elasticsearch), has(self.kafka), has(self.parquet)].exists_one(isSet, isSet)"
-                    message: set exactly one of http, sqs, elasticsearch, kafka, parquet
+                  - rule: "[has(self.http), has(self.sqs), has(self.elasticsearch), has(self.kafka), has(self.parquet), has(self.jsonLines)].exists_one(isSet, isSet)"
+                    message: set exactly one of http, sqs, elasticsearch, kafka, parquet, jsonLines
                 type: array
                 minItems: 1
                 maxItems: 16

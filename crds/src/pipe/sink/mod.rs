@@ -4,14 +4,14 @@ mod description;
 mod elasticsearch;
 mod http;
 mod kafka;
-mod parquet;
+mod lake;
 mod sqs;
 
 pub use description::*;
 pub use elasticsearch::*;
 pub use http::*;
 pub use kafka::*;
-pub use parquet::*;
+pub use lake::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use sqs::*;
@@ -66,9 +66,12 @@ pub struct Sink {
     /// A Kafka topic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<KafkaSink>,
-    /// Parquet files, on S3-compatible storage or in a mounted folder.
+    /// Parquet files, in a bucket or a mounted folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parquet: Option<ParquetSink>,
+    /// Files with a record's JSON on each line, in a bucket or a mounted folder.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub json_lines: Option<JsonLinesSink>,
 }
 
 /// A sink's one destination.
@@ -79,11 +82,13 @@ pub enum Destination<'a> {
     Elasticsearch(&'a ElasticsearchSink),
     Kafka(&'a KafkaSink),
     Parquet(&'a ParquetSink),
+    JsonLines(&'a JsonLinesSink),
 }
 
 impl Sink {
     /// The fields of which exactly one is set.
-    pub const DESTINATIONS: [&str; 5] = ["http", "sqs", "elasticsearch", "kafka", "parquet"];
+    pub const DESTINATIONS: [&str; 6] =
+        ["http", "sqs", "elasticsearch", "kafka", "parquet", "jsonLines"];
 
     /// It is empty unless the sink has exactly one destination.
     pub fn describe(&self) -> Description<'_> {
@@ -93,6 +98,7 @@ impl Sink {
             Some(Destination::Elasticsearch(sink)) => sink.describe(),
             Some(Destination::Kafka(sink)) => sink.describe(),
             Some(Destination::Parquet(sink)) => sink.describe(),
+            Some(Destination::JsonLines(sink)) => sink.describe(),
             None => Description::default(),
         }
     }
@@ -109,6 +115,7 @@ impl Sink {
             self.elasticsearch.as_ref().map(Destination::Elasticsearch),
             self.kafka.as_ref().map(Destination::Kafka),
             self.parquet.as_ref().map(Destination::Parquet),
+            self.json_lines.as_ref().map(Destination::JsonLines),
         ];
         let mut set = all.into_iter().flatten();
         set.next().filter(|_| set.next().is_none())

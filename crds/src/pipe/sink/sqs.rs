@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Address, Description, Keeps};
-use crate::Duration;
+use crate::{Duration, Tls};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +16,9 @@ pub struct SqsSink {
     /// Replaces the service's address, which is otherwise that of the queue's URL.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub endpoint: Option<String>,
+    /// The certificates to trust and to present.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
     /// The region to sign for. Default: the one in the queue's URL, else that of the AWS environment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub region: Option<String>,

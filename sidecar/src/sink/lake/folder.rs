@@ -1,9 +1,12 @@
-//! The Hive-style folder of a record. A value is escaped, so it is always one folder's name.
+//! The folder of a record: its table's root, then Hive-style partitions. Text from a record is escaped, so that it is
+//! always one folder's name.
 
 use jiff::{Timestamp, tz::TimeZone};
-use penstock_crds::{ParquetSink, TimeFolders};
+use penstock_crds::{LakeSettings, TimeFolders};
 use penstock_net::Failure;
 use percent_encoding::percent_encode_byte;
+
+use super::recovery::publication_of;
 
 /// Hive's spelling of null.
 const NO_VALUE: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -16,52 +19,64 @@ const MILLIS_PER_HOUR: i64 = 3_600_000;
 pub(super) struct Folders {
     by_time: TimeFolders,
     names: Vec<String>,
-    /// The latest folder. Its first `time_length` bytes are those of `hour`.
+    /// The latest folder.
     path: String,
-    time_length: usize,
     hour: Option<i64>,
+    /// The folders by time, for `hour`.
+    time: String,
+}
+
+/// Both are empty, or end in a slash.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Folder<'a> {
+    pub path: &'a str,
+    /// The start of `path` that `pathExpression` gave.
+    pub table: &'a str,
 }
 
 impl Folders {
-    pub fn new(settings: &ParquetSink) -> Self {
+    pub fn new(settings: LakeSettings<'_>) -> Self {
         let names = settings.partition_by.iter().map(|field| field.name.clone()).collect();
         let mut folders = Self {
             by_time: settings.partition_by_time,
             names,
             path: String::new(),
-            time_length: 0,
             hour: None,
+            time: String::new(),
         };
         folders.start_hour(None);
         folders
     }
 
-    /// Empty, or ending in a slash. `values` are those of `partitionBy`.
+    /// `table` are the segments of `pathExpression`, and `values` those of `partitionBy`.
     pub fn of(
         &mut self,
+        table: &[String],
         timestamp: Option<i64>,
         values: &[Option<String>],
-    ) -> Result<&str, Failure> {
+    ) -> Result<Folder<'_>, Failure> {
         let hour = timestamp.map(|millis| millis.div_euclid(MILLIS_PER_HOUR));
         if hour != self.hour {
             self.start_hour(hour);
         }
-        self.path.truncate(self.time_length);
+        self.path.clear();
+        for segment in table {
+            let start = self.path.len();
+            escape_segment(segment, &mut self.path);
+            end_name(&mut self.path, start).ok_or_else(|| too_long("pathExpression"))?;
+        }
+        let table_length = self.path.len();
+        self.path.push_str(&self.time);
         for (place, name) in self.names.iter().enumerate() {
             let start = self.path.len();
             self.path.extend([name, "="]);
             let value =
                 values.get(place).and_then(Option::as_deref).filter(|value| !value.is_empty());
             escape(value.unwrap_or(NO_VALUE), &mut self.path);
-            if self.path.len() - start > MAX_NAME_BYTES || self.path.len() > MAX_FOLDER_BYTES {
-                let message =
-                    format!("the value of partitionBy {name} is too long for a folder's name");
-                return Err(Failure::bad_record("PathTooLong", message)
-                    .with_fix("shorten it in the expression"));
-            }
-            self.path.push('/');
+            end_name(&mut self.path, start)
+                .ok_or_else(|| too_long(&format!("partitionBy {name}")))?;
         }
-        Ok(&self.path)
+        Ok(Folder { path: &self.path, table: &self.path[..table_length] })
     }
 
     fn start_hour(&mut self, hour: Option<i64>) {
@@ -70,12 +85,40 @@ impl Folders {
         let part = |format: &str| {
             time.map_or_else(|| NO_VALUE.to_owned(), |time| time.strftime(format).to_string())
         };
-        self.path = match self.by_time {
+        self.time = match self.by_time {
             TimeFolders::None => String::new(),
             TimeFolders::Day => format!("dt={}/", part("%F")),
             TimeFolders::Hour => format!("dt={}/hr={}/", part("%F"), part("%H")),
         };
-        (self.hour, self.time_length) = (hour, self.path.len());
+        self.hour = hour;
+    }
+}
+
+/// Ends the folder's name that began at `start`, unless it or the path is too long.
+fn end_name(path: &mut String, start: usize) -> Option<()> {
+    let fits = path.len() - start <= MAX_NAME_BYTES && path.len() <= MAX_FOLDER_BYTES;
+    fits.then(|| path.push('/'))
+}
+
+fn too_long(expression: &str) -> Failure {
+    let message = format!("the value of {expression} is too long for a folder's name");
+    Failure::bad_record("PathTooLong", message).with_fix("shorten it in the expression")
+}
+
+/// The rules give no empty segment. No escaped one starts with `_` or `.`, so none is `..`, `_staging` or a name that readers skip. Nor can it be the name
+/// of one of the sink's files, or end in a dot, which Azure drops.
+fn escape_segment(segment: &str, out: &mut String) {
+    let mut rest = segment;
+    let first_part = segment.split('/').next().unwrap_or_default();
+    let is_like_a_file = segment.starts_with("part-") && publication_of(first_part).is_some();
+    if segment.starts_with(['_', '.']) || is_like_a_file {
+        out.push_str(percent_encode_byte(segment.as_bytes()[0]));
+        rest = &segment[1..];
+    }
+    escape(rest, out);
+    if rest.ends_with('.') {
+        out.pop();
+        out.push_str(percent_encode_byte(b'.'));
     }
 }
 
@@ -98,17 +141,20 @@ fn escape(value: &str, out: &mut String) {
 
 #[cfg(test)]
 mod tests {
-    use penstock_crds::PartitionField;
+    use penstock_crds::{ParquetSink, PartitionField};
 
     use super::*;
 
     fn by_hour_and_country() -> Folders {
         let partition_by = vec![PartitionField { name: "country".into(), ..Default::default() }];
-        Folders::new(&ParquetSink {
-            partition_by_time: TimeFolders::Hour,
-            partition_by,
-            ..Default::default()
-        })
+        Folders::new(
+            ParquetSink {
+                partition_by_time: TimeFolders::Hour,
+                partition_by,
+                ..Default::default()
+            }
+            .lake(),
+        )
     }
 
     #[test]
@@ -118,16 +164,57 @@ mod tests {
             [("../../x", "..%2F..%2Fx"), ("a\\b\0=#1", "a%5Cb%00%3D%231"), ("España", "España")]
         {
             let expected = format!("dt=1969-12-31/hr=23/country={name}/");
-            assert_eq!(folders.of(Some(-1), &[Some(value.into())]).unwrap(), expected);
+            assert_eq!(folders.of(&[], Some(-1), &[Some(value.into())]).unwrap().path, expected);
         }
-        assert_eq!(folders.of(Some(0), &[Some("/".repeat(90))]).unwrap_err().reason, "PathTooLong");
+        assert_eq!(
+            folders.of(&[], Some(0), &[Some("/".repeat(90))]).unwrap_err().reason,
+            "PathTooLong"
+        );
+    }
+
+    #[test]
+    fn a_table_is_never_outside_the_lake_hidden_or_the_same_as_another() {
+        let pieces = [
+            ".",
+            "_",
+            "/",
+            "\\",
+            "%",
+            "2E",
+            "=",
+            "é",
+            "\0",
+            "staging",
+            "part-0-000000000000-0123456789abcdef-0.x",
+        ];
+        let (mut folders, mut random) = (by_hour_and_country(), fastrand::Rng::with_seed(1));
+        let mut tables = std::collections::HashMap::new();
+        for _ in 0..5000 {
+            let segments = random.usize(1..3);
+            let mut segment =
+                || (0..random.usize(1..4)).map(|_| random.choice(pieces).unwrap()).collect();
+            let table: Vec<String> = (0..segments).map(|_| segment()).collect();
+            let folder = folders.of(&table, Some(0), &[None]).unwrap();
+            assert!(folder.path.starts_with(&format!("{}dt=1970-01-01/", folder.table)));
+            let names: Vec<_> = folder.table.split_terminator('/').collect();
+            assert_eq!(names.len(), table.len());
+            for name in names {
+                let is_odd = name.starts_with(['_', '.'])
+                    || name.ends_with('.')
+                    || name.contains(['=', '\\', '\0']);
+                assert!(!is_odd && publication_of(name).is_none(), "{name}");
+            }
+            assert_eq!(*tables.entry(folder.table.to_owned()).or_insert(table.clone()), table);
+        }
+        let long = folders.of(&["x".repeat(256)], None, &[None]);
+        assert_eq!(long.unwrap_err().reason, "PathTooLong");
     }
 
     #[test]
     fn no_value_and_no_time_are_spelled_as_hive_spells_null() {
         let expected = format!("dt={NO_VALUE}/hr={NO_VALUE}/country={NO_VALUE}/");
         for (timestamp, value) in [(None, None), (Some(i64::MAX), Some(String::new()))] {
-            assert_eq!(by_hour_and_country().of(timestamp, &[value]).unwrap(), expected);
+            assert_eq!(by_hour_and_country().of(&[], timestamp, &[value]).unwrap().path, expected);
         }
     }
 }

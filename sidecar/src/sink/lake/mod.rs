@@ -3,10 +3,8 @@
 //! A record is *accepted* once the `writer` thread has it in an open file. `roll` closes files, and a task for each
 //! partition hands them to `publish`, after which their records are *durable*.
 
-mod bounded;
 mod budget;
 mod checkpoint;
-mod classify;
 mod folder;
 pub(super) mod format;
 mod owner;
@@ -16,6 +14,7 @@ mod roll;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod tables;
 mod writer;
 
 use std::{
@@ -25,7 +24,7 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
-use penstock_crds::ParquetSink;
+use penstock_crds::LakeSettings;
 use penstock_net::Failure;
 use tokio::{
     runtime::Handle,
@@ -77,15 +76,15 @@ struct PublisherTask {
 impl Lake {
     pub fn new(
         context: &SinkContext,
-        settings: &ParquetSink,
+        settings: LakeSettings<'_>,
         format: impl Format,
     ) -> Result<Self, Failure> {
-        let store = Store::new(settings).ok_or_else(|| {
-            let fix = "write s3://bucket/prefix or file:///folder";
+        let store = Store::new(context, settings).ok_or_else(|| {
+            let message = format!("{}.url names neither a bucket nor a folder", settings.field);
             Failure::misconfiguration(
                 "InvalidUrl",
-                "parquet.url names neither a bucket nor a folder",
-                fix,
+                message,
+                "write s3://bucket/prefix or file:///folder",
             )
         })?;
         let files = OpenFiles::new(
@@ -105,12 +104,12 @@ impl Lake {
             published: BTreeMap::new(),
         };
         std::thread::Builder::new()
-            .name("parquet".into())
+            .name("lake".into())
             .spawn(move || state.run(&commands))
             .map_err(|_| writer_stopped())?;
         Ok(Self {
             name: context.spec().name.clone(),
-            url: settings.url.clone(),
+            url: settings.url.to_owned(),
             store,
             writer,
             runtime: Handle::current(),
@@ -134,7 +133,7 @@ impl Lake {
     ) -> Result<Option<Checkpoint>, Failure> {
         Checkpoint::read(checkpoints, &self.name).map_err(|Unreadable| {
             let message = format!(
-                "the commit of {} partition {} has a Parquet checkpoint of a later version",
+                "the commit of {} partition {} has a lake's checkpoint of a later version",
                 assignment.topic, assignment.partition
             );
             Failure::misconfiguration(

@@ -64,7 +64,7 @@ pub(super) async fn supervise(
         Ok(Ok(())) => events(SinkEvent::Died(writer_stopped())),
         Err(_) => events(SinkEvent::Died(Failure::misconfiguration(
             "SinkPanicked",
-            "the task that publishes Parquet files panicked",
+            "the task that publishes a lake's files panicked",
             "report this bug",
         ))),
     }
@@ -73,7 +73,7 @@ pub(super) async fn supervise(
 pub(super) fn writer_stopped() -> Failure {
     Failure::misconfiguration(
         "WriterStopped",
-        "the Parquet writer's thread is not running",
+        "the thread that writes a lake's files is not running",
         "report this bug",
     )
 }

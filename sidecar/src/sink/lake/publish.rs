@@ -21,13 +21,13 @@ use super::{
 #[derive(Debug)]
 pub(super) struct Revoked;
 
-/// Readers that walk folders skip names that start with an underscore, and those that glob ask for `.parquet`.
+/// Readers that walk folders skip names that start with an underscore, and those that glob ask for the format's ending.
 pub(super) const STAGING: &str = "_staging";
 const STAGED: &str = ".staged";
-/// Staged beside a publication's files. It lists their paths, one a line.
-const MANIFEST: &str = "manifest";
+/// Staged beside a publication's files. It lists their paths, one a line. No table's name starts with an underscore.
+const MANIFEST: &str = "_manifest";
 /// The user creates this file beside them, to state that a publication in doubt did reach the lake.
-const CONFIRMATION: &str = "published";
+const CONFIRMATION: &str = "_published";
 const FILES_AT_ONCE: usize = 8;
 /// A publication in doubt has its staging folder listed at each retry, but the whole lake only at one in this many.
 const RETRIES_PER_SEARCH: usize = 40;
@@ -238,7 +238,7 @@ impl<S: Storage, O: Owner> Publisher<'_, S, O> {
             self.partition
         );
         let fix = format!(
-            "to write the records again, delete any file named *-{publication}-*.parquet and rename the sink; if they \
+            "to write the records again, delete any file named *-{publication}-* and rename the sink; if they \
              did arrive and have been compacted or consumed, create the empty file {url}/{folder}/{CONFIRMATION}"
         );
         Failure::misconfiguration("PublicationMissing", message, fix)

@@ -14,7 +14,7 @@ pub(super) struct Evidence {
     pub files: BTreeSet<String>,
     /// The manifest is deleted only after the checkpoint says `Moved`. While it is there, staging has not been emptied.
     pub has_manifest: bool,
-    /// The lake holds a file that the sink did not write, and into which the records may have been compacted.
+    /// The lake holds a file that the sink did not write, or that was not listed, and into which the records may have been compacted.
     pub has_foreign_file: bool,
     /// The user has stated that the records reached the lake.
     pub is_confirmed: bool,
@@ -76,7 +76,7 @@ pub(super) fn file_name(
     format!("part-{partition}-{first:012}-{publication}-{index}.{ending}")
 }
 
-fn publication_of(path: &str) -> Option<Id> {
+pub(super) fn publication_of(path: &str) -> Option<Id> {
     let name = path.rsplit('/').next()?.split_once('.')?.0;
     match name.split('-').collect::<Vec<_>>()[..] {
         ["part", _, first, id, _] if first.len() >= 12 && id.len() == 16 => Id::parse(id),

@@ -18,13 +18,19 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::{
     budget::{Charge, Uploads},
     checkpoint::Id,
+    folder::Folder,
     format::{Format, OpenFile, Row},
     publish::{File, Publication},
     recovery::file_name,
+    tables::Tables,
 };
 use crate::record::AssignmentId;
 
 const MAX_BUFFERED_BYTES: usize = 16 << 20;
+/// This keeps a publication's manifest, and the listing of its staging folder, within their limits.
+const MAX_FILES: usize = 4096;
+/// A closed file also holds its path, and the unused part of its last block.
+const BYTES_PER_CLOSED_FILE: usize = 9 << 10;
 
 #[derive(Clone, Copy)]
 pub(super) struct Thresholds {
@@ -42,7 +48,7 @@ pub(super) struct OpenFiles<F: Format> {
     uploads: Arc<Uploads>,
     /// The sum over `partitions`.
     memory: usize,
-    table: F::Table,
+    tables: Tables<F::Table>,
 }
 
 struct Partition<File> {
@@ -50,6 +56,7 @@ struct Partition<File> {
     outbox: Outbox,
     /// By folder.
     files: HashMap<String, Vec<File>>,
+    file_count: usize,
     memory: usize,
     span: Option<Span>,
 }
@@ -66,7 +73,7 @@ pub(super) struct Entry<'a> {
     pub assignment: AssignmentId,
     /// The offset that was read. In a redrive it is the dead letter's, and `row` has the original record's.
     pub offset: i64,
-    pub folder: &'a str,
+    pub folder: Folder<'a>,
     pub row: Row<'a>,
 }
 
@@ -78,14 +85,21 @@ impl<F: Format> OpenFiles<F> {
             partitions: BTreeMap::new(),
             uploads: Arc::default(),
             memory: 0,
-            table: F::Table::default(),
+            tables: Tables::default(),
         }
     }
 
     pub fn assign(&mut self, assignment: AssignmentId, number: i32, outbox: Outbox) {
         self.partitions.insert(
             assignment,
-            Partition { number, outbox, files: HashMap::default(), memory: 0, span: None },
+            Partition {
+                number,
+                outbox,
+                files: HashMap::default(),
+                file_count: 0,
+                memory: 0,
+                span: None,
+            },
         );
     }
 
@@ -98,13 +112,16 @@ impl<F: Format> OpenFiles<F> {
             .partitions
             .get_mut(&entry.assignment)
             .expect("only an assigned partition is written");
-        let files = match partition.files.get_mut(entry.folder) {
+        let files = match partition.files.get_mut(entry.folder.path) {
             Some(files) => files,
-            None => partition.files.entry(entry.folder.to_owned()).or_default(),
+            None => partition.files.entry(entry.folder.path.to_owned()).or_default(),
         };
         let before: usize = files.iter().map(OpenFile::memory).sum();
-        let appended = self.format.append(&mut self.table, files, entry.row);
-        let (mut after, mut is_full, file_bytes) = (0, false, self.thresholds.file_bytes);
+        partition.file_count -= files.len();
+        let appended = self.format.append(self.tables.of(entry.folder.table), files, entry.row);
+        partition.file_count += files.len();
+        let (mut after, mut is_full, file_bytes) =
+            (0, partition.file_count >= MAX_FILES, self.thresholds.file_bytes);
         for file in files {
             if file.buffered_bytes()
                 >= MAX_BUFFERED_BYTES.min(file_bytes.max(file.min_buffered_bytes()))
@@ -181,6 +198,7 @@ impl<F: Format> OpenFiles<F> {
     pub fn roll(&mut self, assignment: AssignmentId) {
         let Some(partition) = self.partitions.get_mut(&assignment) else { return };
         self.memory -= std::mem::take(&mut partition.memory);
+        partition.file_count = 0;
         let folders = std::mem::take(&mut partition.files);
         let Some(Span { first, last, .. }) = partition.span.take() else { return };
         let (id, number) = (Id::random(), partition.number);
@@ -194,8 +212,9 @@ impl<F: Format> OpenFiles<F> {
                 files.push(File { path, contents: file.close() });
             }
         }
-        let charge =
-            self.uploads.charge(files.iter().map(|file| file.contents.content_length()).sum());
+        let charge = self.uploads.charge(
+            files.iter().map(|file| file.contents.content_length() + BYTES_PER_CLOSED_FILE).sum(),
+        );
         // This fails if the partition has been lost, and then the next owner reads the records again.
         let _ = partition.outbox.send((Publication { id, through: last, files }, charge));
     }

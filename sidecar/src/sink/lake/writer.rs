@@ -120,10 +120,11 @@ impl<F: Format> Writer<F> {
 
     fn append(&mut self, record: &Record, now: Instant) -> Result<(), Failure> {
         let (timestamp, key) = (record.raw.timestamp, key::text(record, self.sink));
+        let placement = record.placement(self.sink);
         let entry = Entry {
             assignment: record.assignment.id,
             offset: record.raw.offset,
-            folder: self.folders.of(timestamp, &record.placement(self.sink).headers)?,
+            folder: self.folders.of(&placement.target, timestamp, &placement.headers)?,
             row: Row {
                 json: record.json,
                 shape: record.shape,

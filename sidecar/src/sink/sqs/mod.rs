@@ -3,6 +3,7 @@
 mod address;
 mod classify;
 mod encode;
+mod transport;
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,11 +12,13 @@ use aws_sdk_sqs::{Client, config::StalledStreamProtectionConfig};
 use futures_util::future::BoxFuture;
 use penstock_aws::Aws;
 use penstock_crds::SqsSink;
-use penstock_net::Failure;
+use penstock_net::{Failure, Service};
 use tokio::sync::OnceCell;
 
-use self::{address::Address, encode::Encoder};
-use super::{Batching, Limits, Reply, Request, Sink, SinkContext, Verdict, id::DeliveryIds};
+use self::{address::Address, encode::Encoder, transport::PrivateTls};
+use super::{
+    Batching, Limits, Reply, Request, Sink, SinkContext, Verdict, id::DeliveryIds, private_tls,
+};
 use crate::record::Record;
 
 const MAX_ENTRIES: usize = 10;
@@ -28,6 +31,8 @@ pub struct Sqs {
     address: Address,
     timeout: Duration,
     aws: Aws,
+    service: Service,
+    tls: Option<PrivateTls>,
     client: OnceCell<Client>,
     encoder: Encoder,
     limits: Limits,
@@ -49,8 +54,14 @@ impl Sqs {
             repeats_keys: !settings.is_fifo(),
         }
         .with_settings(sink);
+        let name = format!("{} {}", sink.name, address.whereabouts());
+        let field = if settings.endpoint.is_some() { "endpoint" } else { "queueUrl" };
+        let service = Service::sink(&name, "sqs").with_url_field(field);
+        let private = |tls| private_tls::client(&service, tls, &context.secrets, |client| client);
         Self {
-            name: format!("{} {}", sink.name, address.whereabouts()),
+            name,
+            tls: settings.tls.as_ref().map(|tls| PrivateTls(private(tls).into())),
+            service,
             queue_url: settings.queue_url.clone(),
             timeout: settings.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0),
             aws: Aws::new(&address.region),
@@ -74,7 +85,9 @@ impl Sqs {
         let shared = aws_config::defaults(BehaviorVersion::latest())
             .region(Region::new(self.address.region.clone()))
             .credentials_provider(self.aws.provider())
-            .http_client(penstock_aws::http_client())
+            .http_client(
+                self.tls.clone().map_or_else(penstock_aws::http_client, PrivateTls::for_sdk),
+            )
             .retry_config(RetryConfig::disabled())
             .timeout_config(TimeoutConfig::builder().operation_timeout(self.timeout).build())
             .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
@@ -98,13 +111,17 @@ impl Sqs {
         }
         let mut answers = None;
         if !entries.is_empty() {
-            // Asked for here because the SDK would report their absence as a failure to connect.
+            // Asked for here because the SDK would report missing credentials or certificates as a failure to connect.
             self.aws.credentials().await?;
+            self.tls.as_ref().map(|tls| tls.0.get()).transpose()?;
             let client = self.client.get_or_init(|| self.connect()).await;
             let request =
                 client.send_message_batch().queue_url(&self.queue_url).set_entries(Some(entries));
-            answers =
-                Some(request.send().await.map_err(|error| classify::request(&self.name, &error))?);
+            answers = Some(request.send().await.map_err(|error| {
+                self.service
+                    .tls_failure_in(&error)
+                    .unwrap_or_else(|| classify::request(&self.name, &error))
+            })?);
         }
         let judged = |(place, verdict): (usize, Option<Verdict>)| {
             verdict.unwrap_or_else(|| classify::entry(&self.name, place, answers.as_ref()))

@@ -3,7 +3,7 @@
 mod elasticsearch;
 mod http;
 pub(super) mod kafka;
-mod parquet;
+mod lake;
 mod sqs;
 #[cfg(test)]
 mod tests;
@@ -41,10 +41,8 @@ pub(super) fn check_all(spec: &PipeSpec, problems: &mut Problems) {
             Some(Destination::Kafka(kafka)) => {
                 kafka::check(kafka, spec, &format!("{at}.kafka"), problems)
             }
-            Some(Destination::Parquet(parquet)) => {
-                parquet::check_no_request_settings(sink, &at, problems);
-                parquet::check(parquet, &format!("{at}.parquet"), problems)
-            }
+            Some(Destination::Parquet(files)) => lake::check(files.lake(), sink, &at, problems),
+            Some(Destination::JsonLines(files)) => lake::check(files.lake(), sink, &at, problems),
             None => problems
                 .add(at, format!("set exactly one of `{}`", Sink::DESTINATIONS.join("`, `"))),
         }

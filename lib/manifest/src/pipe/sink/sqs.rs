@@ -15,6 +15,8 @@ pub(super) fn check(sink: &SqsSink, shared: &Sink, at: &str, problems: &mut Prob
     if let Some(endpoint) = &sink.endpoint {
         problems.check(format!("{at}.endpoint"), checks::base_url(endpoint));
     }
+    let address = sink.endpoint.as_ref().unwrap_or(&sink.queue_url);
+    checks::http_security(address, sink.tls.as_ref(), None, at, problems);
     let is_region = |name: &str| {
         !name.is_empty()
             && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))

@@ -83,6 +83,7 @@ impl Lake {
         let position = Position { topic: "t", partition: 0, offset: self.offset };
         self.offset += 1;
         let row = Row { json: None, shape: None, key: None, position, timestamp: None };
+        let folder = Folder { path: folder, table: "" };
         let entry = Entry { assignment: PARTITION, offset: position.offset, folder, row };
         self.files.append(entry, self.now).unwrap();
     }
@@ -121,4 +122,11 @@ fn however_many_folders_are_open_appending_stops_at_the_budget_until_storage_tak
         while lake.closed.try_recv().is_ok() {}
         assert!(lake.files.make_room(Duration::ZERO));
     }
+}
+
+#[test]
+fn a_publication_has_only_so_many_files_however_much_memory_there_is() {
+    let mut lake = Lake::new(ROOMY);
+    (0..=MAX_FILES).for_each(|folder| lake.append(&format!("f={folder}/")));
+    assert_eq!(lake.closed.try_recv().unwrap().0.files.len(), MAX_FILES);
 }

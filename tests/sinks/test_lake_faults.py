@@ -18,27 +18,27 @@ from harness.commits import last_bookmark
     [(UPLOAD, False), (COPY, False), (DELETE, True)],
     ids=["during an upload", "between the checkpoint and the move", "between publishing and committing"],
 )
-def test_a_kill(penstock, kafka, bucket, stall_at, step, is_visible):
-    run, link = Run(penstock, kafka, bucket), stall_at(step)
+def test_a_kill(penstock, kafka, any_bucket, stall_at, step, is_visible):
+    run, link = Run(penstock, kafka, any_bucket), stall_at(step)
     run.produce(50)
     sidecar = run.start(endpoint=link.url)
     eventually(link.stalled.is_set)
     run.kill(sidecar)
-    assert (bool(bucket.published()), run.committed()) == (is_visible, 0)
+    assert (bool(any_bucket.published()), run.committed()) == (is_visible, 0)
 
     run.produce(10)
     run.start(until_end=True).finish()
 
-    bucket.assert_holds_once(run.records)
+    any_bucket.assert_holds_once(run.records)
     assert run.committed() == 60
 
 
-def test_records_published_ahead_of_a_lagging_sink_are_not_written_again(penstock, kafka, folder, serve):
-    run, receiver = Run(penstock, kafka, folder), serve(lambda _: 503)
+def test_records_published_ahead_of_a_lagging_sink_are_not_written_again(penstock, kafka, any_folder, serve):
+    run, receiver = Run(penstock, kafka, any_folder), serve(lambda _: 503)
     other = {"name": "slow", "batch": {}, "http": {"url": receiver.url}}
     run.produce(20)
     sidecar = run.start(other)
-    eventually(lambda: folder.query("select count(*) from lake") == [(20,)])
+    eventually(lambda: any_folder.query("select count(*) from lake") == [(20,)])
     run.kill(sidecar)
     receiver.wait_until_abandoned()
     assert run.committed() == 0
@@ -47,53 +47,63 @@ def test_records_published_ahead_of_a_lagging_sink_are_not_written_again(penstoc
     run.produce(10)
     run.start(other, until_end=True).finish()
 
-    folder.assert_holds_once(run.records)
+    any_folder.assert_holds_once(run.records)
     assert receiver.count() == 30
 
 
-def test_a_rebalance_with_files_open(penstock, kafka, bucket):
-    run = Run(penstock, kafka, bucket, partitions=4)
+def test_a_rebalance_with_files_open(penstock, kafka, any_bucket):
+    run = Run(penstock, kafka, any_bucket, partitions=4)
     run.produce(200)
     first = run.start(maxFileAge="1h")
     run.wait_for_members(1)
     eventually(lambda: first.metric("penstock_records_total") == 200)
-    assert not bucket.files()
+    assert not any_bucket.files()
     second = run.start(maxFileAge="1h")
     run.wait_for_members(2)
-    assert bucket.published()
+    assert any_bucket.published()
     run.produce(200)
     first.stop()
     run.produce(200)
     second.stop()
     run.start(until_end=True).finish()
 
-    bucket.assert_holds_once(run.records)
+    any_bucket.assert_holds_once(run.records)
 
 
-def test_replicas_that_are_killed_stopped_and_started_under_traffic(penstock, kafka, bucket):
-    run, chance = Run(penstock, kafka, bucket, partitions=4, member=FLEETING_MEMBER), random.Random(1)
+@pytest.mark.parametrize("any_bucket", ["parquet in bucket", "jsonLines in container"], indirect=True)
+def test_replicas_that_are_killed_stopped_and_started_under_traffic(penstock, kafka, any_bucket):
+    run, chance = Run(penstock, kafka, any_bucket, partitions=4, member=FLEETING_MEMBER), random.Random(1)
     replicas = [run.start(maxFileAge="20ms") for _ in range(2)]
     for ending in ["kill", "stop", "kill"]:
-        goal = len(bucket.published()) + chance.randint(10, 30)
-        eventually(lambda goal=goal: run.produce(40) or len(bucket.published()) > goal)
+        goal = len(any_bucket.published()) + chance.randint(10, 30)
+        eventually(lambda goal=goal: run.produce(40) or len(any_bucket.published()) > goal)
         run.produce(40)
         getattr(replicas.pop(0), ending)()
         replicas.append(run.start(maxFileAge="20ms"))
     run.produce(40)
     run.wait_until_committed()
 
-    eventually(lambda: bucket.files() == bucket.published())
-    bucket.assert_holds_once(run.records)
+    eventually(lambda: any_bucket.files() == any_bucket.published())
+    any_bucket.assert_holds_once(run.records)
 
 
 @pytest.mark.parametrize(
-    ("step", "protocol"),
-    [(UPLOAD, "classic"), (UPLOAD, "consumer"), (COPY, "classic")],
-    ids=["before its checkpoint", "before its checkpoint, in the newer group protocol", "after its checkpoint"],
+    ("any_bucket", "step", "protocol"),
+    [
+        pytest.param("parquet in bucket", UPLOAD, "classic", id="before its checkpoint"),
+        pytest.param("jsonLines in bucket", UPLOAD, "consumer", id="before its checkpoint, in the newer protocol"),
+        pytest.param("parquet in bucket", COPY, "classic", id="after its checkpoint"),
+        pytest.param("jsonLines in container", UPLOAD, "classic", id="before its checkpoint, on Azure"),
+        pytest.param("parquet in container", COPY, "classic", id="after its checkpoint, on Azure"),
+        pytest.param("jsonLines in google_bucket", COPY, "classic", id="after its checkpoint, on Google"),
+    ],
+    indirect=["any_bucket"],
 )
-def test_a_frozen_owner_that_wakes_after_its_successor_has_published(penstock, kafka, bucket, stall_at, step, protocol):
+def test_a_frozen_owner_that_wakes_after_its_successor_has_published(
+    penstock, kafka, any_bucket, stall_at, step, protocol
+):
     member = FLEETING_MEMBER if protocol == "classic" else {"group.protocol": protocol}
-    run, link = Run(penstock, kafka, bucket, member=member), stall_at(step)
+    run, link = Run(penstock, kafka, any_bucket, member=member), stall_at(step)
     # In the newer protocol, the session is a setting of the group's.
     session = ConfigEntry("consumer.session.timeout.ms", "10000", incremental_operation=AlterConfigOpType.SET)
     change = ConfigResource("group", run.group, incremental_configs=[session])
@@ -109,10 +119,10 @@ def test_a_frozen_owner_that_wakes_after_its_successor_has_published(penstock, k
     frozen.thaw()
     run.produce(10)
     run.wait_until_committed()
-    eventually(lambda: bucket.files() == bucket.published())
+    eventually(lambda: any_bucket.files() == any_bucket.published())
     frozen.stop()
 
-    bucket.assert_holds_once(run.records)
+    any_bucket.assert_holds_once(run.records)
 
 
 @pytest.mark.parametrize("dead_letters", [False, True], ids=["it waits", "its dead letter cannot be written"])
@@ -131,8 +141,8 @@ def test_a_checkpoint_never_covers_a_bad_record_that_is_mended_later(penstock, k
     folder.assert_holds_once(run.records)
 
 
-def test_a_recreated_topic_is_not_taken_for_what_was_published(penstock, kafka, folder):
-    run = Run(penstock, kafka, folder)
+def test_a_recreated_topic_is_not_taken_for_what_was_published(penstock, kafka, any_folder):
+    run = Run(penstock, kafka, any_folder)
     run.produce(20)
     run.start(until_end=True).finish()
     sidecar = run.start()
@@ -141,10 +151,10 @@ def test_a_recreated_topic_is_not_taken_for_what_was_published(penstock, kafka, 
     kafka.delete(run.topic)
     kafka.topic(name=run.topic)
     run.produce(5)
-    eventually(lambda: folder.query("select count(*) from lake") == [(25,)])
+    eventually(lambda: any_folder.query("select count(*) from lake") == [(25,)])
     sidecar.stop()
 
-    folder.assert_holds_once(run.records)
+    any_folder.assert_holds_once(run.records)
 
 
 def test_a_checkpoint_covers_no_offset_of_a_mirror_cluster(penstock, kafka, folder):
@@ -183,14 +193,14 @@ def test_a_publication_that_was_checkpointed_is_finished_though_its_topic_is_gon
     assert bucket.query("select count(*) from lake where _offset = 0") == [(2,)]
 
 
-def test_a_replay_writes_its_records_again_and_only_once(penstock, kafka, folder):
-    run = Run(penstock, kafka, folder)
+def test_a_replay_writes_its_records_again_and_only_once(penstock, kafka, any_folder):
+    run = Run(penstock, kafka, any_folder)
     run.produce(10)
     run.start(until_end=True).finish()
     for _ in range(2):
         run.start(until_end=True, spec={"requests": [{"id": "again", "replay": {"from": "Earliest"}}]}).finish()
 
-    folder.assert_holds_once(run.records * 2)
+    any_folder.assert_holds_once(run.records * 2)
 
 
 def test_a_redrive_adds_a_dead_letter_once_under_its_own_position(penstock, kafka, folder):
@@ -208,20 +218,23 @@ def test_a_redrive_adds_a_dead_letter_once_under_its_own_position(penstock, kafk
     assert folder.query("select _topic, value from lake where _offset = 2") == [(topic, '"not JSON"')]
 
 
-def test_a_full_disk_holds_the_pipe_and_loses_nothing(penstock, kafka, folder, tmp_path):
-    folder.path.mkdir()
-    fill_and_run = f'mount -t tmpfs -o size=1m none {folder.path} && fallocate -l 1M {folder.path}/full && exec "$@"'
+def test_a_full_disk_holds_the_pipe_and_loses_nothing(penstock, kafka, any_folder, tmp_path):
+    any_folder.path.mkdir()
+    fill_and_run = (
+        f'mount -t tmpfs -o size=1m none {any_folder.path} && fallocate -l 1M {any_folder.path}/full && exec "$@"'
+    )
     wrapper = tmp_path / "on-a-full-disk"
     wrapper.write_text(
         f"#!/bin/sh\nexec unshare --map-root-user --mount sh -c '{fill_and_run}' - {penstock.binary} \"$@\"\n"
     )
     wrapper.chmod(0o755)
-    penstock.binary, run = wrapper, Run(penstock, kafka, folder)
+    penstock.binary, run = wrapper, Run(penstock, kafka, any_folder)
     run.produce(50)
 
     sidecar = run.start()
     sidecar.stuck("Outage", reason="StorageFull")
-    disk = Folder(Path(f"/proc/{sidecar.process.pid}/root{folder.path}"))
+    disk = Folder(Path(f"/proc/{sidecar.process.pid}/root{any_folder.path}"))
+    disk.block = any_folder.block
     assert (disk.published(), run.committed()) == ([], 0)
     (disk.path / "full").unlink()
     run.wait_until_committed()

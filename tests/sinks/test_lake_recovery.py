@@ -51,15 +51,15 @@ def held(run, sidecar):
     return cause
 
 
-def test_records_whose_staged_files_are_gone_are_written_again(penstock, kafka, bucket, stall_at):
-    run = Run(penstock, kafka, bucket)
+def test_records_whose_staged_files_are_gone_are_written_again(penstock, kafka, any_bucket, stall_at):
+    run = Run(penstock, kafka, any_bucket)
     run.produce(20)
     kill_before_the_move(run, stall_at(COPY))
-    bucket.remove(staged(bucket))
+    any_bucket.remove(staged(any_bucket))
 
     run.start(until_end=True).finish()
 
-    bucket.assert_holds_once(run.records)
+    any_bucket.assert_holds_once(run.records)
 
 
 def test_only_the_lost_publication_is_written_again(penstock, kafka, bucket, stall_at, down):
@@ -100,34 +100,36 @@ def test_a_publication_in_doubt_is_held_until_the_sink_is_renamed(penstock, kafk
     assert bucket.query("select count(distinct _offset), count(*) from lake") == [(20, 20)]
 
 
-def test_files_that_were_moved_and_then_consumed_are_held_until_the_user_confirms(penstock, kafka, bucket, stall_at):
-    run = Run(penstock, kafka, bucket)
+def test_files_that_were_moved_and_then_consumed_are_held_until_the_user_confirms(
+    penstock, kafka, any_bucket, stall_at
+):
+    run = Run(penstock, kafka, any_bucket)
     run.produce(20)
     kill_before_the_move(run, stall_at(COPY))
     # This is what is left if the kill comes just after the move, and a loader then deletes the files.
-    bucket.remove([name for name in staged(bucket) if name.endswith(".staged")])
+    any_bucket.remove([name for name in staged(any_bucket) if name.endswith(".staged")])
 
     sidecar = run.start()
-    bucket.put(re.search(f"create the empty file {bucket.url}/(\\S+)", held(run, sidecar)["fix"])[1], b"")
+    any_bucket.put(re.search(f"create the empty file {any_bucket.url}/(\\S+)", held(run, sidecar)["fix"])[1], b"")
     run.produce(4)
     run.wait_until_committed()
 
     eventually(lambda: not sidecar.status()["stuck"])
-    bucket.assert_holds_once(run.records[20:])
+    any_bucket.assert_holds_once(run.records[20:])
 
 
-def test_a_publication_that_was_moved_is_found_after_staging_was_emptied(penstock, kafka, bucket, stall_at):
-    run = Run(penstock, kafka, bucket)
+def test_a_publication_that_was_moved_is_found_after_staging_was_emptied(penstock, kafka, any_bucket, stall_at):
+    run = Run(penstock, kafka, any_bucket)
     run.produce(20)
     kill_before_the_move(run, stall_at(COPY))
-    for name in staged(bucket):
+    for name in staged(any_bucket):
         if name.endswith(".staged"):
-            bucket.put(name[name.index("dt=") :].removesuffix(".staged"), bucket.read(name))
-    bucket.remove(staged(bucket))
+            any_bucket.put(name[name.index("dt=") :].removesuffix(".staged"), any_bucket.read(name))
+    any_bucket.remove(staged(any_bucket))
 
     run.start(until_end=True).finish()
 
-    bucket.assert_holds_once(run.records)
+    any_bucket.assert_holds_once(run.records)
 
 
 def test_published_files_may_be_consumed_while_another_sink_lags(penstock, kafka, folder, down):
