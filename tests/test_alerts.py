@@ -1,70 +1,86 @@
-"""The chart's alert rules, evaluated by Prometheus over made-up samples."""
+"""The chart's alert rules, run by promtool over made-up samples."""
 
-import struct
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
-import requests
 import yaml
 
-from harness import free_port, installed, unique
-from harness.process import Server
+from harness import installed
 
-RULES = Path(__file__).parents[1] / "charts/penstock/files/alerts.yaml"
-SERIES = {
-    "PenstockDeadLetters": {"__name__": "penstock_records_total", "format": "json", "outcome": "dead_letter"},
-    "PenstockRecordsMissed": {"__name__": "penstock_missed_offsets_total"},
-}
-START = 1_700_000_000
+RULES_FILE = Path(__file__).parents[1] / "charts/penstock/files/alerts.yaml"
+RULES = {rule["alert"]: rule for group in yaml.safe_load(RULES_FILE.read_text())["groups"] for rule in group["rules"]}
+PIPE = {"namespace": "shop", "pipe": "orders"}
+POLICY = {"namespace": "shop", "policy": "orders"}
+LETTERS = 'penstock_records_total{outcome="dead_letter"}'
 
 
-@pytest.fixture
-def prometheus(tmp_path, host):
-    """The URL of an empty Prometheus, which starts only if it can load the rules."""
-    address, config = f"{host}:{free_port(host)}", tmp_path / "prometheus.yml"
-    config.write_text(yaml.safe_dump({"rule_files": [str(RULES)]}))
-    flags = [f"--config.file={config}", f"--web.listen-address={address}", "--web.enable-remote-write-receiver"]
-    server = Server(tmp_path / unique(), [installed("prometheus") / "bin/prometheus", *flags])
-    server.wait_until(lambda: requests.get(f"http://{address}/-/ready", timeout=30).ok)
-    yield f"http://{address}"
-    server.kill()
+def case(name, alert, series, firing, quiet, labels=PIPE):
+    """Each series has `labels` and a sample a minute, in promtool's notation. `firing` and `quiet` are minutes."""
+    return pytest.param(f"Penstock{alert}", series, firing, quiet, labels, id=name)
 
 
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
+CASES = [
+    case("not ready", "PipeNotReady", {'penstock_pipe_ready{reason="A"}': "1x4 0x20 1x5"}, [15, 25], [4, 14, 26]),
+    case(
+        "not ready for changing reasons",
+        "PipeNotReady",
+        {'penstock_pipe_ready{reason="A"}': "0x5 stale", 'penstock_pipe_ready{reason="B"}': "_x6 0x10"},
+        [10],
+        [9],
+    ),
+    case("suspended", "PipeNotReady", {'penstock_pipe_ready{reason="Suspended"}': "0x30"}, [], [30]),
+    case("stuck", "PipeStuck", {"penstock_stuck{}": "1x40 0x5"}, [30, 40], [29, 41], PIPE | {"class": "Outage"}),
+    case("stuck now and then", "PipeStuck", {"penstock_stuck{}": "1x20 0 1x20"}, [], [20, 41]),
+    case("growing lag", "LagGrowing", {"penstock_lag_records{}": "2000+100x60"}, [40, 60], [39]),
+    case("large but shrinking lag", "LagGrowing", {"penstock_lag_records{}": "90000-100x60"}, [], [45, 60]),
+    case("growing but small lag", "LagGrowing", {"penstock_lag_records{}": "0+10x60"}, [], [45, 60]),
+    case(
+        "missed before a scrape", "RecordsMissed", {"penstock_missed_offsets_total{}": "_x10 5x89"}, [10, 60], [9, 80]
+    ),
+    case("none missed", "RecordsMissed", {"penstock_missed_offsets_total{}": "0x30"}, [], [0, 30]),
+    case("letters", "DeadLetters", {LETTERS: "0x29 3x59"}, [30, 40], [0, 29, 50]),
+    case("letters before a scrape", "DeadLetters", {LETTERS: "_x30 3x59"}, [30, 40], [29, 50]),
+    case("a gap in the scrapes", "DeadLetters", {LETTERS: "3x29 _x30 3x29"}, [], [61, 70]),
+    case("deliveries", "DeadLetters", {'penstock_records_total{outcome="delivered"}': "0+9x30"}, [], [30]),
+    case("a policy is held", "PolicyNotReady", {"penstock_policy_ready{}": "0x20 1x5"}, [15, 20], [14, 21], POLICY),
+    case(
+        "no leader",
+        "OperatorDown",
+        {'penstock_operator_leader{pod="a"}': "1x4 0x30", 'penstock_operator_leader{pod="b"}': "0x19 1x10"},
+        [15, 19],
+        [4, 14, 20],
+        {},
+    ),
+    case("no operator", "OperatorDown", {"penstock_operator_leader{}": "1x4 stale"}, [15], [14], {}),
+]
 
 
-def field(number, payload):
-    return bytes([number << 3 | 2]) + varint(len(payload)) + payload
+@pytest.mark.parametrize(("alert", "series", "firing", "quiet", "labels"), CASES)
+def test_an_alert_fires_in_these_minutes_and_not_in_those(tmp_path, alert, series, firing, quiet, labels):
+    rule, pairs = RULES[alert], "".join(f'{name}="{value}",' for name, value in labels.items())
+    # An annotation may name only the labels that its alert has.
+    annotations = {
+        name: re.sub(r"{{ \$labels\.(\w+) }}", lambda label: labels.get(label[1], "no such label"), text)
+        for name, text in rule["annotations"].items()
+    }
+    fired = [{"exp_labels": labels | rule["labels"], "exp_annotations": annotations}]
+    test = {
+        "interval": "1m",
+        "input_series": [{"series": name.replace("{", "{" + pairs), "values": it} for name, it in series.items()],
+        "alert_rule_test": [
+            {"eval_time": f"{minute}m", "alertname": alert, "exp_alerts": fired if minute in firing else []}
+            for minute in firing + quiet
+        ],
+    }
+    (tmp_path / "test.yaml").write_text(yaml.safe_dump({"rule_files": [str(RULES_FILE)], "tests": [test]}))
+
+    promtool = installed("promtool") / "usr/bin/promtool"
+    done = subprocess.run([promtool, "test", "rules", tmp_path / "test.yaml"], capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
-def remote_write(url, labels, values):
-    """A value for each minute from START, or None where there was no scrape."""
-    series = b"".join(field(1, field(1, name.encode()) + field(2, labels[name].encode())) for name in sorted(labels))
-    for minute, value in enumerate(values):
-        if value is not None:
-            series += field(2, struct.pack("<BdB", 9, value, 16) + varint((START + 60 * minute) * 1000))
-    request = field(1, series)
-    # Snappy, as a single literal.
-    body = varint(len(request)) + struct.pack("<BH", 61 << 2, len(request) - 1) + request
-    requests.post(f"{url}/api/v1/write", body, timeout=30).raise_for_status()
-
-
-@pytest.mark.parametrize(
-    ("alert", "values", "firing", "quiet"),
-    [
-        pytest.param("PenstockDeadLetters", [0] * 30 + [3] * 60, [30, 40], [0, 29, 50], id="letters"),
-        pytest.param("PenstockDeadLetters", [None] * 30 + [3] * 60, [30, 40], [29, 50], id="letters before a scrape"),
-        pytest.param("PenstockDeadLetters", [3] * 30 + [None] * 30 + [3] * 30, [], [61, 70], id="a gap in the scrapes"),
-        pytest.param("PenstockRecordsMissed", [None] * 10 + [5] * 90, [10, 60], [9, 80], id="missed before a scrape"),
-    ],
-)
-def test_an_alert_fires_in_these_minutes_and_not_in_those(prometheus, alert, values, firing, quiet):
-    [rule] = [rule for rule in yaml.safe_load(RULES.read_text())["groups"][0]["rules"] if rule["alert"] == alert]
-    remote_write(prometheus, SERIES[alert] | {"namespace": "shop", "pipe": "orders"}, values)
-
-    def fires(minute):
-        query = {"query": rule["expr"], "time": START + 60 * minute}
-        return requests.get(f"{prometheus}/api/v1/query", query, timeout=30).json()["data"]["result"]
-
-    assert [minute for minute in sorted(firing + quiet) if fires(minute)] == firing
+def test_every_alert_has_a_case_in_which_it_fires():
+    assert {alert for alert, _, firing, *_ in (each.values for each in CASES) if firing} == set(RULES)
