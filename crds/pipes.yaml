@@ -587,9 +587,7 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
                     maxLength: 253
                   resources:
-                    description: >-
-                      CPU and memory. By default memory follows `memoryBudget`, and 50m of CPU is
-                      requested, with no limit.
+                    description: "CPU and memory. Each amount that is left out has a default: the chart's, or else one that follows `memoryBudget`. CPU has no limit by default."
                     properties:
                       limits:
                         description: The most that each pod may use.
@@ -690,7 +688,7 @@ spec:
                       - whenUnsatisfiable
                       type: object
                     type: array
-                    description: As in a Pod's spec. One with no `labelSelector` counts this Pipe's pods.
+                    description: As in a Pod's spec. One with no `labelSelector` counts these pods.
                   volumeClaims:
                     description: >-
                       Names of PersistentVolumeClaims. Each is mounted at `/mnt/<name>`, for a lake
@@ -702,6 +700,11 @@ spec:
                     type: array
                     x-kubernetes-list-type: set
                 type: object
+              pool:
+                description: "A PipePool of this namespace, whose pods run the Pipe. `memoryBudget`, `replicas` and `pod` are then the pool's. Default: pods of its own."
+                type: string
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                maxLength: 253
               quality:
                 description: Expectations of each record, each with its own pass and fail counts.
                 items:
@@ -3738,6 +3741,9 @@ spec:
             - sinks
             - source
             type: object
+            x-kubernetes-validations:
+            - rule: "!has(self.pool) || self.replicas == 1"
+              message: "a Pipe in a pool has no replicas of its own: leave them at 1, and scale the PipePool"
           status:
             description: What the Pipe is doing. Counts run from the start of its present pods.
             properties:
@@ -3766,7 +3772,7 @@ spec:
                   - type
                   type: object
                 type: array
-                description: "`Ready`, and while they hold, `Reconciling` (a change is under way) or `Stalled` (it needs an edit)."
+                description: "`Ready`, and while they hold, `Reconciling` (a change is under way), `Stalled` (it needs an edit) or `Outdated` (its pods lack a change to the chart)."
                 x-kubernetes-list-type: map
                 x-kubernetes-list-map-keys:
                 - type
@@ -3828,6 +3834,9 @@ spec:
                   Kafka does not answer.
                 minimum: 0.0
                 type: integer
+              lastJob:
+                description: The Job whose pod last had the injected sidecar.
+                type: string
               missedOffsets:
                 description: Offsets that retention removed before they were read.
                 minimum: 0.0
@@ -3836,6 +3845,11 @@ spec:
                 description: The generation that this status describes.
                 format: int64
                 type: integer
+              pool:
+                description: >-
+                  The pool that runs the Pipe. After a move, it changes once the new pods have
+                  reached Kafka.
+                type: string
               quality:
                 description: How records fare against each quality rule.
                 items:
@@ -3875,6 +3889,11 @@ spec:
                 description: The requests that have ended, the oldest first, then those that have not.
                 items:
                   properties:
+                    digest:
+                      description: >-
+                        A digest of what it asks for, by which another request under the same id is
+                        refused.
+                      type: string
                     endedAt:
                       description: When the operator learned that it had ended.
                       format: date-time

@@ -36,10 +36,31 @@ operator:
   affinity: {}
   priorityClassName: ""
 
-# Added to every Pipe's own pods, for a service mesh or a log collector. A Pipe cannot set these itself.
+# For the pods of every Pipe and pool.
 pipes:
+  # For a service mesh or a log collector. A Pipe cannot set these itself.
   podLabels: {}
   podAnnotations: {}
+  # The names of the labels that are copied from a Pipe or pool to its pods, such as team.
+  copyLabels: []
+  # Requests and limits of cpu and memory, for each that a Pipe leaves out. A memoryBudget above 32Mi raises the memory.
+  # A pool has defaults of its own.
+  resources: {}
+  # Each of these five applies unless the Pipe or pool sets the same field under `pod`.
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  topologySpreadConstraints: []
+  priorityClassName: ""
+  # Gives a claim's files to the image's group. Turn it off on OpenShift, which assigns a group itself.
+  setFsGroup: true
+
+# How a change to these values, such as a new image or connection, reaches running pods.
+upgrades:
+  # How many Pipes and pools roll at a time.
+  atOnce: 5
+  # The change stops once more than this many that were healthy fail with it.
+  maxFailed: 0
 
 # An HTTP proxy for the operator and every Pipe, such as http://proxy.corp:3128. Kafka never goes through it.
 proxy:

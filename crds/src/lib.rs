@@ -1,4 +1,4 @@
-//! The Pipe and SchemaPolicy resources, and the CRDs generated from them.
+//! Penstock's resources, and the CRDs generated from them.
 //!
 //! Doc comments on these types are what `kubectl explain` and the reference page show.
 
@@ -9,6 +9,7 @@ mod generate;
 pub mod member;
 mod pipe;
 mod policy;
+mod pool;
 pub mod report;
 mod status;
 mod units;
@@ -18,6 +19,7 @@ pub use connection::*;
 pub use contract::*;
 pub use pipe::*;
 pub use policy::*;
+pub use pool::*;
 pub use status::*;
 pub use units::{ByteSize, Duration};
 pub use value_ref::*;

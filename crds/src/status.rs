@@ -13,12 +13,18 @@ pub struct PipeStatus {
     /// The generation that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready`, and while they hold, `Reconciling` (a change is under way) or `Stalled` (it needs an edit).
+    /// `Ready`, and while they hold, `Reconciling` (a change is under way), `Stalled` (it needs an edit) or `Outdated` (its pods lack a change to the chart).
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub conditions: Vec<Condition>,
     /// The consumer group.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
+    /// The pool that runs the Pipe. After a move, it changes once the new pods have reached Kafka.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
+    /// The Job whose pod last had the injected sidecar.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_job: Option<String>,
     /// How many pods run the Pipe.
     #[serde(default)]
     pub replicas: i32,
@@ -116,6 +122,9 @@ pub struct QualityStatus {
 pub struct RequestStatus {
     /// The request's id.
     pub id: String,
+    /// A digest of what it asks for, by which another request under the same id is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     /// How far it has come. One that failed is not tried again: give it a new id.
     pub state: RequestState,
     /// What was done, or why not.

@@ -6,6 +6,7 @@
 use std::{
     collections::{HashMap, HashSet},
     fmt::Debug,
+    marker::PhantomData,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -28,8 +29,9 @@ use tokio::{
 };
 
 use crate::{
-    Error, names,
-    resources::{Budget, ConfigMap, Deployment, Pod, StoredPipe, StoredPolicy, pipe_of},
+    Error,
+    names::{self, Kind},
+    resources::{Budget, ConfigMap, Deployment, Owner, Pod, StoredPipe, StoredPolicy, StoredPool},
 };
 
 /// Objects in one page of a list. A page is held in memory whole.
@@ -63,17 +65,27 @@ impl<K> Namespaced for K where
 
 pub struct Cache {
     pub pipes: Store<StoredPipe>,
+    pub pools: Store<StoredPool>,
     pub policies: Store<StoredPolicy>,
     pub deployments: Store<Deployment>,
     pub config_maps: Store<ConfigMap>,
     pub budgets: Store<Budget>,
-    pub pods: Store<Pod>,
-    wake_pipe: mpsc::UnboundedSender<ObjectRef<StoredPipe>>,
+    /// The operator's own, and those that ask for a sidecar. No one selector takes both.
+    pods: [Store<Pod>; 2],
+    pub wake: Wake,
 }
+
+/// Has resources with pods reconciled.
+#[derive(Clone, Default)]
+pub struct Wake(HashMap<Kind, mpsc::UnboundedSender<Name>>);
+
+/// A namespace, and a name in it.
+type Name = (String, String);
 
 /// The resources that are due to be reconciled.
 pub struct Changes {
     pub pipes: Due<StoredPipe>,
+    pub pools: Due<StoredPool>,
     pub policies: Due<StoredPolicy>,
     /// Marked when a policy, a Pipe or what a Pipe's pods run is edited, any of which may bear on any policy.
     pub edits: watch::Receiver<()>,
@@ -87,11 +99,36 @@ enum Change {
     Minor,
 }
 
-pub struct Due<K: Namespaced>(mpsc::UnboundedReceiver<ObjectRef<K>>);
+pub struct Due<K>(mpsc::UnboundedReceiver<Name>, PhantomData<fn() -> K>);
 
 impl<K: Namespaced> Due<K> {
+    fn new() -> (mpsc::UnboundedSender<Name>, Self) {
+        let (wake, due) = mpsc::unbounded_channel();
+        (wake, Self(due, PhantomData))
+    }
+
     pub fn into_stream(mut self) -> impl Stream<Item = ObjectRef<K>> + Send {
-        stream::poll_fn(move |context| self.0.poll_recv(context))
+        let names = stream::poll_fn(move |context| self.0.poll_recv(context));
+        names.map(|(namespace, name)| ObjectRef::new(&name).within(&namespace))
+    }
+}
+
+impl Wake {
+    fn add<K: Owner>(&mut self) -> (mpsc::UnboundedSender<Name>, Due<K>) {
+        let (wake, due) = Due::new();
+        self.0.insert(K::KIND, wake.clone());
+        (wake, due)
+    }
+
+    /// The resource of this name in the namespace of `beside`.
+    pub fn one(&self, kind: Kind, beside: &ObjectMeta, name: &str) {
+        let _ = self.0[&kind].send((beside.namespace.clone().unwrap_or_default(), name.to_owned()));
+    }
+
+    pub fn owner_of(&self, child: &ObjectMeta) {
+        for &kind in self.0.keys() {
+            kind.owner_of(child).inspect(|owner| self.one(kind, child, owner));
+        }
     }
 }
 
@@ -103,34 +140,38 @@ impl Cache {
         namespaces: &[String],
         tasks: &mut JoinSet<()>,
     ) -> Result<(Self, Changes), Error> {
-        let (wake_pipe, due_pipes) = mpsc::unbounded_channel();
-        let (wake_policy, due_policies) = mpsc::unbounded_channel();
+        let mut wake = Wake::default();
+        let ((wake_pipe, pipes), (wake_pool, pools)) = (wake.add(), wake.add());
+        let (wake_policy, policies) = Due::new();
         let (edited, edits) = watch::channel(());
-        let wake = wake_pipe.clone();
-        let wake_owner = move |child: &ObjectMeta, _| wake_pipe_of(&wake, child);
+        let owners = wake.clone();
+        let wake_owner = move |child: &ObjectMeta, _| owners.owner_of(child);
+        let own = format!("{}={}", names::MANAGED_BY, names::MANAGER);
+        let injected = format!("{},{}!={}", names::INJECT, names::MANAGED_BY, names::MANAGER);
         let mut watches = Watches { client, namespaces, tasks, listed: Vec::new() };
         let cache = Self {
-            pipes: watches.mirror("", noting(&edited, wake_itself(wake_pipe.clone()))),
+            pipes: watches.mirror("", noting(&edited, wake_itself(wake_pipe))),
+            pools: watches.mirror("", wake_itself(wake_pool)),
             policies: watches.mirror("", noting(&edited, wake_itself(wake_policy))),
-            config_maps: watches.mirror(names::PIPE, noting(&edited, wake_owner.clone())),
-            deployments: watches.mirror(names::PIPE, wake_owner.clone()),
-            budgets: watches.mirror(names::PIPE, wake_owner.clone()),
-            pods: watches.mirror(names::PIPE, wake_owner),
-            wake_pipe,
+            config_maps: watches.mirror(&own, noting(&edited, wake_owner.clone())),
+            deployments: watches.mirror(&own, wake_owner.clone()),
+            budgets: watches.mirror(&own, wake_owner.clone()),
+            pods: [own, injected].map(|labels| watches.mirror(&labels, wake_owner.clone())),
+            wake,
         };
         watches.listed().await?;
-        Ok((cache, Changes { pipes: Due(due_pipes), policies: Due(due_policies), edits }))
+        Ok((cache, Changes { pipes, pools, policies, edits }))
     }
 
-    pub fn wake_pipe_of(&self, pod: &Pod) {
-        wake_pipe_of(&self.wake_pipe, &pod.metadata);
+    pub fn pods(&self, keep: impl Fn(&Pod) -> bool) -> Vec<Arc<Pod>> {
+        self.pods.iter().flat_map(|store| store.state_filter(&keep)).collect()
     }
 
-    /// The pods that run a Pipe or are about to, by name.
-    pub fn pods_of(&self, pipe: &ObjectMeta) -> Vec<Arc<Pod>> {
-        let mut pods = self.pods.state_filter(|pod| {
-            pod.metadata.namespace == pipe.namespace
-                && pipe_of(&pod.metadata) == pipe.name.as_deref()
+    /// The pods that run the named resource, in the namespace of `beside`, or are about to. In the order of their names.
+    pub fn pods_of(&self, kind: Kind, beside: &ObjectMeta, name: &str) -> Vec<Arc<Pod>> {
+        let mut pods = self.pods(|pod| {
+            pod.metadata.namespace == beside.namespace
+                && kind.owner_of(&pod.metadata) == Some(name)
                 && !pod.has_ended()
         });
         pods.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
@@ -143,11 +184,11 @@ pub fn reference<K: Namespaced>(beside: &ObjectMeta, name: &str) -> ObjectRef<K>
     ObjectRef::new(name).within(beside.namespace.as_deref().unwrap_or_default())
 }
 
-fn wake_itself<K: Namespaced>(
-    wake: mpsc::UnboundedSender<ObjectRef<K>>,
-) -> impl Fn(&ObjectMeta, Change) {
+fn wake_itself(wake: mpsc::UnboundedSender<Name>) -> impl Fn(&ObjectMeta, Change) {
     move |resource, _| {
-        let _ = wake.send(reference(resource, resource.name.as_deref().unwrap_or_default()));
+        let ObjectMeta { namespace, name, .. } = resource;
+        let _ =
+            wake.send((namespace.clone().unwrap_or_default(), name.clone().unwrap_or_default()));
     }
 }
 
@@ -161,12 +202,6 @@ fn noting<F: Fn(&ObjectMeta, Change)>(
         if change == Change::Edit {
             edited.send_replace(());
         }
-    }
-}
-
-fn wake_pipe_of(wake: &mpsc::UnboundedSender<ObjectRef<StoredPipe>>, child: &ObjectMeta) {
-    if let Some(pipe) = pipe_of(child) {
-        let _ = wake.send(reference(child, pipe));
     }
 }
 

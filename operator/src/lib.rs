@@ -10,25 +10,27 @@ mod metrics;
 mod names;
 mod pipe;
 mod policy;
+mod pool;
 mod resources;
 mod secrets;
 mod settings;
 mod status;
 mod webhook;
+mod workload;
 
 use std::{
     io,
     net::SocketAddr,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex, OnceLock},
     time::Duration,
 };
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
 use kube::Client;
-pub use settings::{PodDefaults, Settings, Webhooks};
+pub use settings::{PodDefaults, Settings, Upgrades, Webhooks};
 use tokio::{net::TcpListener, sync::watch, task::JoinSet};
 
-use crate::{cache::Cache, metrics::Metrics, policy::Registries};
+use crate::{cache::Cache, metrics::Metrics, policy::Registries, workload::Pacer};
 
 /// The API server goes on calling a replica's webhooks until it hears that the replica is leaving.
 const LINGER: Duration = Duration::from_secs(3);
@@ -58,6 +60,7 @@ struct Operator {
     cache: Cache,
     registries: Registries,
     metrics: Metrics,
+    pacer: Mutex<Pacer>,
     leading: watch::Receiver<bool>,
 }
 
@@ -92,6 +95,7 @@ async fn serve(
     let operator = Arc::new(Operator {
         client,
         registries: Registries::new(&settings.connections),
+        pacer: Mutex::new(Pacer::new(settings.pods.upgrades)),
         settings,
         cache,
         metrics: Metrics::new(),
@@ -100,7 +104,8 @@ async fn serve(
     if let Some(webhooks) = &operator.settings.webhooks {
         webhook::start(&operator, webhooks, tasks).await?;
     }
-    pipe::start(&operator, changes.pipes, tasks)?;
+    let pools = pool::start(&operator, changes.pools, tasks)?;
+    pipe::start(&operator, changes.pipes, pools, tasks)?;
     policy::start(&operator, changes.policies, changes.edits, tasks);
     started.get_or_init(|| operator);
     tracing::info!("the operator is ready");

@@ -1,5 +1,7 @@
 //! The operator's own metrics, and each resource's readiness for alerts to read.
 
+use std::time::Instant;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::core::ObjectMeta;
 use prometheus::{
@@ -44,22 +46,40 @@ impl Metrics {
 }
 
 pub fn render(operator: &Operator) -> String {
-    let leader =
-        IntGauge::new("penstock_operator_leader", "Whether this replica leads").expect(WELL_FORMED);
-    let (pipes, policies) = (readiness("pipe"), readiness("policy"));
+    let gauge = |name, help, value: i64| -> Box<dyn Collector> {
+        let gauge = IntGauge::new(name, help).expect(WELL_FORMED);
+        gauge.set(value);
+        Box::new(gauge)
+    };
+    let (pipes, pools, policies) = (readiness("pipe"), readiness("pool"), readiness("policy"));
+    let (mut waiting, mut is_halted) = (0, false);
     if operator.leads() {
-        leader.set(1);
         for pipe in operator.cache.pipes.state() {
             note(&pipes, &pipe.metadata, &pipe.status.conditions);
+        }
+        for pool in operator.cache.pools.state() {
+            note(&pools, &pool.metadata, &pool.status.conditions);
         }
         for policy in operator.cache.policies.state() {
             note(&policies, &policy.metadata, &policy.status.conditions);
         }
+        (waiting, is_halted) = operator.pacer.lock().unwrap().summary(Instant::now());
     }
     let Metrics { reconciles, writes } = &operator.metrics;
     let all: Vec<Box<dyn Collector>> = vec![
-        Box::new(leader),
+        gauge("penstock_operator_leader", "Whether this replica leads", operator.leads().into()),
+        gauge(
+            "penstock_upgrade_waiting",
+            "Resources that wait for a change to the chart",
+            waiting as i64,
+        ),
+        gauge(
+            "penstock_upgrade_halted",
+            "Whether a failure has stopped that change",
+            is_halted.into(),
+        ),
         Box::new(pipes),
+        Box::new(pools),
         Box::new(policies),
         Box::new(reconciles.clone()),
         Box::new(writes.clone()),

@@ -1,10 +1,13 @@
 //! The labels, annotations and names that the operator gives and reads.
 
+use kube::core::ObjectMeta;
 use sha2::{Digest, Sha256};
+
+pub const PIPES: Kind = Kind { name: "Pipe", label: PIPE, suffix: "pipe" };
+pub const POOLS: Kind = Kind { name: "PipePool", label: "penstock.dev/pool", suffix: "pool" };
 
 pub const MANAGER: &str = "penstock";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
-/// On a Pipe's children and pods: as a label its [`short_name`], as an annotation its whole name.
 pub const PIPE: &str = "penstock.dev/pipe";
 /// A pod's label that asks for the named Pipe's sidecar.
 pub const INJECT: &str = "penstock.dev/inject";
@@ -20,8 +23,26 @@ pub const PORT: &str = "penstock.dev/port";
 pub const TEMPLATE_ONLY: &str = "penstock.dev/template-only";
 /// Marks a Deployment that stays at no pods while an older Pipe has its group.
 pub const DISPLACED: &str = "penstock.dev/displaced";
+/// A pod's annotation: the chart's image when it was made. Other webhooks may rewrite the container's own.
+pub const IMAGE: &str = "penstock.dev/image";
+/// An annotation of a pool's pod: the Secrets that it mounts.
+pub const MOUNTS: &str = "penstock.dev/mounts";
+/// An annotation of a pool's pod, which is changed to have the kubelet update its files.
+pub const REFRESHED: &str = "penstock.dev/refreshed";
+/// The readiness gate of a pool's pod.
+pub const SERVING: &str = "penstock.dev/reached-kafka";
+/// A Deployment's annotation: the digest of its pods' template.
+pub const TEMPLATE: &str = "penstock.dev/template";
+/// A Deployment's annotation: the digest of what its resource, and not the chart, has put into the template.
+pub const SPEC: &str = "penstock.dev/spec";
+/// Marks a Deployment whose present rollout stops an old pod first, for lack of room.
+pub const NO_SPARE: &str = "penstock.dev/no-spare";
+/// A Deployment's label while a change to the chart is on trial there: how many things were unready before.
+pub const UPGRADE: &str = "penstock.dev/upgrade";
 
-/// The key of a ConfigMap that holds the Pipe.
+/// The key of a ConfigMap that holds the chart's connections.
+pub const CONNECTIONS_FILE: &str = "connections.json";
+/// The key that holds the Pipe.
 pub const PIPE_FILE: &str = "pipe.json";
 /// The key that holds what the operator knows of the Pipe's past.
 pub const PAST_FILE: &str = "past.json";
@@ -33,7 +54,7 @@ pub const DEFAULT_PORT: u16 = 9774;
 const SHORT_NAME_LENGTH: usize = 41;
 const DIGEST_LENGTH: usize = 10;
 
-/// A Pipe's name made fit for a label value and a host name.
+/// A resource's name made fit for a label value and a host name.
 pub fn short_name(pipe: &str) -> String {
     if pipe.len() <= SHORT_NAME_LENGTH && !pipe.contains('.') {
         return pipe.to_owned();
@@ -43,18 +64,33 @@ pub fn short_name(pipe: &str) -> String {
     format!("{start}-{}", digest(pipe))
 }
 
-/// The name of a Pipe's Deployment and disruption budget. The suffix keeps it apart from its application's.
-pub fn child(pipe: &str) -> String {
-    format!("{}-pipe", short_name(pipe))
+/// A kind of resource that has pods.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Kind {
+    pub name: &'static str,
+    /// On the resource's children and pods: as a label its [`short_name`], as an annotation its whole name.
+    pub label: &'static str,
+    suffix: &'static str,
 }
 
-pub fn config_map(pipe: &str, revision: &str) -> String {
-    format!("{}-{revision}", child(pipe))
-}
+impl Kind {
+    /// The name of its Deployment and disruption budget. The suffix keeps it apart from its application's.
+    pub fn child(self, name: &str) -> String {
+        format!("{}-{}", short_name(name), self.suffix)
+    }
 
-/// Selects a Pipe's own pods, and not those with an injected sidecar.
-pub fn selector(pipe: &str) -> String {
-    format!("{MANAGED_BY}={MANAGER},{PIPE}={}", short_name(pipe))
+    /// Selects its own pods, and not those with an injected sidecar.
+    pub fn selector(self, name: &str) -> String {
+        format!("{MANAGED_BY}={MANAGER},{}={}", self.label, short_name(name))
+    }
+
+    /// The name of the resource of this kind that a child or pod says it belongs to.
+    pub fn owner_of(self, child: &ObjectMeta) -> Option<&str> {
+        let marked = child.annotations.as_ref().and_then(|all| all.get(self.label));
+        // A pod that the webhook never saw has only the label that asks for a sidecar.
+        let asked = || child.labels.as_ref().filter(|_| self == PIPES)?.get(INJECT);
+        marked.or_else(asked).map(String::as_str)
+    }
 }
 
 pub fn digest(content: impl AsRef<[u8]>) -> String {
@@ -81,11 +117,11 @@ mod tests {
             format!("{long}y"),
             "a".repeat(41),
         ];
-        let children: HashSet<_> = pipes.iter().map(|pipe| child(pipe)).collect();
+        let children: HashSet<_> = pipes.iter().map(|pipe| PIPES.child(pipe)).collect();
         assert_eq!(children.len(), pipes.len());
         for name in children {
             assert!(name.len() + "-0123456789-abcde".len() <= 63 && !name.contains('.'), "{name}");
         }
-        assert_eq!(child("orders"), "orders-pipe");
+        assert_eq!(PIPES.child("orders"), "orders-pipe");
     }
 }

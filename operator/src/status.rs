@@ -85,31 +85,47 @@ impl Verdict {
             Phase::Suspended | Phase::Failing => ("False", None),
             Phase::Unknown => ("Unknown", None),
         };
-        let condition = |(kind, status): (&str, &str)| {
-            let unchanged = earlier
-                .iter()
-                .find(|condition| condition.type_ == kind && condition.status == status);
-            Condition {
-                type_: kind.to_owned(),
-                status: status.to_owned(),
-                reason: self.reason.clone(),
-                message: self.message.clone(),
-                observed_generation: generation,
-                last_transition_time: unchanged
-                    .map_or(time(now), |condition| condition.last_transition_time.clone()),
-            }
-        };
-        [("Ready", ready)]
-            .into_iter()
-            .chain(also.map(|kind| (kind, "True")))
-            .map(condition)
-            .collect()
+        let kinds = [("Ready", ready)].into_iter().chain(also.map(|kind| (kind, "True")));
+        kinds.map(|kind| condition(self, kind, earlier, generation, now)).collect()
+    }
+
+    /// Adds to the message, unless there is nothing to add.
+    pub fn and(self, more: &str) -> Self {
+        match more {
+            "" => self,
+            _ => Self { message: clipped(&format!("{}; {more}", self.message)), ..self },
+        }
     }
 
     /// Whether it deserves an Event.
     pub fn is_news(&self, earlier: &[Condition]) -> bool {
         ready(earlier).is_none_or(|ready| ready.reason != self.reason)
     }
+}
+
+pub fn condition(
+    verdict: &Verdict,
+    (kind, status): (&str, &str),
+    earlier: &[Condition],
+    generation: Option<i64>,
+    now: Timestamp,
+) -> Condition {
+    let unchanged = earlier.iter().find(|it| it.type_ == kind && it.status == status);
+    Condition {
+        type_: kind.to_owned(),
+        status: status.to_owned(),
+        reason: verdict.reason.clone(),
+        message: verdict.message.clone(),
+        observed_generation: generation,
+        last_transition_time: unchanged.map_or(time(now), |it| it.last_transition_time.clone()),
+    }
+}
+
+/// A reason that a pod has reported, made fit for a condition and for a metric's label.
+pub fn reason(reported: &str) -> &str {
+    let is_word =
+        (1..=64).contains(&reported.len()) && reported.chars().all(|c| c.is_ascii_alphanumeric());
+    if is_word { reported } else { "Stuck" }
 }
 
 pub fn ready(conditions: &[Condition]) -> Option<&Condition> {
@@ -163,7 +179,7 @@ pub fn own_patch() -> PatchParams {
 }
 
 /// Not through kube's `Recorder`, which repeats an earlier Event's message for a later one of the same reason.
-async fn raise<K: Namespaced>(operator: &Operator, resource: &K, verdict: &Verdict) {
+pub async fn raise<K: Namespaced>(operator: &Operator, resource: &K, verdict: &Verdict) {
     let (namespace, name) = (resource.namespace().unwrap_or_default(), resource.name_any());
     tracing::info!(kind = %K::kind(&()), namespace, name, reason = verdict.reason, "{}", verdict.message);
     let is_normal = matches!(verdict.phase, Phase::Ready | Phase::Reconciling | Phase::Suspended);

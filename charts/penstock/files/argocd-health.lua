@@ -1,4 +1,4 @@
--- Argo CD's health check for Pipe and SchemaPolicy. docs/install.md says where it goes.
+-- Argo CD's health check for each of Penstock's resources. docs/install.md says where it goes.
 local status = obj.status or {}
 local conditions = {}
 for _, condition in ipairs(status.conditions or {}) do

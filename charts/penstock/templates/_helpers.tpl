@@ -59,5 +59,7 @@ subjects:
 {{- define "penstock.files" -}}
 connections.yaml: {{ pick .Values "connections" "groupPrefix" | toYaml | quote }}
 {{- $pods := dict "image" (include "penstock.image" .) "pullPolicy" .Values.image.pullPolicy "pullSecrets" .Values.image.pullSecrets }}
-pods.json: {{ merge $pods .Values.pipes (dict "env" (include "penstock.proxy" . | fromJson)) | toJson | quote }}
+{{- $pods = set $pods "env" (include "penstock.proxy" . | fromJson) }}
+{{- $pods = set $pods "upgrades" (.Values.upgrades | default dict) }}
+pods.json: {{ merge $pods .Values.pipes | toJson | quote }}
 {{- end -}}

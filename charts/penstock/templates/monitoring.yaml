@@ -1,5 +1,6 @@
 {{- $labels := merge (include "penstock.labels" . | fromYaml) .Values.monitoring.labels }}
 {{- if .Values.monitoring.podMonitor }}
+{{- $served := ternary (dict "any" true) (dict "matchNames" .Values.namespaces) (empty .Values.namespaces) }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -22,7 +23,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{ toJson $labels }}
 spec:
-  namespaceSelector: {{ ternary (dict "any" true) (dict "matchNames" .Values.namespaces) (empty .Values.namespaces) | toJson }}
+  namespaceSelector: {{ toJson $served }}
   selector:
     matchExpressions:
       - {key: penstock.dev/pipe, operator: Exists}
@@ -30,6 +31,25 @@ spec:
     - port: penstock
       relabelings:
         - {sourceLabels: [__meta_kubernetes_pod_annotation_penstock_dev_pipe], targetLabel: pipe}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "penstock.name" . }}-pools
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+spec:
+  namespaceSelector: {{ toJson $served }}
+  selector:
+    matchExpressions:
+      - {key: penstock.dev/pool, operator: Exists}
+  podMetricsEndpoints:
+    # A pool's series carry their Pipe's name. Its namespace is the pod's, which Prometheus adds.
+    - port: penstock
+      relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_annotation_penstock_dev_pool], targetLabel: pool}
+      metricRelabelings:
+        - {action: labeldrop, regex: exported_namespace}
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 ---

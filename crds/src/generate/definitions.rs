@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
-use crate::{MAX_SINKS, Pipe, SchemaPolicy};
+use crate::{MAX_SINKS, Pipe, PipePool, SchemaPolicy};
 
 /// Fields whose types are Kubernetes' own, and are documented there.
 pub const BORROWED: [&str; 4] =
@@ -13,7 +13,7 @@ const QUANTITY: &str = r"^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$";
 const OBJECT_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 pub fn all() -> Vec<Value> {
-    vec![pipe(), policy()]
+    vec![pipe(), pool(), policy()]
 }
 
 fn policy() -> Value {
@@ -40,13 +40,14 @@ fn pipe() -> Value {
         ("Age", "date", ".metadata.creationTimestamp", 0),
         ("Message", "string", &ready("message"), 1),
     ]);
-    definition.version()["subresources"]["scale"] = json!({
-        "specReplicasPath": ".spec.replicas",
-        "statusReplicasPath": ".status.replicas",
-        "labelSelectorPath": ".status.selector",
-    });
-    // The scale subresource cannot be read while the field is unset.
-    definition.extend("spec.replicas", json!({"default": 1, "minimum": 0}));
+    definition.with_pods();
+    definition.extend("spec.pool", json!({"pattern": OBJECT_NAME, "maxLength": 253}));
+    // `kubectl scale` and autoscalers pass no webhook.
+    let rule = "!has(self.pool) || self.replicas == 1";
+    let message =
+        "a Pipe in a pool has no replicas of its own: leave them at 1, and scale the PipePool";
+    definition
+        .extend("spec", json!({"x-kubernetes-validations": [{"rule": rule, "message": message}]}));
     definition.extend("spec.source.topics", json!({"minItems": 1}));
     definition.extend("spec.sinks", json!({"minItems": 1, "maxItems": MAX_SINKS}));
     definition.keyed_by("spec.sinks", "name");
@@ -60,20 +61,24 @@ fn pipe() -> Value {
     definition.keyed_by("spec.requests", "id");
     definition.one_of("spec.requests[]", &["skip", "replay", "redrive"]);
     // The API server refuses a rule whose cost it cannot bound.
-    for list in ["spec.map", "spec.sinks[].map", "spec.quality", "spec.requests", "spec.pod.env"] {
+    for list in ["spec.map", "spec.sinks[].map", "spec.quality", "spec.requests"] {
         definition.extend(list, json!({"maxItems": 256}));
     }
-    definition.keyed_by("spec.pod.env", "name");
-    definition.one_of("spec.pod.env[]", &["value", "valueFrom"]);
-    definition.one_of("spec.pod.disruptionBudget", &["minAvailable", "maxUnavailable"]);
-    definition.extend("spec.pod.volumeClaims", json!({"x-kubernetes-list-type": "set"}));
-    for name in ["serviceAccountName", "priorityClassName", "volumeClaims[]"] {
-        definition
-            .extend(&format!("spec.pod.{name}"), json!({"pattern": OBJECT_NAME, "maxLength": 253}));
-    }
-    for amount in ["requests.cpu", "requests.memory", "limits.cpu", "limits.memory"] {
-        definition.extend(&format!("spec.pod.resources.{amount}"), json!({"pattern": QUANTITY}));
-    }
+    definition.0
+}
+
+fn pool() -> Value {
+    let mut definition = Definition::of::<PipePool>();
+    definition.columns(&[
+        ("Ready", "string", &ready("status"), 0),
+        ("Reason", "string", &ready("reason"), 0),
+        ("Pods", "integer", ".status.replicas", 0),
+        ("Pipes", "integer", ".status.pipes", 0),
+        ("Pipes-Ready", "integer", ".status.readyPipes", 0),
+        ("Age", "date", ".metadata.creationTimestamp", 0),
+        ("Message", "string", &ready("message"), 1),
+    ]);
+    definition.with_pods();
     definition.0
 }
 
@@ -110,6 +115,31 @@ impl Definition {
         definition.extend("status", json!({"default": {"observedGeneration": -1}}));
         definition.keyed_by("status.conditions", "type");
         definition
+    }
+
+    /// For a resource with `replicas` and `pod`: the scale subresource, and the shape of its pods' settings.
+    fn with_pods(&mut self) {
+        self.version()["subresources"]["scale"] = json!({
+            "specReplicasPath": ".spec.replicas",
+            "statusReplicasPath": ".status.replicas",
+            "labelSelectorPath": ".status.selector",
+        });
+        // The scale subresource cannot be read while the field is unset.
+        self.extend("spec.replicas", json!({"default": 1, "minimum": 0}));
+        self.extend("spec.pod.env", json!({"maxItems": 256}));
+        self.keyed_by("spec.pod.env", "name");
+        self.one_of("spec.pod.env[]", &["value", "valueFrom"]);
+        self.one_of("spec.pod.disruptionBudget", &["minAvailable", "maxUnavailable"]);
+        self.extend("spec.pod.volumeClaims", json!({"x-kubernetes-list-type": "set"}));
+        for name in ["serviceAccountName", "priorityClassName", "volumeClaims[]"] {
+            self.extend(
+                &format!("spec.pod.{name}"),
+                json!({"pattern": OBJECT_NAME, "maxLength": 253}),
+            );
+        }
+        for amount in ["requests.cpu", "requests.memory", "limits.cpu", "limits.memory"] {
+            self.extend(&format!("spec.pod.resources.{amount}"), json!({"pattern": QUANTITY}));
+        }
     }
 
     fn version(&mut self) -> &mut Value {

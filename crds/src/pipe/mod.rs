@@ -54,6 +54,9 @@ pub struct PipeSpec {
     /// Which records of a partition reach a sink in order: those with one key (`Key`, the default), or all (`Partition`).
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub ordering: Ordering,
+    /// A PipePool of this namespace, whose pods run the Pipe. `memoryBudget`, `replicas` and `pod` are then the pool's. Default: pods of its own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<String>,
     /// The most memory that records may take up in one replica. Default: 32Mi, or 96Mi with a Parquet or JSON Lines sink.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memory_budget: Option<ByteSize>,

@@ -1,4 +1,4 @@
-//! What a Pipe may say about its pods.
+//! What a resource may say about its pods.
 //!
 //! Nothing here can choose an image, a command, a mount path or a security context. Labels and annotations
 //! are left out as well, since other products' webhooks take images and commands from them.
@@ -20,7 +20,7 @@ pub struct PodSettings {
     /// The service account that the pods run as, for workload identity. Its Kubernetes token is never mounted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub service_account_name: Option<String>,
-    /// CPU and memory. By default memory follows `memoryBudget`, and 50m of CPU is requested, with no limit.
+    /// CPU and memory. Each amount that is left out has a default: the chart's, or else one that follows `memoryBudget`. CPU has no limit by default.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub resources: Resources,
     /// Cloud credentials and settings. When a Secret behind one changes, the pods are replaced.
@@ -38,7 +38,7 @@ pub struct PodSettings {
     /// As in a Pod's spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub affinity: Option<Affinity>,
-    /// As in a Pod's spec. One with no `labelSelector` counts this Pipe's pods.
+    /// As in a Pod's spec. One with no `labelSelector` counts these pods.
     #[serde(default, skip_serializing_if = "crate::is_default")]
     pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
     /// As in a Pod's spec, less the classes that start with `system-`.

@@ -16,7 +16,7 @@ pub use declared::{Declared, Policy, topic_of, topics_of};
 pub(crate) use link::{Link, Linked, in_order, link, sources_of};
 use penstock_crds::{Pipe, SchemaPolicy, SchemaType as WrittenType, Subject};
 use penstock_manifest::{
-    Document, Kind, Problem, Problems, check_policy, load, namespace_of, read_text,
+    Document, Kind, Problem, Problems, check_policy, check_pool, load, namespace_of, read_text,
 };
 use penstock_schema::SchemaType;
 use penstock_schema::compat::Level;
@@ -82,6 +82,10 @@ impl Project {
             let Some(pipe) = document.read::<Pipe>("", problems) else { continue };
             let reader = PipeReader::new(&pipe, Some(document.clone()));
             project.pipes.extend(problems.absorb(reader.map_err(|found| document.locate(found))));
+        }
+        for document in documents.iter().filter(|document| document.kind() == Kind::PipePool) {
+            let Some(pool) = document.read("", problems) else { continue };
+            problems.absorb(check_pool(&pool).map_err(|found| document.locate(found)));
         }
         Self { documents, ..project }
     }

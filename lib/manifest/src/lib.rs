@@ -10,6 +10,7 @@ mod load;
 mod overrides;
 mod pipe;
 mod policy;
+mod pool;
 mod problem;
 mod references;
 mod secrets;
@@ -24,6 +25,7 @@ pub use pipe::{
     topic_pattern, validate_pipe,
 };
 pub use policy::{check_policy, check_subjects};
+pub use pool::check_pool;
 pub use problem::{Place, Problem, Problems, choices};
 pub use references::{check_references, config_map_refs, secret_refs, value_refs};
 pub use secrets::{CONFIG_MAPS_FOLDER, MissingSecret, Secret, Secrets};

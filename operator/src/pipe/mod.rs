@@ -1,9 +1,8 @@
 //! Reconciles a Pipe: fetch what the cluster and the sidecars say, validate, build, apply, report.
 //!
-//! `validate`, `sharing`, `past`, `build`, `verdict` and `report` are plain functions. Only `apply` and `poll` use the network.
-//! A spec that cannot be applied leaves the last one that could running, and still obeys `replicas` and `suspend`.
+//! A Pipe runs on pods of its own or in a pool. When it moves, both run it as members of its consumer group until the
+//! new ones have reached Kafka, just as in a rollout. All but this file are plain functions.
 
-mod apply;
 mod build;
 mod past;
 mod poll;
@@ -15,249 +14,217 @@ mod validate;
 mod verdict;
 
 use std::{
-    collections::{BTreeSet, HashMap},
-    sync::{Arc, Mutex},
-    time::{Duration, Instant},
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+    time::Duration,
 };
 
-pub use build::{USER, listen_argument};
 use futures_util::{StreamExt, stream};
 use jiff::Timestamp;
-use kube::{
-    ResourceExt,
-    runtime::{
-        Controller,
-        controller::{self, Action},
-        reflector::ObjectRef,
-    },
-};
-pub use sharing::waits_for_group;
+use kube::ResourceExt;
+use penstock_crds::report::Report;
 use tokio::task::JoinSet;
 pub use validate::plan;
 
-use self::{
-    apply::{Applied, Children},
-    poll::{PollResult, Poller, Sidecar},
-    validate::Plan,
-};
+use self::{poll::Sidecar, validate::Plan};
 use crate::{
     Error, Operator,
-    cache::Due,
-    leader, names,
-    resources::{Deployment, StoredPipe},
-    secrets,
-    status::{self, Phase, Verdict},
+    cache::{Due, reference},
+    names,
+    pool::{Placement, Pools},
+    resources::{Owner, Pod, StoredPipe, StoredPool},
+    status::{self, Verdict},
+    workload::{self, Pass, PollResult, Poller, RETRY, Reconciler, Rollout},
 };
 
-const CONCURRENCY: u16 = 16;
-/// Gathers the burst of changes that one rollout step makes.
-const DEBOUNCE: Duration = Duration::from_millis(200);
-const RETRY: Duration = Duration::from_secs(5);
-/// For what the API server called invalid, which a change to the cluster seldom mends.
-const SLOW_RETRY: Duration = Duration::from_secs(300);
-/// How often Secrets are looked at again, where their values are in the environment or a pod does not start.
-const SECRET_INTERVAL: Duration = Duration::from_secs(15);
-/// The least time between status writes that change only numbers.
-const NUMBERS_INTERVAL: Duration = Duration::from_secs(15);
+/// Only its own reports and its place in the pool wake a pooled Pipe, so it looks at the pool's state this often.
+const POOL_INTERVAL: Duration = Duration::from_secs(10);
 
-struct Context {
-    operator: Arc<Operator>,
-    poller: Arc<Poller>,
-    caches: Mutex<HashMap<ObjectRef<StoredPipe>, Arc<tokio::sync::Mutex<ReconcileCache>>>>,
+struct Pipes {
+    poller: Arc<Poller<Report>>,
+    pools: Pools,
 }
 
-/// What spares a reconcile from repeating work. Losing it costs requests, and changes no outcome.
 #[derive(Default)]
-struct ReconcileCache {
-    /// The uid and generation that `plan` and `secrets` are of.
-    version: (Option<String>, Option<i64>),
+struct Memory {
     plan: Option<Result<Arc<Plan>, Verdict>>,
-    /// When the Secrets were last read, and the digest of those in the environment.
-    secrets: Option<(Instant, Result<String, Verdict>)>,
-    applied: Applied,
-    status_written: Option<Instant>,
-}
-
-pub fn start(
-    operator: &Arc<Operator>,
-    due: Due<StoredPipe>,
-    tasks: &mut JoinSet<()>,
-) -> Result<(), Error> {
-    let poller = Arc::new(Poller::new(operator.clone())?);
-    tasks.spawn(poller.clone().run());
-    let context =
-        Arc::new(Context { operator: operator.clone(), poller, caches: Mutex::default() });
-    let forgetful = context.clone();
-    let due = due.into_stream().inspect(move |pipe| {
-        if forgetful.operator.cache.pipes.get(pipe).is_none() {
-            forgetful.caches.lock().unwrap().remove(pipe);
-        }
-    });
-    let pipes = operator.cache.pipes.clone();
-    let due = due.flat_map(move |pipe| stream::iter(sharing::with_fellows(&pipes, pipe)));
-    let controller = Controller::for_stream(stream::pending(), operator.cache.pipes.clone())
-        .with_config(controller::Config::default().concurrency(CONCURRENCY).debounce(DEBOUNCE))
-        .reconcile_on(due)
-        .reconcile_all_on(leader::takeovers(operator.leading.clone()));
-    tasks.spawn(controller.run(reconcile, retry, context).for_each(async |_| {}));
-    Ok(())
-}
-
-fn retry(pipe: Arc<StoredPipe>, error: &kube::Error, context: Arc<Context>) -> Action {
-    tracing::warn!(namespace = pipe.namespace(), name = pipe.name_any(), %error, "could not write a Pipe's status");
-    context.operator.metrics.reconciled("Pipe", false);
-    Action::requeue(RETRY)
-}
-
-async fn reconcile(pipe: Arc<StoredPipe>, context: Arc<Context>) -> Result<Action, kube::Error> {
-    let operator = &context.operator;
-    if !operator.leads() || pipe.metadata.deletion_timestamp.is_some() {
-        return Ok(Action::await_change());
-    }
-    let cached =
-        context.caches.lock().unwrap().entry(ObjectRef::from_obj(&*pipe)).or_default().clone();
-    let mut cached = cached.lock().await;
-    let sidecars = context.poller.sidecars(operator.cache.pods_of(&pipe.metadata));
-    let mut pass =
-        Pass { operator, pipe: &pipe, sidecars: &sidecars, cached: &mut cached, again: None };
-    let outcome = pass.converge().await;
-    pass.report(outcome).await?;
-    operator.metrics.reconciled("Pipe", true);
-    Ok(pass.again.map_or(Action::await_change(), Action::requeue))
+    /// The uids of the pods that have no sidecar, and have had their Event.
+    bare_pods: HashSet<String>,
 }
 
 /// A spec that has been applied.
 struct Deployed {
     plan: Arc<Plan>,
-    deployment: Arc<Deployment>,
+    home: Home,
     /// Why it is kept from running, if an older Pipe reads the same topics as the same group.
     displaced: Option<Verdict>,
 }
 
-/// One reconcile.
-struct Pass<'a> {
-    operator: &'a Arc<Operator>,
-    pipe: &'a Arc<StoredPipe>,
-    sidecars: &'a [Sidecar],
-    cached: &'a mut ReconcileCache,
-    again: Option<Duration>,
+enum Home {
+    Own(Rollout),
+    Pool {
+        pool: Arc<StoredPool>,
+        placement: Option<Placement>,
+        /// Whether the pods that ran it before are no longer needed.
+        has_arrived: bool,
+    },
 }
 
-impl Pass<'_> {
-    async fn converge(&mut self) -> Result<Deployed, Verdict> {
-        let outcome = match self.validate().await {
-            Ok(plan) => self.deploy(plan).await.inspect_err(|held| {
-                self.again_in(if held.phase == Phase::Stalled { SLOW_RETRY } else { RETRY });
-            }),
+pub fn start(
+    operator: &Arc<Operator>,
+    due: Due<StoredPipe>,
+    pools: Pools,
+    tasks: &mut JoinSet<()>,
+) -> Result<(), Error> {
+    let (pipes, roster) = (operator.cache.pipes.clone(), pools.roster.clone());
+    let due = due.into_stream().flat_map(move |pipe| {
+        if pipes.get(&pipe).is_none() {
+            roster.forget(&pipe);
+        }
+        stream::iter(sharing::with_fellows(&pipes, pipe))
+    });
+    let reconciler = Pipes { poller: Poller::start(operator, tasks)?, pools };
+    workload::start(operator, reconciler, operator.cache.pipes.clone(), due, tasks);
+    Ok(())
+}
+
+type PipePass<'a> = Pass<'a, StoredPipe>;
+
+impl Reconciler for Pipes {
+    type Resource = StoredPipe;
+    type Memory = Memory;
+
+    async fn reconcile(
+        &self,
+        pass: &mut PipePass<'_>,
+        memory: &mut Memory,
+    ) -> Result<(), kube::Error> {
+        let (operator, pipe, sidecars) = (pass.operator, pass.owner, self.sidecars(pass));
+        pass.follow_upgrade(&pass.health()).await;
+        let plan = match memory.plan.take().filter(|_| !pass.is_edited) {
+            Some(plan) => plan,
+            None => plan(operator, pipe.clone()).await.map(Arc::new).map_err(Verdict::invalid),
+        };
+        let outcome = match memory.plan.insert(plan).clone() {
+            Ok(plan) => self.deploy(pass, plan, &sidecars).await,
             Err(invalid) => Err(invalid),
         };
-        if outcome.is_err() && self.children().scale_last_good().await.is_err() {
-            self.again_in(RETRY);
+        if let Err(obstacle) = &outcome {
+            pass.keep_last_good(obstacle).await;
         }
-        outcome
+        announce_bare_pods(pass, memory).await;
+
+        // A new leader has heard from nobody yet, and must not call a running Pipe starting. The poll wakes it.
+        let unasked = sidecars.iter().any(|sidecar| sidecar.polled == PollResult::NotAsked);
+        if unasked && pipe.status.observed_generation == pipe.metadata.generation {
+            return Ok(());
+        }
+        let (status, events) = report::status(pipe, outcome, &sidecars, Timestamp::now());
+        pass.write_status(&status, &pipe.status, report::differ_only_in_numbers, &events).await
+    }
+}
+
+impl Pipes {
+    fn sidecars(&self, pass: &mut PipePass) -> Vec<Sidecar> {
+        let (pipe, name) = (pass.owner, pass.parent().name());
+        let own = |pod: &Arc<Pod>| Sidecar { polled: self.poller.polled(pod), pod: pod.clone() };
+        let mut sidecars: Vec<_> = pass.pods.iter().map(own).collect();
+        for pool in pipe.pools().collect::<BTreeSet<_>>() {
+            pass.again_in(POOL_INTERVAL);
+            for pod in pass.operator.cache.pods_of(names::POOLS, &pipe.metadata, pool) {
+                let polled = self.pools.poller.polled(&pod).part(|all| all.0.get(name).cloned());
+                // Until a new pod has a share of the records, its trouble is the pool's and not the Pipe's.
+                if pod.is_serving() || polled.report().is_some_and(|report| report.joined) {
+                    sidecars.push(Sidecar { pod, polled });
+                }
+            }
+        }
+        sidecars
     }
 
-    async fn validate(&mut self) -> Result<Arc<Plan>, Verdict> {
-        let version = (self.pipe.uid(), self.pipe.metadata.generation);
-        if let Some(plan) = self.cached.plan.as_ref().filter(|_| self.cached.version == version) {
-            return plan.clone();
-        }
-        let plan = match self.pipe.parsed() {
-            Ok(pipe) => plan(self.operator, pipe).await,
-            Err(problem) => Err(problem),
-        };
-        (self.cached.version, self.cached.secrets) = (version, None);
-        self.cached.plan.insert(plan.map(Arc::new).map_err(Verdict::invalid)).clone()
-    }
-
-    async fn deploy(&mut self, plan: Arc<Plan>) -> Result<Deployed, Verdict> {
-        let environment = self.check_secrets(&plan).await?;
-        let (operator, pipe, sidecars) = (self.operator, self.pipe, self.sidecars);
+    async fn deploy(
+        &self,
+        pass: &mut PipePass<'_>,
+        plan: Arc<Plan>,
+        sidecars: &[Sidecar],
+    ) -> Result<Deployed, Verdict> {
+        let environment = pass.check_secrets(&plan.mounted, &plan.pod).await?;
+        let (operator, pipe) = (pass.operator, pass.owner);
         let others = operator.cache.pipes.state();
         let displaced = sharing::displaced(pipe, &plan, &others, &operator.settings.connections);
         if displaced.is_some() {
             // Nothing wakes it when the other Pipe is deleted.
-            self.again_in(RETRY);
+            pass.again_in(RETRY);
         }
-        let mut children = self.children();
-        children.config_map(build::config_map(&plan, pipe)).await?;
-        let mut deployment =
-            build::deployment(&plan, &operator.settings.pods, pipe.replicas(), &environment);
-        if displaced.is_some() {
-            build::displace(&mut deployment);
-        }
-        let deployment = children.deployment(deployment).await?;
-        children.budget(build::budget(&plan)).await?;
-        // Until then the old ReplicaSet may have to replace a pod.
-        if deployment.is_rolled_out() {
-            let in_use = sidecars
-                .iter()
-                .filter_map(|sidecar| sidecar.pod.revision())
-                .chain([plan.revision.as_str()]);
-            let kept: BTreeSet<_> =
-                in_use.map(|revision| names::config_map(&plan.name, revision)).collect();
-            children.delete_config_maps_but(kept).await?;
-        }
-        Ok(Deployed { plan, deployment, displaced })
-    }
-
-    /// Holds a rollout back until its Secrets exist. Mounted ones then rotate without the operator.
-    async fn check_secrets(&mut self, plan: &Plan) -> Result<String, Verdict> {
-        let is_starting =
-            |sidecar: &Sidecar| !sidecar.pod.sidecar_runs() && !plan.mounted.is_empty();
-        let watched = !plan.in_environment.is_empty() || self.sidecars.iter().any(is_starting);
-        if watched {
-            self.again_in(SECRET_INTERVAL);
-        }
-        match &self.cached.secrets {
-            Some((read, Ok(digest))) if !watched || read.elapsed() < SECRET_INTERVAL => {
-                return Ok(digest.clone());
+        let home = match &plan.spec.pool {
+            Some(pool) => self.join(pass, &plan, pool, sidecars, displaced.is_some()).await?,
+            None => {
+                let (parent, chart) = (pass.parent(), &operator.settings.pods);
+                let config_map = parent.config_map(&plan.revision);
+                pass.config_map(&config_map, build::files(&plan, pipe)).await?;
+                let workload =
+                    build::workload(&plan, parent, chart, environment, displaced.is_some());
+                let rollout = pass.roll_out(&workload, &pass.health()).await?;
+                // Until then the old ReplicaSet may have to replace a pod.
+                if rollout.is_complete() {
+                    pass.delete_config_maps_but([config_map].into()).await?;
+                }
+                Home::Own(rollout)
             }
-            Some((read, Err(missing))) if read.elapsed() < RETRY => return Err(missing.clone()),
-            _ => {}
-        }
-        let values = secrets::read(
-            &self.operator.client,
-            &plan.namespace,
-            &(&plan.mounted | &plan.in_environment),
-        )
-        .await;
-        let digest = values.map(|values| build::environment_digest(plan, &values));
-        self.cached.secrets.insert((Instant::now(), digest)).1.clone()
+        };
+        Ok(Deployed { plan, home, displaced })
     }
 
-    async fn report(&mut self, outcome: Result<Deployed, Verdict>) -> Result<(), kube::Error> {
-        let earlier = &self.pipe.status;
-        // A new leader has heard from nobody yet, and must not call a running Pipe starting. The poll wakes it.
-        let unasked =
-            self.sidecars.iter().any(|sidecar| matches!(sidecar.polled, PollResult::NotAsked));
-        if unasked && earlier.observed_generation == self.pipe.metadata.generation {
-            return Ok(());
+    /// Offers the Pipe to its pool, and removes the pods of its own once the pool runs it.
+    async fn join(
+        &self,
+        pass: &mut PipePass<'_>,
+        plan: &Plan,
+        name: &str,
+        sidecars: &[Sidecar],
+        is_displaced: bool,
+    ) -> Result<Home, Verdict> {
+        let (cache, pipe) = (&pass.operator.cache, pass.owner);
+        let pool = cache.pools.get(&reference(&pipe.metadata, name)).ok_or_else(|| {
+            let message = format!(
+                "namespace {} has no PipePool {name}; create it, or correct spec.pool",
+                plan.namespace
+            );
+            Verdict::failing("PoolMissing", message)
+        })?;
+        validate::check_claims_of_pool(plan, &pool)
+            .map_err(|problems| Verdict::failing("VolumeMissing", problems.to_string()))?;
+        let placement = if is_displaced {
+            self.pools.roster.forget(&reference(&pipe.metadata, &plan.name));
+            None
+        } else {
+            self.pools.roster.offer(pipe, build::offer(plan, pipe))
+        };
+        if let Some(Placement::Full(why)) = placement.as_ref().filter(|_| !pipe.is_suspended()) {
+            return Err(Verdict::failing("PoolFull", format!("PipePool {name} is full: {why}")));
         }
-        let (status, events) = report::status(self.pipe, outcome, self.sidecars, Timestamp::now());
-        let rest = self
-            .cached
-            .status_written
-            .map(|written| NUMBERS_INTERVAL.saturating_sub(written.elapsed()));
-        if status == *earlier {
-            return Ok(());
+        let mut reports = sidecars.iter().filter_map(Sidecar::report);
+        let is_idle = is_displaced || pipe.is_suspended() || pool.replicas() == 0;
+        let has_arrived =
+            is_idle || reports.any(|it| it.revision == plan.revision && it.reached_kafka);
+        if has_arrived {
+            pass.remove(&cache.deployments).await?;
+            pass.remove(&cache.budgets).await?;
+            pass.delete_config_maps_but(BTreeSet::new()).await?;
+        } else if pass.deployment().is_some() {
+            pass.again_in(RETRY);
         }
-        if let Some(rest) =
-            rest.filter(|rest| !rest.is_zero() && report::differ_only_in_numbers(&status, earlier))
-        {
-            self.again_in(rest);
-            return Ok(());
-        }
-        status::write(self.operator, &**self.pipe, &status, &events).await?;
-        self.cached.status_written = Some(Instant::now());
-        Ok(())
+        Ok(Home::Pool { pool, placement, has_arrived })
     }
+}
 
-    fn children(&mut self) -> Children<'_> {
-        Children { operator: self.operator, pipe: self.pipe, applied: &mut self.cached.applied }
+/// An application that has no sidecar looks healthy and receives nothing, so each such pod gets an Event.
+async fn announce_bare_pods(pass: &PipePass<'_>, memory: &mut Memory) {
+    let bare: Vec<_> = pass.pods.iter().filter(|pod| pod.revision().is_none()).collect();
+    for pod in
+        bare.iter().filter(|pod| pod.uid().is_some_and(|uid| !memory.bare_pods.contains(&uid)))
+    {
+        status::raise(pass.operator, &**pass.owner, &verdict::no_sidecar(pod)).await;
     }
-
-    fn again_in(&mut self, wait: Duration) {
-        self.again = Some(self.again.map_or(wait, |earlier| earlier.min(wait)));
-    }
+    memory.bare_pods = bare.iter().filter_map(|pod| pod.uid()).collect();
 }

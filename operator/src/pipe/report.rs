@@ -9,15 +9,12 @@ use penstock_crds::{
     report::{QualityCount, Report, Stuck},
 };
 
-use super::{
-    Deployed, past,
-    poll::{PollResult, Sidecar},
-    verdict,
-};
+use super::{Deployed, Home, past, poll::Sidecar, validate::request_digest, verdict};
 use crate::{
     names,
     resources::StoredPipe,
-    status::{Phase, Verdict, clipped, time},
+    status::{Phase, Verdict, clipped, reason, time},
+    workload::{PollResult, verdict::conditions},
 };
 
 const MAX_STUCK: usize = 10;
@@ -40,19 +37,29 @@ pub fn status(
         Ok(deployed) => past::history(pipe, &deployed.plan, &reports),
         Err(_) => pipe.status.history.clone(),
     };
-    let (verdict, group) = match outcome {
-        Ok(deployed) => {
-            (verdict::judge(pipe, &deployed, sidecars, &stuck), Some(deployed.plan.group.clone()))
-        }
-        Err(held) => (held, pipe.status.group.clone()),
+    let last_job = match sidecars.iter().find(|sidecar| sidecar.pod.is_injected()) {
+        Some(injected) => injected.pod.job().map(String::from),
+        None => pipe.status.last_job.clone(),
+    };
+    let (verdict, outdated, group, pool) = match outcome {
+        Ok(deployed) => (
+            verdict::judge(pipe, &deployed, sidecars, last_job.as_deref()),
+            verdict::outdated(&deployed, sidecars),
+            Some(group(pipe, &deployed, sidecars).to_owned()),
+            pool(pipe, &deployed),
+        ),
+        Err(held) => (held, None, pipe.status.group.clone(), pipe.status.pool.clone()),
     };
     let (requests, mut events) = requests(pipe, sidecars, now);
+    let (conditions, news) = conditions(pipe, verdict, outdated, now);
     let status = PipeStatus {
         observed_generation: pipe.metadata.generation,
-        conditions: verdict.conditions(&pipe.status.conditions, pipe.metadata.generation, now),
+        conditions,
         group,
-        replicas: staying().filter(|sidecar| sidecar.pod.revision().is_some()).count() as i32,
-        selector: Some(names::selector(&pipe.name_any())),
+        pool,
+        last_job,
+        replicas: staying().filter(|sidecar| sidecar.revision().is_some()).count() as i32,
+        selector: Some(names::PIPES.selector(&pipe.name_any())),
         // A part of the lag would pass for all of it.
         lag: sum(|report| report.lag.unwrap_or(0)).filter(|_| {
             reports.iter().all(|report| report.lag.is_some())
@@ -81,8 +88,31 @@ pub fn status(
             format!("retention removed {missed} offsets before they were read"),
         ));
     }
-    events.extend(verdict.is_news(&pipe.status.conditions).then_some(verdict));
+    events.extend(news);
     (status, events)
+}
+
+/// The group that it runs in. A new `groupPrefix` reaches it only with new pods.
+pub fn group<'a>(pipe: &'a StoredPipe, deployed: &'a Deployed, sidecars: &'a [Sidecar]) -> &'a str {
+    let earlier = match &deployed.home {
+        Home::Own(rollout) => pipe.status.group.as_ref().filter(|_| rollout.held.is_some()),
+        Home::Pool { .. } => {
+            let mut reports = sidecars.iter().filter_map(Sidecar::report);
+            reports
+                .find(|it| it.joined && it.revision == deployed.plan.revision)
+                .map(|it| &it.group)
+        }
+    };
+    earlier.unwrap_or(&deployed.plan.group)
+}
+
+/// A pool keeps a Pipe for as long as status names it, so this changes only once other pods have taken over.
+fn pool(pipe: &StoredPipe, deployed: &Deployed) -> Option<String> {
+    let has_arrived = match &deployed.home {
+        Home::Own(rollout) => rollout.deployment.is_rolled_out(),
+        Home::Pool { has_arrived, .. } => *has_arrived,
+    };
+    if has_arrived { &deployed.plan.spec.pool } else { &pipe.status.pool }.clone()
 }
 
 pub fn differ_only_in_numbers(one: &PipeStatus, other: &PipeStatus) -> bool {
@@ -95,14 +125,26 @@ pub fn differ_only_in_numbers(one: &PipeStatus, other: &PipeStatus) -> bool {
             requests,
             lag,
             history,
+            pool,
+            last_job,
             ..
         } = status.clone();
-        (observed_generation, conditions, replicas, stuck, requests, lag.is_some(), history)
+        (
+            observed_generation,
+            conditions,
+            replicas,
+            stuck,
+            requests,
+            lag.is_some(),
+            history,
+            pool,
+            last_job,
+        )
     };
     words(one) == words(other)
 }
 
-fn stuck(reports: &[&Report]) -> Vec<StuckStatus> {
+pub fn stuck(reports: &[&Report]) -> Vec<StuckStatus> {
     let mut all: Vec<&Stuck> = reports.iter().flat_map(|report| &report.stuck).collect();
     all.sort_by_key(|stuck| stuck.since);
     let mut distinct: Vec<StuckStatus> = Vec::new();
@@ -120,12 +162,9 @@ fn stuck(reports: &[&Report]) -> Vec<StuckStatus> {
 }
 
 fn stuck_status(stuck: &Stuck) -> StuckStatus {
-    // It becomes a condition's reason and a metric's label.
-    let is_word = (1..=64).contains(&stuck.reason.len())
-        && stuck.reason.chars().all(|c| c.is_ascii_alphanumeric());
     StuckStatus {
         class: clipped(&stuck.class),
-        reason: if is_word { stuck.reason.clone() } else { "Stuck".to_owned() },
+        reason: reason(&stuck.reason).to_owned(),
         message: clipped(&stuck.message),
         fix: clipped(&stuck.fix),
         since: time(stuck.since),
@@ -194,6 +233,7 @@ fn requests(
             let (id, message) = (outcome.id.clone(), clipped(&outcome.message));
             ended.push(RequestStatus {
                 id,
+                digest: None,
                 state,
                 message,
                 inherited: false,
@@ -210,10 +250,24 @@ fn requests(
         asked.iter().filter(|id| ended.iter().all(|request| request.id != **id)).collect();
     ended.extend(waiting.into_iter().map(|id| RequestStatus {
         id: id.to_string(),
+        digest: None,
         state: RequestState::Pending,
         message: String::new(),
         inherited: inherited.contains(id),
         ended_at: None,
     }));
+    // What a pending request asks for may still be edited, so it is noted until the request ends.
+    let written = pipe.spec.get().map_or(&[][..], |spec| &spec.requests);
+    for request in &mut ended {
+        let noted = pipe
+            .status
+            .requests
+            .iter()
+            .find(|it| it.id == request.id)
+            .and_then(|it| it.digest.clone());
+        let asked = written.iter().find(|it| it.id == request.id).map(request_digest);
+        request.digest =
+            if request.state == RequestState::Pending { asked } else { noted.or(asked) };
+    }
     (ended, events)
 }

@@ -11,15 +11,9 @@ use penstock_manifest::{Connections, same_cluster};
 
 use super::validate::Plan;
 use crate::{
-    resources::StoredPipe,
-    status::{Verdict, ready},
+    resources::{Owner, StoredPipe},
+    status::Verdict,
 };
-
-const REASON: &str = "GroupInUse";
-
-pub fn waits_for_group(pipe: &StoredPipe) -> bool {
-    has_reason(pipe, REASON)
-}
 
 /// The Pipe, and the others in its group, which a change to it may displace.
 pub fn with_fellows(
@@ -48,9 +42,9 @@ pub fn displaced(
     }
     let own = Reader { pipe, spec: &plan.spec, kafka: plan.kafka.clone() };
     let mut older: Vec<_> = (all.iter().map(|other| &**other))
-        .filter(|other| runs_as(other, &plan.group, connections) && age(other) < age(pipe))
+        .filter(|other| runs_as(other, &plan.group, connections) && other.age() < pipe.age())
         .collect();
-    older.sort_by_key(|other| age(other));
+    older.sort_by_key(|other| other.age());
     older.into_iter().find_map(|other| {
         let other = Reader::of(other, connections).filter(|other| own.shares_cluster(other))?;
         let topic = own.topic_shared_with(&other)?;
@@ -60,17 +54,8 @@ pub fn displaced(
             other.pipe.name_any(),
             plan.group
         );
-        Some(Verdict::failing(REASON, message))
+        Some(Verdict::failing(StoredPipe::GROUP_IN_USE, message))
     })
-}
-
-/// Creation times are in whole seconds, so the names settle a tie.
-fn age(pipe: &StoredPipe) -> impl Ord + use<> {
-    (pipe.creation_timestamp(), pipe.namespace(), pipe.name_any())
-}
-
-fn has_reason(pipe: &StoredPipe, reason: &str) -> bool {
-    ready(&pipe.status.conditions).is_some_and(|ready| ready.reason == reason)
 }
 
 /// Whether the Pipe has pods in this group, or is about to.
@@ -80,7 +65,7 @@ fn runs_as(pipe: &StoredPipe, group: &str, connections: &Connections) -> bool {
         // Of two that are applied together, the younger must not start first.
         true => pipe.parsed().is_ok_and(|pipe| connections.group(&pipe) == group),
     };
-    let is_idle = || waits_for_group(pipe) || has_reason(pipe, "WaitingForPods");
+    let is_idle = || pipe.waits_for_group() || pipe.has_reason("WaitingForPods");
     is_in_group && (pipe.status.replicas > 0 || (pipe.replicas() > 0 && !is_idle()))
 }
 
@@ -94,7 +79,7 @@ impl<'a> Reader<'a> {
     fn of(pipe: &'a StoredPipe, connections: &Connections) -> Option<Self> {
         let spec = pipe.spec.get().ok()?;
         let named = || connections.get(spec.source.connection.as_deref()).ok()?.kafka;
-        Some(Self { pipe, spec, kafka: spec.source.kafka.clone().or_else(named)? })
+        Some(Self { pipe, spec, kafka: spec.source.own_cluster().cloned().or_else(named)? })
     }
 
     /// By the clusters' ids once both Pipes have run, and until then by their addresses.

@@ -6,12 +6,18 @@ use penstock_manifest::Connections;
 use serde_json::{Value, from_value, json};
 
 use super::{
-    Deployed, build, past,
-    poll::{PollResult, Sidecar},
+    Deployed, Home, build, past,
+    poll::Sidecar,
     report, sharing,
-    validate::Plan,
+    validate::{Plan, check_request_ids},
 };
-use crate::{PodDefaults, names, resources::StoredPipe, status::Verdict};
+use crate::{
+    PodDefaults, names,
+    pool::Placement,
+    resources::{Owner, StoredPipe},
+    status::Verdict,
+    workload::{Parent, PollResult, Rollout},
+};
 
 const CONNECTIONS: &str = "
 connections:
@@ -44,8 +50,14 @@ fn plan(spec: Value) -> Plan {
     try_plan(&pipe(spec)).unwrap()
 }
 
-fn deployment(spec: Value) -> Value {
-    build::deployment(&plan(spec), &PodDefaults::default(), 1, "")["spec"].take()
+fn template_with(chart: Value, pipe: &StoredPipe) -> Value {
+    let (plan, chart): (_, PodDefaults) = (try_plan(pipe).unwrap(), from_value(chart).unwrap());
+    let parent = Parent { kind: names::PIPES, metadata: &pipe.metadata };
+    build::workload(&plan, parent, &chart, String::new(), false).template
+}
+
+fn template(spec: Value) -> Value {
+    template_with(json!({}), &pipe(spec))
 }
 
 /// A running pod of the Pipe's newest revision, with changes to it and to its report.
@@ -62,18 +74,22 @@ fn sidecar(pipe: &StoredPipe, pod: Value, report: Value) -> Sidecar {
     }
 }
 
-fn status(pipe: &StoredPipe, sidecars: &[Sidecar]) -> (PipeStatus, Vec<Verdict>) {
-    let plan = Arc::new(try_plan(pipe).unwrap());
+fn rolled_out(pipe: &StoredPipe) -> Rollout {
+    let plan = try_plan(pipe).unwrap();
     let count = if plan.injected_only { 0 } else { pipe.replicas() };
     let status = json!({"replicas": count, "updatedReplicas": count, "readyReplicas": count});
-    let deployment =
-        from_value(json!({"metadata": {}, "spec": {"replicas": count}, "status": status})).unwrap();
-    report::status(
-        pipe,
-        Ok(Deployed { plan, deployment, displaced: None }),
-        sidecars,
-        Timestamp::now(),
-    )
+    let spec = json!({"replicas": count, "template": template_with(json!({"image": "new"}), pipe)});
+    let deployment = from_value(json!({"metadata": {}, "spec": spec, "status": status})).unwrap();
+    Rollout { deployment, held: None, awaits_room: false }
+}
+
+fn status_at(home: Home, pipe: &StoredPipe, sidecars: &[Sidecar]) -> (PipeStatus, Vec<Verdict>) {
+    let plan = Arc::new(try_plan(pipe).unwrap());
+    report::status(pipe, Ok(Deployed { plan, home, displaced: None }), sidecars, Timestamp::now())
+}
+
+fn status(pipe: &StoredPipe, sidecars: &[Sidecar]) -> (PipeStatus, Vec<Verdict>) {
+    status_at(Home::Own(rolled_out(pipe)), pipe, sidecars)
 }
 
 fn reason(pipe: &StoredPipe, sidecars: &[Sidecar]) -> String {
@@ -102,7 +118,7 @@ fn only_what_a_sidecar_must_restart_for_changes_the_revision() {
 
 #[test]
 fn a_pod_gets_only_the_connections_and_secrets_that_it_uses() {
-    let secrets = &deployment(json!({}))["template"]["spec"]["volumes"][1]["projected"]["sources"];
+    let secrets = &template(json!({}))["spec"]["volumes"][1]["projected"]["sources"];
     assert_eq!(
         *secrets,
         json!([{"secret": {"name": "kafka", "items": [{"key": "ca", "path": "kafka/ca"}]}}])
@@ -116,29 +132,35 @@ fn a_pod_gets_only_the_connections_and_secrets_that_it_uses() {
 #[test]
 fn a_variable_is_not_expanded() {
     let env = json!([{"name": "AWS_REGION", "value": "$(AWS_SECRET_ACCESS_KEY)"}]);
-    let container = &deployment(json!({"pod": {"env": env}}))["template"]["spec"]["containers"][0];
+    let container = &template(json!({"pod": {"env": env}}))["spec"]["containers"][0];
     assert_eq!(container["env"][0]["value"], "$$(AWS_SECRET_ACCESS_KEY)");
 }
 
 #[test]
 fn the_charts_proxy_stands_beside_the_pipes_own_variables() {
-    let env = [("HTTPS_PROXY".into(), "http://proxy:3128".into())].into();
-    let plan = plan(json!({"pod": {"env": [{"name": "AWS_REGION", "value": "eu-west-1"}]}}));
-    let built = build::deployment(&plan, &PodDefaults { env, ..Default::default() }, 1, "");
-    let variables = &built["spec"]["template"]["spec"]["containers"][0]["env"];
+    let pipe = pipe(json!({"pod": {"env": [{"name": "AWS_REGION", "value": "eu-west-1"}]}}));
+    let built = template_with(json!({"env": {"HTTPS_PROXY": "http://proxy:3128"}}), &pipe);
+    let variables = &built["spec"]["containers"][0]["env"];
     assert_eq!(variables[0]["name"], "AWS_REGION");
     assert_eq!(variables[1], json!({"name": "HTTPS_PROXY", "value": "http://proxy:3128"}));
 }
 
 #[test]
-fn a_default_request_never_meets_a_written_limit() {
-    let resources =
-        |spec| deployment(spec)["template"]["spec"]["containers"][0]["resources"].take();
-    let by_budget =
-        json!({"requests": {"cpu": "50m", "memory": "100Mi"}, "limits": {"memory": "300Mi"}});
-    assert_eq!(resources(json!({"memoryBudget": "36Mi"})), by_budget);
-    let limits = json!({"limits": {"cpu": "10m", "memory": "64Mi"}});
-    assert_eq!(resources(json!({"pod": {"resources": limits}})), limits);
+fn the_chart_gives_what_the_pipe_leaves_out_and_copies_only_the_listed_labels() {
+    let own = json!({"nodeSelector": {"disk": "ssd"}, "volumeClaims": ["lake"]});
+    let mut pipe = pipe(json!({"pod": own}));
+    pipe.metadata.labels = from_value(json!({"team": "shop", "mesh": "off"})).unwrap();
+    let tolerations = json!([{"key": "spot", "operator": "Exists"}]);
+    let chart = json!({"nodeSelector": {"zone": "a"}, "tolerations": tolerations, "copyLabels": ["team"], "setFsGroup": false});
+    let built = template_with(chart, &pipe);
+    assert_eq!(
+        (&built["spec"]["nodeSelector"], &built["spec"]["tolerations"]),
+        (&own["nodeSelector"], &tolerations)
+    );
+    let labels = &built["metadata"]["labels"];
+    assert_eq!((labels["team"].as_str(), labels.get("mesh")), (Some("shop"), None));
+    assert_eq!(built["spec"].get("securityContext"), None);
+    assert_eq!(template_with(json!({}), &pipe)["spec"]["securityContext"]["fsGroup"], 65532);
 }
 
 #[test]
@@ -158,7 +180,18 @@ fn files_are_written_only_to_a_claim() {
 fn a_pipe_to_localhost_has_no_pods_of_its_own() {
     for url in ["http://localhost:8080", "http://127.0.0.1/in", "http://[::1]:80"] {
         let spec = json!({"sinks": [{"name": "app", "http": {"url": url}}]});
-        assert_eq!(deployment(spec.clone())["replicas"], 0);
+        let (plan, metadata) = (plan(spec.clone()), &Default::default());
+        let parent = Parent { kind: names::PIPES, metadata };
+        assert!(
+            build::workload(&plan, parent, &PodDefaults::default(), String::new(), false)
+                .kept_empty
+                .is_some()
+        );
+        assert!(
+            try_plan(&pipe(merged(json!({"pool": "shared"}), spec.clone())))
+                .unwrap_err()
+                .contains("spec.pool")
+        );
         assert_eq!(reason(&pipe(spec), &[]), "WaitingForPods");
     }
 }
@@ -250,8 +283,8 @@ fn an_ended_request_is_never_passed_on_again() {
         listed.iter().map(|request| request.state).collect::<Vec<_>>(),
         [RequestState::Succeeded, RequestState::Pending]
     );
-    let file = build::config_map(&plan(requests), &asked_again);
-    let file: Value = serde_json::from_str(file["data"]["pipe.json"].as_str().unwrap()).unwrap();
+    let file = build::files(&plan(requests), &asked_again);
+    let file: Value = serde_json::from_str(file["pipe.json"].as_str().unwrap()).unwrap();
     assert_eq!(file["spec"]["requests"], json!([{"id": "b", "replay": {"from": "Latest"}}]));
 }
 
@@ -343,4 +376,108 @@ fn only_an_older_running_pipe_with_the_same_group_cluster_and_topic_displaces_on
     ] {
         assert_eq!(is_displaced(younger.clone(), older.clone()), expected, "{younger} {older}");
     }
+}
+
+fn injected(changes: Value) -> Value {
+    let spec = json!({"initContainers": [{"name": "penstock", "image": "new"}]});
+    merged(json!({"metadata": {"labels": {names::INJECT: "orders"}}, "spec": spec}), changes)
+}
+
+fn to_localhost() -> StoredPipe {
+    pipe(json!({"sinks": [{"name": "app", "http": {"url": "http://localhost"}}]}))
+}
+
+#[test]
+fn a_sidecar_that_needs_a_restart_still_shows_what_it_is_stuck_on() {
+    let pipe = to_localhost();
+    let outdated = injected(json!({"metadata": {"annotations": {names::REVISION: "earlier"}}}));
+    let sidecar = sidecar(&pipe, outdated, stuck("Undecodable", "2030-01-01T00:00:00Z"));
+    let ready = status(&pipe, &[sidecar]).0.conditions.remove(0);
+    assert!(
+        ready.reason == "Undecodable" && ready.message.contains("rollout restart"),
+        "{ready:?}"
+    );
+}
+
+#[test]
+fn a_sidecar_on_an_old_image_is_ready_but_outdated() {
+    let pipe = to_localhost();
+    let reasons = |pod| -> Vec<_> {
+        let conditions = status(&pipe, &[sidecar(&pipe, injected(pod), json!({}))]).0.conditions;
+        conditions.into_iter().map(|it| it.reason).collect()
+    };
+    let rewritten = json!({"spec": {"initContainers": [{"name": "penstock", "image": "other"}]}});
+    assert_eq!(reasons(json!({})), ["Running"]);
+    assert_eq!(reasons(rewritten.clone()), ["Running", "OldImage"]);
+    assert_eq!(
+        reasons(merged(rewritten, json!({"metadata": {"annotations": {names::IMAGE: "new"}}}))),
+        ["Running"]
+    );
+}
+
+#[test]
+fn only_a_jobs_pipe_is_ready_once_its_pods_are_gone() {
+    for (kind, expected) in [("Job", "BetweenRuns"), ("ReplicaSet", "WaitingForPods")] {
+        let mut pipe = to_localhost();
+        let owner = json!({"apiVersion": "", "kind": kind, "name": "nightly", "uid": ""});
+        let pod = injected(json!({"metadata": {"ownerReferences": [owner]}}));
+        pipe.status = status(&pipe, &[sidecar(&pipe, pod, json!({}))]).0;
+        pipe.status = status(&pipe, &[]).0;
+        assert_eq!(reason(&pipe, &[]), expected);
+    }
+}
+
+#[test]
+fn the_id_of_an_ended_request_is_refused_for_another() {
+    let asking = |from| pipe(json!({"requests": [{"id": "a", "replay": {"from": from}}]}));
+    let check = |from, status: &PipeStatus| {
+        check_request_ids(asking(from).spec.get().unwrap(), &status.requests)
+    };
+    let mut pipe = asking("Earliest");
+    pipe.status = status(&pipe, &[]).0;
+    assert!(check("Latest", &pipe.status).is_ok(), "it has not begun");
+    let done = json!({"requests": [{"id": "a", "succeeded": true, "message": ""}]});
+    let ended = status(&pipe, &[sidecar(&pipe, json!({}), done)]).0;
+    assert!(check("Earliest", &ended).is_ok());
+    assert!(check("Latest", &ended).unwrap_err().to_string().starts_with("spec.requests[0].id"));
+}
+
+#[test]
+fn a_pipe_that_waits_for_a_change_to_the_chart_stays_ready_on_its_earlier_connection() {
+    let (earlier, pipe) = (pipe(json!({"source": {"connection": "other"}})), pipe(json!({})));
+    let held = Some(Verdict::failing("UpgradeHalted", "stopped"));
+    let home = Home::Own(Rollout { held, ..rolled_out(&earlier) });
+    let (status, events) = status_at(home, &pipe, &[sidecar(&earlier, json!({}), json!({}))]);
+    let reasons: Vec<_> = status.conditions.iter().map(|it| &it.reason).collect();
+    assert_eq!(reasons, ["Running", "UpgradeHalted"]);
+    assert_eq!(events.len(), 2);
+}
+
+#[test]
+fn a_pooled_pipe_says_what_its_own_report_does_and_its_pools_trouble_only_if_that_stops_it() {
+    let pipe = pipe(json!({"pool": "shared"}));
+    let revision = try_plan(&pipe).unwrap().revision;
+    let reason = |pool_says: &str, report: Option<Value>| {
+        let conditions = Verdict::failing(pool_says, "").conditions(&[], None, Timestamp::now());
+        let conditions = &conditions[..usize::from(!pool_says.is_empty())];
+        let pool = from_value(
+            json!({"metadata": {"name": "shared"}, "spec": {}, "status": {"conditions": conditions}}),
+        );
+        let home = Home::Pool {
+            pool: pool.unwrap(),
+            placement: Some(Placement::Given),
+            has_arrived: true,
+        };
+        let pod = json!({"metadata": {"annotations": {names::POOLS.label: "shared"}}});
+        let sidecar =
+            report.map(|it| sidecar(&pipe, pod, merged(json!({"revision": revision}), it)));
+        status_at(home, &pipe, sidecar.as_slice()).0.conditions.remove(0).reason
+    };
+    assert_eq!(reason("", Some(json!({}))), "Running");
+    assert_eq!(reason("", Some(json!({"joined": false}))), "Joining");
+    assert_eq!(reason("", Some(stuck("SinkDown", "2030-01-01T00:00:00Z"))), "SinkDown");
+    assert_eq!(reason("", Some(json!({"revision": "earlier"}))), "RollingOut");
+    assert_eq!(reason("", None), "RollingOut");
+    assert_eq!(reason("Unschedulable", None), "Unschedulable");
+    assert_eq!(reason("Unschedulable", Some(json!({}))), "Running");
 }

@@ -7,7 +7,8 @@ use std::{
 };
 
 use penstock_crds::{
-    Address, Description, KafkaConnection, Pipe, PipeSpec, PodSettings, SecretKey,
+    Address, Description, KafkaConnection, Pipe, PipeSpec, PodSettings, Request, RequestState,
+    RequestStatus, SecretKey, Sink,
 };
 use penstock_manifest::{
     Connections, DEFAULT_CONNECTION, Environment, Problems, secret_refs, validate_pipe,
@@ -15,9 +16,11 @@ use penstock_manifest::{
 use serde_json::{Value, json};
 use url::{Host, Url};
 
-use crate::{Operator, names};
-
-pub const CLAIMS_FOLDER: &str = "/mnt";
+use crate::{
+    Operator, names,
+    resources::{StoredPipe, StoredPool},
+    workload::{CLAIMS_FOLDER, check_pod, for_template},
+};
 
 #[derive(Debug)]
 pub struct Plan {
@@ -35,14 +38,14 @@ pub struct Plan {
     /// Changes exactly when the sidecars must start anew.
     pub revision: String,
     pub mounted: BTreeSet<SecretKey>,
-    pub in_environment: BTreeSet<SecretKey>,
     /// A sink is on localhost, so a pod of the Pipe's own would take partitions and deliver nothing.
     pub injected_only: bool,
 }
 
 /// On a thread of its own, since compiling a large Pipe's rules would hold up the others.
-pub async fn plan(operator: &Arc<Operator>, pipe: Pipe) -> Result<Plan, String> {
-    let operator = operator.clone();
+pub async fn plan(operator: &Arc<Operator>, stored: Arc<StoredPipe>) -> Result<Plan, String> {
+    let (operator, pipe) = (operator.clone(), stored.parsed()?);
+    check_request_ids(&pipe.spec, &stored.status.requests).map_err(|found| found.to_string())?;
     let judged =
         tokio::task::spawn_blocking(move || Plan::new(&pipe, &operator.settings.connections));
     judged
@@ -59,7 +62,18 @@ impl Plan {
             group: Some(connections.group(pipe)),
             ..Default::default()
         };
-        let mut problems = check_pod(&pipe.spec, &pod);
+        let mut problems = check_pod(&pod);
+        let on_localhost = |sink: &Sink| matches!(sink.describe().address, Address::Endpoint(url) if is_loopback(url));
+        let injected_only = pipe.spec.sinks.iter().any(on_localhost);
+        match pipe.spec.pool {
+            Some(_) if injected_only => problems.add(
+                "spec.pool",
+                "a sink is on localhost, and no application runs in a pool's pods",
+            ),
+            // Its claims are the pool's, which may be applied later.
+            Some(_) => {}
+            None => problems.extend(check_claims(&pipe.spec, &pod, "`pod.volumeClaims`")),
+        }
         let validated = problems.absorb(validate_pipe(pipe, &environment));
         let validated = problems.finish(validated)?;
 
@@ -71,33 +85,62 @@ impl Plan {
         };
         let (spec, resolved) = (for_sidecar(&pipe.spec), for_sidecar(&validated.spec));
         let connections = named_connections(&spec, connections);
-        let pod_template = PodSettings { disruption_budget: None, ..pod.clone() };
-        let from_secret = pod.env.iter().filter_map(|variable| variable.value_from.as_ref());
+        let uid = pipe.metadata.uid.clone().unwrap_or_default();
+        // A pool's pods have the chart's connections, and are replaced when those change.
+        let mut revised = match spec.pool {
+            Some(_) => json!([spec, uid]),
+            None => json!([resolved, for_template(&pod), validated.group]),
+        };
+        if spec.pool.is_some() {
+            revised.sort_all_objects();
+        }
         Ok(Self {
             name: validated.name,
             namespace: validated.namespace,
-            uid: pipe.metadata.uid.clone().unwrap_or_default(),
-            revision: names::digest(json!([resolved, pod_template, validated.group]).to_string()),
+            uid,
+            revision: names::digest(revised.to_string()),
             group: validated.group,
             kafka: validated.kafka,
             mounted: secret_refs(&resolved).into_iter().map(|(_, key)| key).collect(),
-            in_environment: from_secret.map(|reference| reference.secret_key_ref.clone()).collect(),
-            injected_only: spec.sinks.iter().any(|sink| matches!(sink.describe().address, Address::Endpoint(url) if is_loopback(url))),
-spec,
+            injected_only,
+            spec,
             pod,
             connections,
         })
     }
 }
 
-fn check_pod(spec: &PipeSpec, pod: &PodSettings) -> Problems {
+/// Another request under the id of one that has ended would never be carried out, though status said it was.
+pub fn check_request_ids(spec: &PipeSpec, known: &[RequestStatus]) -> Result<(), Problems> {
     let mut problems = Problems::new();
-    if pod.priority_class_name.as_ref().is_some_and(|class| class.starts_with("system-")) {
-        problems.add(
-            "spec.pod.priorityClassName",
-            "the system- classes are for the cluster's own pods",
-        );
+    for (index, request) in spec.requests.iter().enumerate() {
+        let ended =
+            known.iter().find(|it| it.id == request.id && it.state != RequestState::Pending);
+        if ended.and_then(|it| it.digest.as_ref()).is_some_and(|it| *it != request_digest(request))
+        {
+            let message = format!(
+                "`{}` was the id of another request, which has ended; give this one a new id",
+                request.id
+            );
+            problems.add(format!("spec.requests[{index}].id"), message);
+        }
     }
+    problems.into_result(())
+}
+
+pub fn request_digest(request: &Request) -> String {
+    let mut body = json!(request);
+    body.sort_all_objects();
+    names::digest(body.to_string())
+}
+
+pub fn check_claims_of_pool(plan: &Plan, pool: &StoredPool) -> Result<(), Problems> {
+    let pod = pool.spec.get().ok().and_then(|spec| spec.pod.clone()).unwrap_or_default();
+    check_claims(&plan.spec, &pod, "the pool's `pod.volumeClaims`").into_result(())
+}
+
+fn check_claims(spec: &PipeSpec, pod: &PodSettings, claims: &str) -> Problems {
+    let mut problems = Problems::new();
     for (index, sink) in spec.sinks.iter().enumerate() {
         let Description { field, address: Address::Storage(url), .. } = sink.describe() else {
             continue;
@@ -108,7 +151,7 @@ fn check_pod(spec: &PipeSpec, pod: &PodSettings) -> Problems {
         };
         if !pod.volume_claims.iter().any(on_claim) {
             let message = format!(
-                "files there would vanish with the pod; list a claim in `pod.volumeClaims`, and write under file://{CLAIMS_FOLDER}/<claim>"
+                "files there would vanish with the pod; list a claim in {claims}, and write under file://{CLAIMS_FOLDER}/<claim>"
             );
             problems.add(format!("spec.sinks[{index}].{field}.url"), message);
         }

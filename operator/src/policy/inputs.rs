@@ -2,11 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use kube::{
-    ResourceExt,
-    core::ObjectMeta,
-    runtime::reflector::{ObjectRef, Store},
-};
+use kube::{core::ObjectMeta, runtime::reflector::Store};
 use penstock_crds::{
     Consumption, Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec,
 };
@@ -19,7 +15,7 @@ use crate::{
     Operator,
     cache::reference,
     names,
-    resources::{ConfigMap, StoredPipe, StoredPolicy, Topics, is_owned_by, pipe_of},
+    resources::{ConfigMap, PipeFile, StoredPipe, StoredPolicy, Topics, is_owned_by},
     status::Verdict,
 };
 
@@ -151,7 +147,7 @@ impl ClusterView<'_> {
     fn pipes(&self, policy: &SchemaPolicySpec, registry: &RegistryConnection) -> Vec<Pipe> {
         let topics: Vec<_> = policy.subjects.iter().flat_map(topics_of).collect();
         let reads = |spec: &PipeSpec, subscribed: &Topics| {
-            let theirs = spec.source.registry.as_ref().or(self.registry(&spec.source.connection));
+            let theirs = spec.source.own_registry().or(self.registry(&spec.source.connection));
             theirs.is_none_or(|theirs| same_registry(&theirs.url, &registry.url))
                 && (topics.iter().any(|topic| subscribed.of(spec).includes(topic))
                     || policy
@@ -163,22 +159,25 @@ impl ClusterView<'_> {
             .pipes
             .state_filter(|pipe| pipe.spec.get().is_ok_and(|spec| reads(spec, &pipe.topics)));
         let written = written.iter().filter_map(|pipe| Some(reader(pipe, pipe.spec.get().ok()?)));
-        let mut deployed = self
-            .config_maps
-            .state_filter(|child| child.spec().is_some_and(|spec| reads(spec, &child.topics)));
-        deployed.sort_by_key(|child| child.name_any());
-        let deployed = deployed
-            .iter()
-            .filter_map(|child| Some(reader(&*self.owner(&child.metadata)?, child.spec()?)));
+        let mut config_maps = self.config_maps.state();
+        config_maps.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
+        let files =
+            config_maps.iter().flat_map(|it| it.pipes.iter().map(|file| (&it.metadata, file)));
+        let deployed = files
+            .filter(|(_, file)| reads(&file.spec, &file.topics))
+            .filter_map(|(child, file)| Some(reader(&*self.owner(child, file)?, &file.spec)));
         let mut readers: Vec<_> = written.chain(deployed).collect();
         readers.sort_by_cached_key(|pipe| id(&pipe.metadata));
         readers.dedup_by(|one, other| one.metadata == other.metadata && one.spec == other.spec);
         readers
     }
 
-    fn owner(&self, child: &ObjectMeta) -> Option<Arc<StoredPipe>> {
-        let key: ObjectRef<StoredPipe> = reference(child, pipe_of(child)?);
-        self.pipes.get(&key).filter(|pipe| is_owned_by(child, &pipe.metadata))
+    fn owner(&self, child: &ObjectMeta, file: &PipeFile) -> Option<Arc<StoredPipe>> {
+        let pipe = self
+            .pipes
+            .get(&reference(child, names::PIPES.owner_of(child).unwrap_or(&file.name)))?;
+        let is_in_pool = pipe.metadata.uid.as_deref() == Some(file.uid());
+        (is_in_pool || is_owned_by(child, &pipe.metadata)).then_some(pipe)
     }
 
     fn registry(&self, connection: &Option<String>) -> Option<&RegistryConnection> {
@@ -193,7 +192,14 @@ fn reader(pipe: &StoredPipe, spec: &PipeSpec) -> Pipe {
     let requests = Vec::new();
     Pipe {
         metadata: ObjectMeta { name, namespace, annotations, ..Default::default() },
-        spec: PipeSpec { replicas: None, suspend: false, pod: None, requests, ..spec.clone() },
+        spec: PipeSpec {
+            replicas: None,
+            suspend: false,
+            pod: None,
+            pool: None,
+            requests,
+            ..spec.clone()
+        },
         status: None,
     }
 }

@@ -15,8 +15,8 @@ use super::{Admitted, Decision};
 use crate::{
     Operator,
     names::{self, CONTAINER, VOLUME_PREFIX},
-    pipe::{USER, listen_argument, waits_for_group},
     resources::{StoredPipe, is_owned_by},
+    workload::{USER, listen_argument},
 };
 
 /// How long a pod waits for a Pipe that was applied along with it.
@@ -33,7 +33,10 @@ pub async fn admit(operator: Arc<Operator>, pod: Value) -> Decision {
     }
     let namespace = pod["metadata"]["namespace"].as_str().unwrap_or_default();
     let pipe = observed_pipe(Api::namespaced(operator.client.clone(), namespace), name).await?;
-    if pipe.is_suspended() || waits_for_group(&pipe) {
+    if let Some(pool) = pipe.spec.get().ok().and_then(|spec| spec.pool.as_ref()) {
+        return Err(format!("Pipe {name} runs in PipePool {pool}, so it cannot be injected"));
+    }
+    if pipe.is_suspended() || pipe.waits_for_group() {
         let state = if pipe.is_suspended() { "is suspended" } else { "waits for its group" };
         let mut marked = pod.clone();
         // Status can then ask for its restart once the Pipe is resumed.
@@ -49,7 +52,7 @@ pub async fn admit(operator: Arc<Operator>, pod: Value) -> Decision {
         &ApiResource::erase::<Deployment>(&()),
     );
     let deployment = api
-        .get_opt(&names::child(name))
+        .get_opt(&names::PIPES.child(name))
         .await
         .map_err(|error| format!("could not read Pipe {name}'s Deployment: {error}"))?;
     let deployment = deployment
@@ -137,7 +140,11 @@ fn with_sidecar(mut pod: Value, pipe: &str, template: &Value) -> Result<Value, S
     mark(&mut pod, pipe);
     let annotations = &mut pod["metadata"]["annotations"];
     annotations[names::PORT] = port.to_string().into();
-    annotations[names::REVISION] = template["metadata"]["annotations"][names::REVISION].clone();
+    for name in [names::REVISION, names::IMAGE] {
+        if let Some(value) = template["metadata"]["annotations"].get(name) {
+            annotations[name] = value.clone();
+        }
+    }
     Ok(pod)
 }
 

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use crate::{Error, Operator, Webhooks, listen, pipe, policy, resources::StoredPipe};
+use crate::{Error, Operator, Webhooks, listen, pipe, policy, pool, resources::StoredPool};
 
 /// A review holds an object twice, and etcd takes one of up to 1.5 MiB.
 const MAX_REVIEW_BYTES: usize = 8 << 20;
@@ -43,6 +43,7 @@ pub async fn start(
     let listener = listener::Tls::new(listen(settings.listen).await?, keeper.served());
     let routes = Router::new()
         .route("/pipes", review(admit_pipe))
+        .route("/pipepools", review(admit_pool))
         .route("/schemapolicies", review(admit_policy))
         .route("/pods", review(inject::admit))
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
@@ -91,7 +92,12 @@ fn parse<T: DeserializeOwned>(object: &Value) -> Result<T, String> {
 }
 
 async fn admit_pipe(operator: Arc<Operator>, object: Value) -> Decision {
-    pipe::plan(&operator, parse::<StoredPipe>(&object)?.parsed()?).await?;
+    pipe::plan(&operator, Arc::new(parse(&object)?)).await?;
+    Ok(Admitted::default())
+}
+
+async fn admit_pool(_: Arc<Operator>, object: Value) -> Decision {
+    pool::validate(&parse::<StoredPool>(&object)?.parsed()?)?;
     Ok(Admitted::default())
 }
 

@@ -6,6 +6,7 @@ use penstock_rules::{closest, did_you_mean};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Pipe,
+    PipePool,
     SchemaPolicy,
     /// Sample records for `penstock test`.
     PipeTest,
@@ -17,8 +18,12 @@ pub enum Kind {
     None,
 }
 
-const OWN: [(&str, Kind); 3] =
-    [("Pipe", Kind::Pipe), ("SchemaPolicy", Kind::SchemaPolicy), ("PipeTest", Kind::PipeTest)];
+const OWN: [(&str, Kind); 4] = [
+    ("Pipe", Kind::Pipe),
+    ("SchemaPolicy", Kind::SchemaPolicy),
+    ("PipeTest", Kind::PipeTest),
+    ("PipePool", Kind::PipePool),
+];
 const GROUP: &str = "penstock.dev";
 
 /// A near miss is an error with its field, since ignoring it would pass a resource unchecked.

@@ -11,7 +11,7 @@ mod tests;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use penstock_crds::{KafkaConnection, Pipe, PipeSpec, RegistryConnection};
+use penstock_crds::{ByteSize, KafkaConnection, Pipe, PipeSpec, RegistryConnection};
 use penstock_rules::Rules;
 pub use source::{Subscription, subscribes_to, topic_pattern};
 
@@ -66,14 +66,34 @@ pub fn check_pipe(pipe: &Pipe) -> Result<Rules, Problems> {
     sink::check_all(spec, &mut problems);
     requests::check(spec, &mut problems);
     check_references(spec, &mut problems);
-    if spec.replicas.is_some_and(i32::is_negative) {
-        problems.add("spec.replicas", "must be 0 or more");
-    }
-    if spec.memory_budget() < MIN_MEMORY_BUDGET {
-        problems.add("spec.memoryBudget", "must be at least 1Mi");
-    }
+    check_size(spec.replicas, spec.memory_budget, &mut problems);
+    check_membership(spec, &mut problems);
     let rules = rules::compile(spec, &mut problems);
     problems.finish(rules)
+}
+
+pub(crate) fn check_size(replicas: Option<i32>, budget: Option<ByteSize>, problems: &mut Problems) {
+    if replicas.is_some_and(i32::is_negative) {
+        problems.add("spec.replicas", "must be 0 or more");
+    }
+    if budget.is_some_and(|budget| budget.0 < MIN_MEMORY_BUDGET) {
+        problems.add("spec.memoryBudget", "must be at least 1Mi");
+    }
+}
+
+fn check_membership(spec: &PipeSpec, problems: &mut Problems) {
+    let Some(pool) = &spec.pool else { return };
+    problems.check("spec.pool", checks::object_name(pool));
+    // The API server fills in `replicas: 1`, which cannot be told from a written one.
+    let set = [
+        ("replicas", spec.replicas.is_some_and(|replicas| replicas != 1)),
+        ("memoryBudget", spec.memory_budget.is_some()),
+        ("pod", spec.pod.is_some()),
+    ];
+    for (field, _) in set.into_iter().filter(|(_, is_set)| *is_set) {
+        let message = format!("a Pipe in a pool has none of its own; set it on PipePool {pool}");
+        problems.add(format!("spec.{field}"), message);
+    }
 }
 
 /// Checks a Pipe, and settles its group and connections.
