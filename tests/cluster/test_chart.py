@@ -53,7 +53,7 @@ def test_a_proxy_reaches_the_operator_and_the_pipes_and_holds_no_password():
 def test_a_changing_reason_does_not_restart_an_alerts_wait():
     [group] = yaml.safe_load((CHART / "files/alerts.yaml").read_text())["groups"]
     kept = [re.findall(r"by \((.*?)\)", rule["expr"]) for rule in group["rules"] if "_ready" in rule["expr"]]
-    assert kept == [["namespace, pipe"], ["namespace, policy"]]
+    assert kept == [["namespace, pipe"], ["namespace, pool"], ["namespace, policy"]]
 
 
 def test_monitoring_is_optional_and_reads_only_metrics_that_exist(cluster, namespace, kafka, receiver):
@@ -70,8 +70,8 @@ def test_monitoring_is_optional_and_reads_only_metrics_that_exist(cluster, names
     namespace.wait_for("orders")
     receiver.wait_for(1)
     files = (CHART / "files/alerts.yaml").read_text() + (CHART / "files/dashboard.json").read_text()
-    # The policy's gauge exists only while some policy does.
-    used = set(re.findall(r"penstock_\w+", files)) - {"penstock_policy_ready"}
+    # The gauges of policies and pools exist only while one does.
+    used = set(re.findall(r"penstock_\w+", files)) - {"penstock_policy_ready", "penstock_pool_ready"}
 
     def all_are_served():
         served = cluster.metrics(namespace.pods()[0]) + cluster.metrics(cluster.leader())

@@ -65,7 +65,8 @@ def test_consumers_scale_with_the_application_and_nothing_is_lost_when_it_stops_
     namespace.kubectl("rollout", "restart", "deployment/billing")
     assert namespace.wait_for("orders", "Suspended")["status"]["replicas"] == 0
     namespace.kubectl("annotate", "pipe/orders", "penstock.dev/suspend-")
-    namespace.wait_for("orders", "RestartNeeded")
+    assert "given no sidecar" in condition(namespace.wait_for("orders", "RestartNeeded"))["message"]
+    assert ("Warning", "NoSidecar") in namespace.events("orders")
     namespace.kubectl("rollout", "restart", "deployment/billing")
     namespace.wait_for("orders")
     # The application may take a record and stop before it answers.
@@ -96,3 +97,13 @@ def test_only_a_pod_that_opts_in_is_touched(namespace):
     namespace.kubectl("annotate", "pipe/orders", "penstock.dev/suspend=true")
     namespace.wait_for("orders", "Suspended")
     eventually(lambda: "initContainers" not in admitted(pod(opted))["spec"])
+
+
+def test_a_jobs_pipe_is_ready_between_runs(namespace, kafka):
+    namespace.apply(pipe(kafka.topic(), "http://localhost:8080", name="orders"))
+    namespace.wait_for("orders", "WaitingForPods")
+    labels = {"penstock.dev/inject": "orders"}
+    spec = {**pod(labels, "/bin/busybox sleep 2")["spec"], "restartPolicy": "Never"}
+    job = {"template": {"metadata": {"labels": labels}, "spec": spec}, "ttlSecondsAfterFinished": 0}
+    namespace.apply({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "nightly"}, "spec": job})
+    assert condition(namespace.wait_for("orders", "BetweenRuns"))["status"] == "True"

@@ -29,6 +29,7 @@ CERTIFICATE_SECONDS = 90
 
 GROUPS = {
     "pipes": "apis/penstock.dev/v1alpha1",
+    "pipepools": "apis/penstock.dev/v1alpha1",
     "schemapolicies": "apis/penstock.dev/v1alpha1",
     "deployments": "apis/apps/v1",
     "replicasets": "apis/apps/v1",
@@ -42,6 +43,10 @@ def run(*command: object, stdin: str = "", check: bool = True) -> subprocess.Com
     done = subprocess.run(list(map(str, command)), input=stdin, capture_output=True, text=True, timeout=300)
     assert not check or done.returncode == 0, f"{' '.join(done.args)}:\n{done.stdout}{done.stderr}"
     return done
+
+
+def pool(name: str, **spec: Any) -> Any:
+    return {"apiVersion": "penstock.dev/v1alpha1", "kind": "PipePool", "metadata": {"name": name}, "spec": spec}
 
 
 def condition(resource: Any, kind: str = "Ready") -> Any:
@@ -212,6 +217,9 @@ class Namespace:
         """The pods that are not being deleted."""
         return [pod for pod in self.all("pods", labels) if "deletionTimestamp" not in pod["metadata"]]
 
+    def pod_ids(self, labels: str = "") -> set[str]:
+        return {pod["metadata"]["uid"] for pod in self.pods(labels)}
+
     def table(self, kind: str) -> list[list[str]]:
         """The words in each line of `kubectl get`."""
         return [line.split() for line in self.kubectl("get", kind).stdout.splitlines()]
@@ -239,7 +247,7 @@ class Namespace:
 
     def describe(self) -> str:
         """What helps to explain a failure."""
-        views = [("get", "pipes,schemapolicies,pods", "--output=wide"), ("events",)]
+        views = [("get", "penstock,pods", "--output=wide"), ("events",)]
         views += [("logs", pod["metadata"]["name"], "--all-containers", "--tail=25") for pod in self.all("pods")]
         return "\n".join(self.kubectl(*view, check=False).stdout for view in views)
 

@@ -44,6 +44,20 @@ groups:
         annotations:
           summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is writing dead letters"
           description: The Pipe's log and each one's penstock.error header say why. Mend the cause, then add a redrive request.
+      - alert: PenstockPoolNotReady
+        expr: max by (namespace, pool) (penstock_pool_ready) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "PipePool {{ $labels.namespace }}/{{ $labels.pool }} is not ready"
+          description: "Run: kubectl get pipepool -n {{ $labels.namespace }} {{ $labels.pool }} -o wide"
+      - alert: PenstockUpgradeHalted
+        expr: max(penstock_upgrade_halted) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A change to Penstock's chart has stopped, because a Pipe or pool failed with it
+          description: "Run: kubectl get pipes,pipepools --all-namespaces -o wide"
       - alert: PenstockPolicyNotReady
         expr: max by (namespace, policy) (penstock_policy_ready) == 0
         for: 15m
