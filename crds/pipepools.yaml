@@ -591,8 +591,8 @@ spec:
                     description: As in a Pod's spec. One with no `labelSelector` counts these pods.
                   volumeClaims:
                     description: >-
-                      Names of PersistentVolumeClaims. Each is mounted at `/mnt/<name>`, for a
-                      Parquet sink to write to.
+                      Names of PersistentVolumeClaims. Each is mounted at `/mnt/<name>`, for a lake
+                      to be written to.
                     items:
                       type: string
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$

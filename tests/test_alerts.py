@@ -12,6 +12,7 @@ from harness import installed
 RULES_FILE = Path(__file__).parents[1] / "charts/penstock/files/alerts.yaml"
 RULES = {rule["alert"]: rule for group in yaml.safe_load(RULES_FILE.read_text())["groups"] for rule in group["rules"]}
 PIPE = {"namespace": "shop", "pipe": "orders"}
+POOL = {"namespace": "shop", "pool": "shared"}
 POLICY = {"namespace": "shop", "policy": "orders"}
 LETTERS = 'penstock_records_total{outcome="dead_letter"}'
 
@@ -44,6 +45,8 @@ CASES = [
     case("letters before a scrape", "DeadLetters", {LETTERS: "_x30 3x59"}, [30, 40], [29, 50]),
     case("a gap in the scrapes", "DeadLetters", {LETTERS: "3x29 _x30 3x29"}, [], [61, 70]),
     case("deliveries", "DeadLetters", {'penstock_records_total{outcome="delivered"}': "0+9x30"}, [], [30]),
+    case("a pool is down", "PoolNotReady", {"penstock_pool_ready{}": "0x20 1x5"}, [10, 20], [9, 21], POOL),
+    case("an upgrade stops", "UpgradeHalted", {"penstock_upgrade_halted{}": "0x4 1x10 0x5"}, [10, 15], [9, 16], {}),
     case("a policy is held", "PolicyNotReady", {"penstock_policy_ready{}": "0x20 1x5"}, [15, 20], [14, 21], POLICY),
     case(
         "no leader",
