@@ -11,13 +11,16 @@ use crate::sink::{Declared, Reply, Verdict};
 pub const UNAUTHORIZED: &str = "SinkUnauthorized";
 /// Where only the status counts, the body is read to keep the connection, and for a dead letter to quote.
 const UNJUDGED_BODY_BYTES: usize = 64 << 10;
-const JUDGED_BODY_BYTES: usize = 1 << 20;
+/// A sink without `batch` has many more replies in memory at once.
+const JUDGED_SINGLE_BYTES: usize = 256 << 10;
+const JUDGED_BATCH_BYTES: usize = 1 << 20;
 const JUDGED_BYTES_PER_RECORD: usize = 4 << 10;
 const QUOTED_ITEM_BYTES: usize = 1024;
 
 pub struct Classifier {
     codes: StatusCodes,
     rule: Option<Arc<ReplyRule>>,
+    is_batched: bool,
 }
 
 /// What a reply answers.
@@ -29,13 +32,20 @@ pub struct Sent {
 
 impl Classifier {
     pub fn new(sink: &Declared<'_>, settings: &HttpSink) -> Self {
-        Self { codes: settings.status_codes.clone(), rule: sink.rules.reply_rule(sink.index) }
+        Self {
+            codes: settings.status_codes.clone(),
+            rule: sink.rules.reply_rule(sink.index),
+            is_batched: sink.spec.batch.is_some(),
+        }
     }
 
     /// How much of a reply is read. Some receivers repeat each record in theirs.
     pub fn body_limit(&self, records: usize, request_bytes: usize) -> usize {
         match self.rule {
-            Some(_) => JUDGED_BODY_BYTES + records * JUDGED_BYTES_PER_RECORD + request_bytes,
+            Some(_) if self.is_batched => {
+                JUDGED_BATCH_BYTES + records * JUDGED_BYTES_PER_RECORD + request_bytes
+            }
+            Some(_) => JUDGED_SINGLE_BYTES + request_bytes,
             None => UNJUDGED_BODY_BYTES,
         }
     }
@@ -178,7 +188,12 @@ mod tests {
     }
 
     fn class(codes: &StatusCodes, code: u16, sent: Sent) -> Option<Class> {
-        let reply = reply(&Classifier { codes: codes.clone(), rule: None }, code, "", sent);
+        let reply = reply(
+            &Classifier { codes: codes.clone(), rule: None, is_batched: true },
+            code,
+            "",
+            sent,
+        );
         reply.failures().next().map(|failure| failure.class)
     }
 
@@ -186,7 +201,7 @@ mod tests {
         let sink =
             SinkSpec { reply: Some(Written::new("here", expression)), ..SinkSpec::default() };
         let rules = Rules::compile(&Spec { sinks: vec![sink], ..Spec::default() }).unwrap();
-        Classifier { codes: StatusCodes::default(), rule: rules.reply_rule(0) }
+        Classifier { codes: StatusCodes::default(), rule: rules.reply_rule(0), is_batched: true }
     }
 
     #[test]
