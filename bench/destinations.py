@@ -25,8 +25,8 @@ class Destination(Protocol):
 
 
 class Http:
-    def __init__(self, batch: int = 1, delay: float = 0) -> None:
-        self._receiver = TallyingReceiver(delay)
+    def __init__(self, batch: int = 1, delay: float = 0, itemised: bool = False) -> None:
+        self._receiver = TallyingReceiver(delay, itemised=itemised)
         self.url, self.batch = self._receiver.url, batch
 
     def arrived(self) -> int:

@@ -14,6 +14,8 @@ from typing import cast
 SESSION = b'"session":"'
 CONTENT_LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 OK = b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n"
+# What Salesforce answers for each record.
+ITEM = b'{"id":"003xx000004TmiQAAS","success":true,"errors":[],"created":false}'
 
 
 class Tally:
@@ -25,14 +27,17 @@ class Tally:
 
 
 class TallyingReceiver:
-    def __init__(self, delay: float = 0, timed: bool = False) -> None:
-        """Each request is answered after `delay` seconds. Arrival times are kept only if `timed`."""
+    def __init__(self, delay: float = 0, timed: bool = False, itemised: bool = False) -> None:
+        """Each request is answered after `delay` seconds. Arrival times are kept only if `timed`.
+
+        An `itemised` reply has a result for each record.
+        """
         processes = multiprocessing.get_context("spawn")
         self._received = processes.RawValue(ctypes.c_int64)
         self._pipe, theirs = processes.Pipe()
         with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
             self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-            arguments = (listener, self._received, theirs, delay, timed)
+            arguments = (listener, self._received, theirs, delay, timed, itemised)
             processes.Process(target=_serve, args=arguments, daemon=True).start()
             self._pipe.recv()
 
@@ -44,7 +49,14 @@ class TallyingReceiver:
         return cast(Tally, self._pipe.recv())
 
 
-def _serve(listener: socket.socket, received: ctypes.c_int64, pipe: Connection, delay: float, timed: bool) -> None:
+def _itemised(records: int) -> bytes:
+    body = b"[%b]" % b",".join([ITEM] * records)
+    return b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def _serve(
+    listener: socket.socket, received: ctypes.c_int64, pipe: Connection, delay: float, timed: bool, itemised: bool
+) -> None:
     loop, tally = asyncio.new_event_loop(), Tally()
 
     class Peer(asyncio.Protocol):
@@ -64,10 +76,11 @@ def _serve(listener: socket.socket, received: ctypes.c_int64, pipe: Connection, 
                 for session in sessions:
                     tally.first_arrivals.setdefault(session, time.monotonic())
             received.value += len(sessions)
+            reply = _itemised(len(sessions)) if itemised else OK
             if delay:
-                loop.call_later(delay, self.transport.write, OK)
+                loop.call_later(delay, self.transport.write, reply)
             else:
-                self.transport.write(OK)
+                self.transport.write(reply)
 
     loop.run_until_complete(loop.create_server(Peer, sock=listener, backlog=1024))
     loop.add_reader(pipe.fileno(), loop.stop)

@@ -186,3 +186,74 @@ def test_the_manual_and_the_help_are_right(penstock, tmp_path):
     assert_passes(penstock.call("test", "-", "tests", input=manifest, cwd=tmp_path))
     result = penstock.call("test", "-", "tests", input=manifest.replace("[customer]", "[customer.email]"), cwd=tmp_path)
     assert (result.returncode, result.stdout) == (1, block("testing-pipes.md", "text"))
+
+
+API = {
+    "url": URL,
+    "query": [{"name": "key", "valueFrom": {"secretKeyRef": {"name": "api", "key": "key"}}}],
+    "pathExpression": "[key]",
+    "bodyExpression": '{"rows": records}',
+    "replyExpression": 'body.map(r, r.ok ? "Delivered" : headers["x-why"])',
+    "compression": "Gzip",
+}
+SINKS = pipe(
+    "orders",
+    {"name": "api", "when": "key != 'hidden'", "batch": {}, "map": [{"keep": ["n"]}], "http": API},
+    {"name": "search", "elasticsearch": {"url": URL, "index": "orders"}},
+    name="orders",
+)
+ORDER = "record: {key: 7, value: {n: 1, who: {a: 1, b: 2}}}"
+REFUSAL = "reply: {body: [{ok: false}], headers: {X-Why: Outage}}"
+
+
+def test_a_case_can_be_about_one_sinks_value_request_reply_and_id(run):
+    head = f"method: POST, url: '{URL}/7?key=SECRET', headers: {{Kafka-Key: null}}"
+    request = f"request: {{{head}, body: {{rows: [{{n: 1}}]}}}}"
+    result = run(
+        f"{ORDER}, sink: api, expect: {{value: {{n: 1}}, {request}}}",
+        f"{ORDER}, sink: search, expect: {{valueContains: {{who: {{b: 2.0}}}}, id: 7}}",
+        f"{ORDER}, {REFUSAL}, expect: {{outcome: Outage, valueContains: {{n: 1}}}}",
+        f"record: {{key: {'k' * 600}, value: {{}}}}, expect: {{bad: a document id may have 512}}",
+        manifest=SINKS,
+    )
+    assert_passes(result)
+
+
+@pytest.mark.parametrize(
+    ("case", "expected"),
+    [
+        (f"{ORDER}, expect: {{value: {{n: 1}}}}", ("value (for search).who", "nothing", '{"a":1,"b":2}')),
+        (f"{ORDER}, expect: {{valueContains: {{who: {{a: 1}}}}}}", ("value (for api).who", '{"a":1}', "nothing")),
+        (f"{ORDER}, expect: {{id: '8'}}", ("id", "8", "7")),
+        (f"{ORDER}, sink: api, expect: {{id: '7'}}", ("id", "7", "no Elasticsearch sink")),
+        (f"{ORDER}, expect: {{request: {{method: PUT}}}}", ("request.method", '"PUT"', '"POST"')),
+        (f"{ORDER}, expect: {{request: {{body: {{rows: []}}}}}}", ("request.body.rows[0]", "nothing", '{"n":1}')),
+        (f"{ORDER}, sink: search, {REFUSAL}, expect: {{outcome: Outage}}", ("outcome", "Outage", "no HTTP sink")),
+        (f"{ORDER}, reply: {{body: [{{ok: true}}]}}, expect: {{outcome: Outage}}", ("outcome", "Outage", "Delivered")),
+        ("record: {key: hidden, value: {}}, sink: api, expect: {}", ("sink", "api", "search")),
+    ],
+)
+def test_what_a_sink_does_otherwise_is_a_difference(run, case, expected):
+    result = run(case, manifest=SINKS)
+    assert (result.returncode, differences(result)) == (1, [expected]), result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    ("case", "message"),
+    [
+        (f"{ORDER}, sink: apo, expect: {{}}", "did you mean `api`?"),
+        (f"{ORDER}, {REFUSAL}, expect: {{}}", "both a `reply` and an expected `outcome`"),
+        (f"{ORDER}, {REFUSAL}, expect: {{outcome: Fine}}", "`Fine` is not an outcome"),
+        (f"{ORDER}, reply: {{status: 7}}, expect: {{outcome: Outage}}", "is not an HTTP status"),
+        (f"{ORDER}, expect: {{valueContains: {{}}}}", "has no value"),
+    ],
+)
+def test_a_mistake_about_a_sink_is_exit_2(run, case, message):
+    result = run(case, manifest=SINKS)
+    assert result.returncode == 2 and message in result.stderr, result.stdout + result.stderr
+
+
+def test_a_request_is_shown_on_demand(run, penstock, tmp_path):
+    assert "POST" not in run(f"{ORDER}, expect: {{}}", manifest=SINKS).stdout
+    shown = penstock.call("test", "--show-requests", penstock.write(SINKS), tmp_path / "cases.yaml").stdout
+    assert f"api> POST {URL}/7?key=SECRET\n" in shown and 'api> {"rows":[{"n":1}]}\n' in shown

@@ -12,7 +12,7 @@ from harness import Record, unique
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@pytest.mark.parametrize("name", ["mask-personal-data", "route-by-country", "debezium-search"])
+@pytest.mark.parametrize("name", sorted(file.parents[1].name for file in EXAMPLES.glob("*/tests/cases.yaml")))
 def test_an_example_passes_its_own_cases(penstock, name):
     result = penstock.call("test", EXAMPLES / name)
     assert result.returncode == 0, result.stdout + result.stderr

@@ -65,3 +65,24 @@ def test_a_records_time_routes_it_and_becomes_its_timestamp(penstock, kafka, ope
     router = re.search("`TimestampRouter`'s default is `([^`]+)`", PAGE)[1]
     penstock.run_to_end(pipe(topic, search(index, indexExpression=router), map=[setting("set")]))
     assert index.documents()["k"]["@timestamp"].startswith("2023-11-14T22:13:20")
+
+
+@pytest.mark.parametrize(
+    ("row", "body"),
+    [
+        ("ExtractField$Value", [{"n": 1}]),
+        ("HoistField$Value", [{"line": {"payload": {"n": 1}}}]),
+        ("Flatten$Value", [{"payload.n": 1}]),
+        ("batch.prefix", {"events": [{"payload": {"n": 1}}]}),
+    ],
+)
+def test_a_row_gives_the_body_that_the_connector_sends(penstock, kafka, receiver, row, body):
+    topic, sink = kafka.topic(), {"name": "out", "batch": {}, "http": {"url": receiver.url}}
+    written = yaml.safe_load(re.search(rf"^\| `{re.escape(row)}`.*`(\w+: [^`]+)`", PAGE, re.M)[1])
+    if "bodyExpression" in written:
+        sink["http"] |= written
+    else:
+        sink["map"] = [written]
+    kafka.produce(topic, [{"payload": {"n": 1}}])
+    penstock.run_to_end(pipe(topic, sink))
+    assert [request.json() for request in receiver.requests] == [body]
