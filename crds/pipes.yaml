@@ -826,7 +826,7 @@ spec:
                           pattern: ^[0-9]{1,9}(h|m|s|ms)$
                           type: string
                         uniqueKeys:
-                          description: No request holds two records with one key.
+                          description: "Whether no request may hold two records with one key. Default: only where a `replyExpression` judges each record."
                           type: boolean
                       type: object
                     deadLetterAfter:

@@ -57,7 +57,8 @@ def test_a_body_is_made_of_the_mapped_values_and_blames_only_the_record_that_it_
     assert letter.header("penstock.offset") == "1" and "bodyExpression" in letter.header("penstock.error")
 
 
-def test_only_failed_items_go_again_and_each_key_ends_with_its_last_record(penstock, kafka, topic, receiver):
+@pytest.mark.parametrize("batch", [{}, {"uniqueKeys": False}])
+def test_only_failed_items_go_again_and_each_key_ends_with_its_last_record(penstock, kafka, topic, receiver, batch):
     dead, states, applied = kafka.topic(), {1: ["Outage", "Outage"], 2: ["BadRecord"]}, []
     kafka.produce(topic, [Record({"n": n}, key=key) for n, key in enumerate("abcdb")])
 
@@ -67,9 +68,10 @@ def test_only_failed_items_go_again_and_each_key_ends_with_its_last_record(penst
         return results(judged)
 
     receiver.answer = answer
-    sink = api(receiver, {"maxRecords": 5}, bodyExpression='{"rows": records}', replyExpression=ITEMS)
+    sink = api(receiver, {"maxRecords": 5, **batch}, bodyExpression='{"rows": records}', replyExpression=ITEMS)
     penstock.run_to_end(pipe(topic, sink, deadLetter={"topic": dead}))
     assert [applied.count(n) for n in range(4)] == [1, 1, 0, 1] and applied[-2:] == [1, 4]
+    assert batch or applied.count(4) == 1
     [letter] = kafka.read(dead)
     error = letter.header("penstock.error")
     assert '{"state":"BadRecord","n":2}' in error and error.count("state") == 1

@@ -5,6 +5,8 @@ use std::{
     time::Instant,
 };
 
+use foldhash::{HashSet, HashSetExt};
+
 use super::{
     Action, Partition, Progress, RequestId,
     key_queues::hash_key,
@@ -177,7 +179,8 @@ fn gather(
     ready: &mut VecDeque<Ready>,
 ) -> Vec<RecordRef> {
     let mut batch = Vec::with_capacity(queue.limits.max_records.min(ready.len()));
-    let (mut bytes, mut keys) = (0, BTreeSet::new());
+    let mut bytes = 0;
+    let mut keys = HashSet::with_capacity(if queue.has_unique_keys { batch.capacity() } else { 0 });
     let mut fits = |records: usize, record: &Record<'_>| {
         let record = &target.sink().map_or(*record, |sink| record.for_sink(sink));
         let grown = bytes + queue.batching.size(record);

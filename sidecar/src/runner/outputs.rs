@@ -86,7 +86,8 @@ impl Outputs {
                 ),
                 keeps_raw_key_order: spec.key_expression.is_some()
                     && spec.describe().shows_raw_key_order,
-                has_unique_keys: spec.batch.as_ref().is_some_and(|batch| batch.unique_keys),
+                has_unique_keys: (spec.batch.as_ref().and_then(|batch| batch.unique_keys))
+                    .unwrap_or_else(|| sink.wants_unique_keys()),
                 is_two_phase: two_phase.is_some(),
                 dead_letter_after: spec.dead_letter_after.map(|after| after.0),
             }

@@ -59,6 +59,11 @@ pub trait Sink: Batching {
     /// Whether records need their `key_json`.
     fn reads_key(&self) -> bool;
 
+    /// The default of `batch.uniqueKeys`.
+    fn wants_unique_keys(&self) -> bool {
+        false
+    }
+
     /// Makes one attempt, with a timeout and no retry. A retry after an outage brings the same records, unless they
     /// keep failing while the sink accepts others.
     fn send(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;

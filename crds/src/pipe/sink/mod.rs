@@ -135,7 +135,7 @@ pub struct Batching {
     /// How long a record waits for its batch to fill.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_wait: Option<Duration>,
-    /// No request holds two records with one key.
-    #[serde(default, skip_serializing_if = "crate::is_default")]
-    pub unique_keys: bool,
+    /// Whether no request may hold two records with one key. Default: only where a `replyExpression` judges each record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unique_keys: Option<bool>,
 }

@@ -33,6 +33,7 @@ fn in_plain_words(expected: &dyn Expected) -> String {
         "i32" => format!("a whole number up to {}", i32::MAX),
         "u64" | "usize" => "a whole number, 0 or more".into(),
         "i64" => "a whole number".into(),
+        "f64" => "a number".into(),
         _ if expected.starts_with("struct ") || expected.starts_with(char::is_uppercase) => {
             "a map".into()
         }

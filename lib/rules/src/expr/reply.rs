@@ -77,6 +77,11 @@ impl ReplyRule {
         Some(Self(expression))
     }
 
+    /// Whether it can give a list.
+    pub fn may_judge_each(&self) -> bool {
+        results(&self.0.node).into_iter().any(|it| !matches!(it, Node::Text(_) | Node::Null))
+    }
+
     /// The error says why the expression failed, and never quotes the reply.
     pub fn judge(&self, reply: &SeenReply<'_>) -> std::result::Result<Judgement, String> {
         self.evaluate(reply).map_err(|fault| fault.reason)
@@ -139,26 +144,32 @@ fn judged_items(mut node: &Node, variables: &[Value<'_>]) -> Result<Vec<String>>
     list.items()?.map(as_json).collect()
 }
 
+/// The parts of an expression, one of which gives its result.
+fn results(node: &Node) -> Vec<&Node> {
+    match node {
+        Node::Conditional(parts) => parts[1..].iter().flat_map(results).collect(),
+        Node::OrValue(operands) => operands.iter().flat_map(results).collect(),
+        Node::Index { from, .. } if let Node::Map(entries) = &**from => {
+            entries.iter().flat_map(|(_, value)| results(value)).collect()
+        }
+        _ => vec![node],
+    }
+}
+
 /// Refuses a result that is written out and is no meaning, which would otherwise show only with a rare reply.
 fn check_results(node: &Node) -> std::result::Result<(), String> {
-    match node {
+    results(node).into_iter().try_for_each(|result| match result {
         Node::Text(name) if Meaning::named(name).is_none() => {
             let hint = did_you_mean(name, Meaning::ALL.map(Meaning::name));
             Err(format!("can give '{name}', but {USAGE}{hint}"))
         }
-        Node::Conditional(parts) => parts[1..].iter().try_for_each(check_results),
-        Node::OrValue(operands) => operands.iter().try_for_each(check_results),
         Node::List(items) => items.iter().try_for_each(check_results),
-        Node::Index { from, .. } => match &**from {
-            Node::Map(entries) => entries.iter().try_for_each(|(_, value)| check_results(value)),
-            _ => Ok(()),
-        },
         Node::Loop(parts) if parts.kind == LoopKind::Collect => check_results(&parts.result),
         Node::Binary(Operator::Arithmetic(_), _) => Ok(()),
         Node::Bool(_) | Node::Number(_) | Node::Not(_) | Node::Logic { .. } => Err(USAGE.into()),
         Node::Binary(..) | Node::Loop(_) | Node::Map(_) => Err(USAGE.into()),
         _ => Ok(()),
-    }
+    })
 }
 
 #[cfg(test)]

@@ -39,6 +39,10 @@ impl Classifier {
         }
     }
 
+    pub fn may_judge_each(&self) -> bool {
+        self.rule.as_ref().is_some_and(|rule| rule.may_judge_each())
+    }
+
     /// How much of a reply is read. Some receivers repeat each record in theirs.
     pub fn body_limit(&self, records: usize, request_bytes: usize) -> usize {
         match self.rule {

@@ -117,6 +117,11 @@ impl Sink for Http {
     fn reads_key(&self) -> bool {
         self.encoder.reads_key()
     }
+
+    /// Otherwise a key's later record could be accepted while its earlier one fails, and be undone by the retry.
+    fn wants_unique_keys(&self) -> bool {
+        self.classifier.may_judge_each()
+    }
 }
 
 fn signing_key(secrets: &Secrets, reference: &SecretRef) -> Result<SigningKey, Failure> {
