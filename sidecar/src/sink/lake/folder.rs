@@ -185,7 +185,7 @@ mod tests {
             "é",
             "\0",
             "staging",
-            "part-0-000000000000-0123456789abcdef-0.x",
+            "part-0-000000000000-0123456789abcdef-0.jsonl",
         ];
         let (mut folders, mut random) = (by_hour_and_country(), fastrand::Rng::with_seed(1));
         let mut tables = std::collections::HashMap::new();

@@ -8,12 +8,15 @@ use penstock_schema::Shape;
 
 use crate::record::Position;
 
+/// Recovery takes a file for the sink's own only if it has one of these.
+pub const ENDINGS: [&str; 4] = ["parquet", "jsonl", "jsonl.gz", "jsonl.zst"];
+
 pub trait Format: Send + 'static {
     /// What is remembered of a table between its files.
     type Table: Default + Send;
     type File: OpenFile;
 
-    /// What follows the dot in a file's name.
+    /// What follows the dot in a file's name: one of `ENDINGS`.
     fn ending(&self) -> &'static str;
 
     /// `files` are one partition's open files in the row's folder. The row goes into one of them, or into a new one

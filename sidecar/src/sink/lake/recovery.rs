@@ -5,7 +5,10 @@
 
 use std::collections::BTreeSet;
 
-use super::checkpoint::{Id, State};
+use super::{
+    checkpoint::{Id, State},
+    format::ENDINGS,
+};
 
 /// What storage shows of one publication.
 #[derive(Clone, Default)]
@@ -77,7 +80,8 @@ pub(super) fn file_name(
 }
 
 pub(super) fn publication_of(path: &str) -> Option<Id> {
-    let name = path.rsplit('/').next()?.split_once('.')?.0;
+    let name = path.rsplit('/').next()?.split_once('.');
+    let (name, _) = name.filter(|(_, ending)| ENDINGS.contains(ending))?;
     match name.split('-').collect::<Vec<_>>()[..] {
         ["part", _, first, id, _] if first.len() >= 12 && id.len() == 16 => Id::parse(id),
         _ => None,
@@ -112,6 +116,7 @@ mod tests {
         assert_eq!(decide(state, &[&earlier], true), InDoubt);
         assert_eq!(decide(state, &["a=1/part-00000-5e1f-c000.snappy.parquet"], false), InDoubt);
         assert_eq!(decide(state, &[&one, &one], false), InDoubt);
+        assert_eq!(decide(state, &[&one, &format!("{one}.bak")], false), InDoubt);
         assert_eq!(decide(state, &[&one, &two, "compacted.parquet"], false), Finish);
         assert_eq!(decide(State::Unknown, &[&earlier], false), InDoubt);
     }
