@@ -45,7 +45,8 @@ def test_a_proxy_reaches_the_operator_and_the_pipes_and_holds_no_password():
     assert proxy_variables() == {}
     assert proxy_variables("proxy.https=http://proxy:3128", "proxy.noProxy={corp.example,10.0.0.0/8}") == {
         "HTTPS_PROXY": "http://proxy:3128",
-        "NO_PROXY": "localhost,127.0.0.0/8,169.254.0.0/16,.svc,.cluster.local,corp.example,10.0.0.0/8",
+        "NO_PROXY": "localhost,127.0.0.0/8,169.254.0.0/16,metadata.google.internal,.svc,.cluster.local,"
+        "corp.example,10.0.0.0/8",
     }
     assert template("proxy.https=http://ann:secret@proxy:3128").returncode != 0
 

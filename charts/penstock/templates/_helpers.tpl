@@ -43,13 +43,13 @@ subjects:
   - {kind: ServiceAccount, name: {{ include "penstock.name" . }}, namespace: {{ .Release.Namespace | quote }}}
 {{- end -}}
 
-{{/* The proxy's variables, as a JSON object. AWS serves a node's or a pod's credentials at link-local addresses. */}}
+{{/* The proxy's variables, as a JSON object. The clouds serve a node's or a pod's credentials at link-local addresses. */}}
 {{- define "penstock.proxy" -}}
 {{- $env := dict }}
 {{- with .Values.proxy.https }}{{ $env = set $env "HTTPS_PROXY" . }}{{ end }}
 {{- with .Values.proxy.http }}{{ $env = set $env "HTTP_PROXY" . }}{{ end }}
 {{- if $env }}
-{{- $direct := list "localhost" "127.0.0.0/8" "169.254.0.0/16" ".svc" ".cluster.local" }}
+{{- $direct := list "localhost" "127.0.0.0/8" "169.254.0.0/16" "metadata.google.internal" ".svc" ".cluster.local" }}
 {{- $env = set $env "NO_PROXY" (concat $direct .Values.proxy.noProxy | join ",") }}
 {{- end }}
 {{- toJson $env }}

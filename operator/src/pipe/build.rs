@@ -1,6 +1,6 @@
 //! A Pipe's files, and the pods of one that has its own.
 
-use penstock_crds::{API_VERSION, PipeSpec, RequestState, member::Member};
+use penstock_crds::{API_VERSION, Address, PipeSpec, RequestState, StoreKind, member::Member};
 use serde_json::{Value, json};
 
 use super::{past, validate::Plan};
@@ -10,6 +10,9 @@ use crate::{
     resources::{PipeFile, StoredPipe},
     workload::{self, CONFIG_FOLDER, Parent, Process, Usual, Volume, Workload, literal},
 };
+
+/// Azure's webhook gives a service account's identity only to pods with this label.
+const AZURE_IDENTITY: &str = "azure.workload.identity/use";
 
 /// The contents of the ConfigMap of its own pods.
 pub fn files(plan: &Plan, stored: &StoredPipe) -> Value {
@@ -59,14 +62,25 @@ pub fn workload<'a>(
         usual: Usual::for_budget(plan.spec.memory_budget(), &chart.resources),
         readiness: "/readyz",
     };
+    let mut template = pipe.template(process, &plan.pod, chart);
+    if plan.pod.service_account_name.is_some() && writes_to_azure(&plan.spec) {
+        template["metadata"]["labels"][AZURE_IDENTITY] = "true".into();
+    }
     let template_only = plan.injected_only.then_some(names::TEMPLATE_ONLY);
     Workload {
         settings: &plan.pod,
-        template: pipe.template(process, &plan.pod, chart),
+        template,
         spec: json!([plan.spec, workload::for_template(&plan.pod)]),
         is_urgent: false,
         kept_empty: is_displaced.then_some(names::DISPLACED).or(template_only),
     }
+}
+
+fn writes_to_azure(spec: &PipeSpec) -> bool {
+    let mut addresses = spec.sinks.iter().map(|sink| sink.describe().address);
+    addresses.any(
+        |it| matches!(it, Address::Storage(url) if StoreKind::of(url) == Some(StoreKind::Azure)),
+    )
 }
 
 fn without_ended_requests(plan: &Plan, stored: &StoredPipe) -> PipeSpec {

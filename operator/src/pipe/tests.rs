@@ -481,3 +481,15 @@ fn a_pooled_pipe_says_what_its_own_report_does_and_its_pools_trouble_only_if_tha
     assert_eq!(reason("Unschedulable", None), "Unschedulable");
     assert_eq!(reason("Unschedulable", Some(json!({}))), "Running");
 }
+
+#[test]
+fn only_a_pipe_that_writes_to_azure_as_a_service_account_asks_for_azures_identity() {
+    let label = |url: &str, account: Option<&str>| {
+        let sinks = json!([{"name": "lake", "jsonLines": {"url": url}}]);
+        let pod = template(json!({"sinks": sinks, "pod": {"serviceAccountName": account}}));
+        pod["metadata"]["labels"]["azure.workload.identity/use"].clone()
+    };
+    assert_eq!(label("az://lake/orders", Some("orders")), "true");
+    assert_eq!(label("az://lake/orders", None), Value::Null);
+    assert_eq!(label("s3://lake/orders", Some("orders")), Value::Null);
+}
