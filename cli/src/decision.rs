@@ -30,6 +30,8 @@ pub struct Placed<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     topic: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    table: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     key: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     headers: BTreeMap<&'a str, Option<String>>,
@@ -91,6 +93,7 @@ impl<'a> Placed<'a> {
         match description.target {
             Some((Target::Index, _)) => placed.index = target.pop(),
             Some((Target::Topic, _)) => placed.topic = target.pop(),
+            Some((Target::Table, _)) => placed.table = target.pop(),
             None if target.is_empty() => {}
             Some((Target::Path, _)) | None => placed.path = Some(target),
         }

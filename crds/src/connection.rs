@@ -119,7 +119,7 @@ pub struct HttpAuth {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Tls {
-    /// Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides.
+    /// Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
     /// PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed.

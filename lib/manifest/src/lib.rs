@@ -5,6 +5,7 @@
 
 mod checks;
 mod connections;
+mod database_url;
 mod document;
 mod load;
 mod overrides;
@@ -17,6 +18,7 @@ mod secrets;
 
 pub use checks::{apicurio_root, topic as check_topic};
 pub use connections::{Addresses, Connections, DEFAULT_CONNECTION, same_cluster};
+pub use database_url::DatabaseUrl;
 pub use document::{Document, Kind};
 pub use load::{load, load_text, read_text};
 pub use overrides::Override;

@@ -210,6 +210,7 @@ pub fn build(context: SinkContext) -> Result<Arc<dyn Sink>, Failure> {
         Destination::Elasticsearch(settings) => {
             Ok(Arc::new(elasticsearch::Elasticsearch::new(&context, settings)?))
         }
+        Destination::Table(..) => Err(unusable()),
         Destination::Kafka(settings) => Ok(Arc::new(kafka::Kafka::new(&context, settings)?)),
         Destination::JsonLines(settings) => Ok(Arc::new(lake::Lake::new(
             &context,

@@ -41,6 +41,7 @@ struct PlacementFields {
     path: Option<Vec<String>>,
     index: Option<String>,
     topic: Option<String>,
+    table: Option<String>,
     key: Option<IgnoredAny>,
     headers: Option<BTreeMap<String, Option<String>>>,
     query: Option<BTreeMap<String, Option<String>>>,

@@ -49,7 +49,7 @@ pub enum Address<'a> {
     Storage(&'a str),
     /// A URL that is kept in a Secret.
     Secret,
-    /// A topic or an index.
+    /// A topic, an index or a table.
     Name(&'a str),
     #[default]
     ChosenForEachRecord,
@@ -60,6 +60,7 @@ pub enum Target {
     Path,
     Index,
     Topic,
+    Table,
 }
 
 #[derive(Clone, Debug)]
@@ -103,6 +104,7 @@ impl Target {
             Self::Path => "pathExpression",
             Self::Index => "indexExpression",
             Self::Topic => "topicExpression",
+            Self::Table => "tableExpression",
         }
     }
 }

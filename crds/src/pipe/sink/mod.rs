@@ -6,6 +6,7 @@ mod http;
 mod kafka;
 mod lake;
 mod sqs;
+mod table;
 
 pub use description::*;
 pub use elasticsearch::*;
@@ -15,6 +16,7 @@ pub use lake::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use sqs::*;
+pub use table::*;
 
 use crate::{ByteSize, Duration, MapStep, Tombstones};
 
@@ -67,6 +69,13 @@ pub struct Sink {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<KafkaSink>,
     /// Parquet files, in a bucket or a mounted folder.
+    /// A PostgreSQL table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub postgres: Option<TableSink>,
+    /// An Amazon Redshift table.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub redshift: Option<TableSink>,
+    /// Parquet files, on S3-compatible storage or in a mounted folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parquet: Option<ParquetSink>,
     /// Files with a record's JSON on each line, in a bucket or a mounted folder.
@@ -81,14 +90,15 @@ pub enum Destination<'a> {
     Sqs(&'a SqsSink),
     Elasticsearch(&'a ElasticsearchSink),
     Kafka(&'a KafkaSink),
+    Table(Database, &'a TableSink),
     Parquet(&'a ParquetSink),
     JsonLines(&'a JsonLinesSink),
 }
 
 impl Sink {
     /// The fields of which exactly one is set.
-    pub const DESTINATIONS: [&str; 6] =
-        ["http", "sqs", "elasticsearch", "kafka", "parquet", "jsonLines"];
+    pub const DESTINATIONS: [&str; 8] =
+        ["http", "sqs", "elasticsearch", "kafka", "postgres", "redshift", "parquet", "jsonLines"];
 
     /// It is empty unless the sink has exactly one destination.
     pub fn describe(&self) -> Description<'_> {
@@ -97,6 +107,7 @@ impl Sink {
             Some(Destination::Sqs(sink)) => sink.describe(),
             Some(Destination::Elasticsearch(sink)) => sink.describe(),
             Some(Destination::Kafka(sink)) => sink.describe(),
+            Some(Destination::Table(database, sink)) => sink.describe(database),
             Some(Destination::Parquet(sink)) => sink.describe(),
             Some(Destination::JsonLines(sink)) => sink.describe(),
             None => Description::default(),
@@ -114,6 +125,8 @@ impl Sink {
             self.sqs.as_ref().map(Destination::Sqs),
             self.elasticsearch.as_ref().map(Destination::Elasticsearch),
             self.kafka.as_ref().map(Destination::Kafka),
+            self.postgres.as_ref().map(|sink| Destination::Table(Database::Postgres, sink)),
+            self.redshift.as_ref().map(|sink| Destination::Table(Database::Redshift, sink)),
             self.parquet.as_ref().map(Destination::Parquet),
             self.json_lines.as_ref().map(Destination::JsonLines),
         ];

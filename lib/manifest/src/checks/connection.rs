@@ -36,13 +36,7 @@ fn kafka_block(kafka: &KafkaConnection, at: &str, problems: &mut Problems) {
         }
     }
     if let Some(tls) = &kafka.tls {
-        certificates(tls, at, problems);
-        if tls.enabled == Some(false) && (tls.ca.is_some() || tls.certificate.is_some()) {
-            problems.add(
-                format!("{at}.tls.enabled"),
-                "is false, so the certificates beside it would go unused",
-            );
-        }
+        optional_tls(tls, at, problems);
     }
     if let Some(KafkaAuth { plain, scram_sha256, scram_sha512, oauth, aws }) = &kafka.auth {
         let logins =
@@ -152,7 +146,7 @@ pub(crate) fn http_security(
         if tls.enabled.is_some() {
             problems.add(
                 format!("{at}.tls.enabled"),
-                "is for Kafka only; here the URL's scheme decides",
+                "is for Kafka and databases only; here the URL's scheme decides",
             );
         } else if ![url, token_url].iter().any(|url| url.to_ascii_lowercase().contains("https://"))
         {
@@ -204,6 +198,17 @@ fn one_source(reference: &ValueRef) -> Result<(), String> {
         }
         _ => Ok(()),
     }
+}
+
+/// For a `tls` that `enabled` can turn off.
+pub(crate) fn optional_tls(tls: &Tls, at: &str, problems: &mut Problems) {
+        certificates(tls, at, problems);
+        if tls.enabled == Some(false) && (tls.ca.is_some() || tls.certificate.is_some()) {
+            problems.add(
+                format!("{at}.tls.enabled"),
+                "is false, so the certificates beside it would go unused",
+            );
+        }
 }
 
 /// The `tls` under `at`.

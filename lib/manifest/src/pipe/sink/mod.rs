@@ -5,6 +5,7 @@ mod http;
 pub(super) mod kafka;
 mod lake;
 mod sqs;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -37,6 +38,9 @@ pub(super) fn check_all(spec: &PipeSpec, problems: &mut Problems) {
             Some(Destination::Sqs(sqs)) => sqs::check(sqs, sink, &format!("{at}.sqs"), problems),
             Some(Destination::Elasticsearch(search)) => {
                 elasticsearch::check(search, sink, &format!("{at}.elasticsearch"), problems)
+            }
+            Some(Destination::Table(database, table)) => {
+                table::check(database, table, sink, &at, problems)
             }
             Some(Destination::Kafka(kafka)) => {
                 kafka::check(kafka, spec, &format!("{at}.kafka"), problems)
