@@ -9,6 +9,7 @@ import contenders
 import report
 from destinations import Destination, Http, Lake, Nowhere, Topic
 from rig import Command, Rig, Run, parser, rig
+from tables import JDBC, Rows, Table
 from workload import Workload
 
 CONTENDERS: dict[str, Callable[[Rig, Workload, Destination], Command]] = {
@@ -16,6 +17,7 @@ CONTENDERS: dict[str, Callable[[Rig, Workload, Destination], Command]] = {
     "Bento": contenders.bento,
     "Kafka Streams": contenders.streams,
     "Spark": contenders.spark,
+    "Debezium JDBC": contenders.jdbc,
     "Bare consumer": contenders.floor,
 }
 
@@ -31,6 +33,7 @@ class Scenario:
 def scenarios(records: int) -> dict[str, Scenario]:
     avro = Workload(records)
     protobuf, json = replace(avro, format="protobuf"), replace(avro, format="json")
+    rows = Rows(records)
     return {
         "batches": Scenario("Avro to HTTP, batches of 500", avro, lambda _: Http(500), ("Bento", "Bare consumer")),
         "protobuf": Scenario("Protobuf to HTTP, batches of 500", protobuf, lambda _: Http(500), ("Bento",)),
@@ -39,6 +42,9 @@ def scenarios(records: int) -> dict[str, Scenario]:
         # A request for each record is so much slower that a twentieth of the records runs as long.
         "single": Scenario("Avro to HTTP, one record a request", Workload(records // 20), lambda _: Http(), ("Bento",)),
         "parquet": Scenario("Avro to Parquet, zstd", avro, lambda rig: Lake(rig.folder), ("Spark",)),
+        "postgres": Scenario(
+            "Avro to PostgreSQL, upserts", rows, lambda rig: Table(rig.folder, rows), ("Debezium JDBC",)
+        ),
     }
 
 
@@ -48,6 +54,7 @@ def missing_peers(binary: Path) -> dict[str, str]:
         "Bento": (contenders.BENTO, "put bento on the PATH, or set $BENTO"),
         "Kafka Streams": ((contenders.STREAMS / ".installed").exists(), "run tests/install streams"),
         "Spark": ((contenders.SPARK / ".installed").exists(), "run tests/install spark"),
+        "Debezium JDBC": ((JDBC / ".installed").exists(), "run tests/install jdbc"),
         "Bare consumer": ((binary.parent / "examples/floor").exists(), "build with --examples"),
     }
     return {name: remedy for name, (present, remedy) in checks.items() if not present}

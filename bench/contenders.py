@@ -9,6 +9,7 @@ from destinations import Destination, Http, Lake, Nowhere, Topic
 from harness import pipe, unique
 from harness.process import CACHE
 from rig import Command, Rig
+from tables import Table, jdbc_command
 from workload import AVRO_FILE, Workload
 
 BENTO = shutil.which(os.environ.get("BENTO", "bento"))
@@ -26,6 +27,8 @@ def penstock(rig: Rig, workload: Workload, destination: Destination, **spec: Any
             sink = {"kafka": {"topic": name}}
         case Lake(folder=folder):
             sink = {"parquet": {"url": folder.as_uri()}}
+        case Table(database=database):
+            sink = {"postgres": {"url": database.url, "tls": {"enabled": False}, "table": "events"}}
     # The last files would otherwise wait minutes for more records.
     ending = ["--until-end"] if isinstance(destination, Lake) else []
     return [*rig.run_command(pipe(workload.topic, {"name": "out", **sink}, **spec)), *ending]
@@ -70,6 +73,11 @@ def spark(rig: Rig, workload: Workload, destination: Destination) -> Command:
     assert isinstance(destination, Lake)
     job: Command = [rig.kafka.address, workload.topic, AVRO_FILE, destination.folder, str(workload.records // 6)]
     return [SPARK / "bin/python", Path(__file__).parent / "peers/spark/job.py", f"{CACHE}/spark-jars/lib/*", *job]
+
+
+def jdbc(rig: Rig, workload: Workload, destination: Destination) -> Command:
+    assert isinstance(destination, Table)
+    return jdbc_command(rig.folder, rig.kafka.address, rig.registry, workload.topic, destination)
 
 
 def floor(rig: Rig, workload: Workload, destination: Destination) -> Command:

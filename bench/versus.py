@@ -22,7 +22,9 @@ def main() -> None:
     arguments.add_argument("--scenario", action="append", choices=scenarios(0), help="only this one; may be repeated")
     options = arguments.parse_args()
 
-    chosen = [scenario for name, scenario in scenarios(options.records).items() if name in (options.scenario or [name])]
+    # Not every release has a sink for tables.
+    wanted = options.scenario or scenarios(0).keys() - {"postgres"}
+    chosen = [scenario for name, scenario in scenarios(options.records).items() if name in wanted]
     print("| scenario | records per CPU-second, as a multiple of the other's | peak MiB | the other's |")
     print("|---|---|---|---|")
     with rig(options) as ours:

@@ -48,13 +48,17 @@ class Workload:
             kafka.topic(self.partitions, name=self.topic)
             settings = {"compression.type": self.compression, "linger.ms": 50, "batch.size": 65536, "max.in.flight": 5}
             producer = kafka.producer(settings)
-            for number, (key, value) in enumerate(self.messages(registry), 1):
-                producer.produce(self.topic, value, key)
+            for number, (key, value, partition) in enumerate(self.placed_messages(registry), 1):
+                producer.produce(self.topic, value, key, partition)
                 if number % 20_000 == 0:
                     producer.flush()
             producer.flush()
         if (written := sum(kafka.ends(self.topic).values())) != self.records:
             raise SystemExit(f"{self.topic} holds {written} records instead of {self.records}")
+
+    def placed_messages(self, registry: Registry) -> Iterator[tuple[Any, bytes, int]]:
+        """Each with its partition, or -1 for that of its key."""
+        return ((key, value, -1) for key, value in self.messages(registry))
 
     def messages(self, registry: Registry) -> Iterator[tuple[str, bytes]]:
         encoders = itertools.cycle(self._encoders(registry))

@@ -49,6 +49,7 @@ pub enum Code {
     GuardRemoved,
     ReaderSchema,
     ForwardedFieldRemoved,
+    TableChange,
     NoSubject,
     NoAccess,
     NoOwner,

@@ -7,7 +7,7 @@ use penstock_crds::{OnFailure, WaivedChange};
 use penstock_rules::{Break, Deed, FieldPath, Harm, Rule};
 use penstock_schema::Schema;
 
-use super::{Code, Finding, Severity, pinned};
+use super::{Code, Finding, Severity, pinned, tables};
 use crate::project::Declared;
 use crate::reading::{Known, Reader, Reading};
 use crate::resolve::Resolved;
@@ -72,6 +72,7 @@ impl<'a> Impact<'a> {
             findings.extend(self.findings(declared, reader, &breaks));
             if reader.pipe().is_some() && reader.pinned.is_none() && !reader.of_key {
                 findings.extend(unsent(declared, reader, &old, &new, &breaks));
+                findings.extend(tables::changes(self.known, declared, reader, &old, &new));
             }
         }
         for message in messages.possible {

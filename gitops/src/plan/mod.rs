@@ -14,6 +14,7 @@ mod pinned;
 mod rules;
 #[cfg(test)]
 mod soundness;
+mod tables;
 #[cfg(test)]
 mod tests;
 

@@ -66,6 +66,8 @@ pub(crate) enum Party<'a> {
 pub(crate) struct Reading {
     /// The full name, for Protobuf.
     pub message: Option<String>,
+    /// What the decoder hands to the rules.
+    pub decoded: Arc<Shape>,
     pub rules: Analysis,
     /// Of the change event around the row, under `unwrap: Debezium`.
     pub envelope: Option<Analysis>,
@@ -276,6 +278,7 @@ impl<'a> Reader<'a> {
             return Reading {
                 message,
                 rules: Analysis::of_consumer(&written, &self.receivers[0]),
+                decoded: written.decoded,
                 envelope: None,
             };
         };
@@ -286,7 +289,8 @@ impl<'a> Reader<'a> {
             ..written.clone()
         };
         let envelope = self.unwraps().then(|| DEBEZIUM.analyse(&written, &[]));
-        Reading { message, rules: pipe.rules.analyse(&source, &self.receivers), envelope }
+        let rules = pipe.rules.analyse(&source, &self.receivers);
+        Reading { message, decoded: source.decoded, rules, envelope }
     }
 
     fn unwraps(&self) -> bool {

@@ -109,6 +109,12 @@ impl Rules {
     pub fn output_shape(&self, decoded: &Arc<Shape>) -> Result<Arc<Shape>, String> {
         Ok(self.0.map.plan(Some(decoded))?.output.unwrap_or_else(|| decoded.clone()))
     }
+
+    /// The same, after one sink's own `map` too.
+    pub fn sink_shape(&self, sink: usize, decoded: &Arc<Shape>) -> Result<Arc<Shape>, String> {
+        let shared = self.output_shape(decoded)?;
+        Ok(self.0.sinks[sink].map.plan(Some(&shared))?.output.unwrap_or(shared))
+    }
 }
 
 impl Compiled {

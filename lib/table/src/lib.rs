@@ -9,6 +9,7 @@ mod changes;
 mod columns;
 mod from_json;
 mod names;
+pub mod sql;
 #[cfg(test)]
 mod tests;
 mod value;

@@ -130,7 +130,6 @@ impl<'a> Record<'a> {
 
     /// The top-level fields that keep the value which the sink has stored. Where it has no row for the key, the record
     /// can be written only if its JSON has them all.
-    #[allow(dead_code)]
     pub fn unchanged(&self, sink: usize) -> &'a [String] {
         &self.placement(sink).unchanged
     }

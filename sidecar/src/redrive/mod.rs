@@ -21,12 +21,13 @@ use penstock_kafka::{HeaderBuffer, Offsets, RawRecord};
 use penstock_net::Failure;
 use reader::Reader;
 pub use tally::Tally;
+use tokio::task::JoinError;
 
 use crate::{
     context::PipeContext,
     dead_letter::DeadLetterHeaders,
     record::{Assignment, Position, Record, SinkSet, sinks_in},
-    sink::{Reply, Request, Sink, Verdict},
+    sink::{Recheck, Reply, Request, Sink, Verdict},
 };
 
 /// Empty until the plan is made, and for good unless the consumer is a redrive's.
@@ -149,7 +150,7 @@ impl Redrive {
     /// written too late to be seen gets a higher version, and wins even if the letter arrives after it. The reader
     /// stays locked until the sink has taken that version, since a later request's would raise it.
     fn check_and_send(
-        &self,
+        self: &Arc<Self>,
         index: usize,
         sink: Arc<dyn Sink>,
         mut request: Request,
@@ -162,11 +163,38 @@ impl Redrive {
             verdicts.push(self.verdict_without_sending(letter_at(record), index));
             verdicts.last().is_some_and(Option::is_none)
         });
-        let attempt = (!request.records.is_empty()).then(|| sink.send(request));
+        let attempt = (!request.records.is_empty()).then(|| {
+            let recheck =
+                self.clone().recheck(index, request.records.iter().map(letter_at).collect());
+            sink.send_rechecked(request, recheck)
+        });
         Ok(Box::pin(async move {
             let reply = if let Some(attempt) = attempt { attempt.await } else { Reply::Accepted };
             reply.merged_into(verdicts)
         }))
+    }
+
+    /// Whatever the Pipe has written to the sink was in Kafka before, so this sees it.
+    fn recheck(self: Arc<Self>, sink: usize, letters: Arc<[LetterAt]>) -> Recheck {
+        Box::new(move || {
+            let (redrive, letters, now) = (self.clone(), letters.clone(), Instant::now());
+            let check = move || {
+                lock(&redrive.reader).catch_up(&redrive.evidence, now)?;
+                let evidence = lock(&redrive.evidence);
+                match letters.iter().any(|&at| evidence.findings(at).superseded & 1 << sink != 0) {
+                    true => Err(Failure::outage(
+                        "VersionConflict",
+                        "a newer record has overtaken a letter",
+                    )),
+                    false => Ok(()),
+                }
+            };
+            Box::pin(async move {
+                let lost =
+                    |error: JoinError| Failure::outage("KafkaUnavailable", error.to_string());
+                tokio::task::spawn_blocking(check).await.map_err(lost)?
+            })
+        })
     }
 
     fn verdict_without_sending(&self, at: LetterAt, sink: usize) -> Option<Verdict> {

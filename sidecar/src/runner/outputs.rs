@@ -177,7 +177,7 @@ async fn write_dead_letters(
 ) -> Reply {
     for dead_letter in &mut dead_letters {
         for sink in sinks_in(dead_letter.cause.missed) {
-            let has_it = sinks[sink].as_ref().map(|sink| sink.has_recovered(&dead_letter.record()));
+            let has_it = sinks[sink].clone().map(|sink| sink.has_recovered(&dead_letter.record()));
             if let Some(has_it) = has_it
                 && has_it.await
             {

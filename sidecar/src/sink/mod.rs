@@ -17,6 +17,7 @@ mod private_tls;
 #[cfg(test)]
 mod samples;
 mod sqs;
+mod table;
 mod two_phase;
 mod unchanged;
 
@@ -33,7 +34,6 @@ use penstock_net::Failure;
 
 pub use self::lake::prune_checkpoints;
 pub use self::two_phase::{Checkpoints, SinkEvent, SinkEvents, TwoPhase};
-#[allow(unused_imports)]
 pub use self::unchanged::nothing_to_keep;
 use crate::{
     metrics::Metrics,
@@ -68,11 +68,24 @@ pub trait Sink: Batching {
     /// keep failing while the sink accepts others.
     fn send(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;
 
+    /// For a redrive's letters, which a newer record may overtake on their way. A sink that can keep other writers
+    /// out does so, and then calls `recheck`, before it writes.
+    fn send_rechecked(
+        self: Arc<Self>,
+        request: Request,
+        _recheck: Recheck,
+    ) -> BoxFuture<'static, Reply> {
+        self.send(request)
+    }
+
     /// For a sink whose accepted records become durable only later.
     fn two_phase(self: Arc<Self>) -> Option<Arc<dyn TwoPhase>> {
         None
     }
 }
+
+/// Fails if a record that was written to Kafka before the call supersedes one of the request's letters.
+pub type Recheck = Box<dyn Fn() -> BoxFuture<'static, Result<(), Failure>> + Send + Sync>;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -210,7 +223,9 @@ pub fn build(context: SinkContext) -> Result<Arc<dyn Sink>, Failure> {
         Destination::Elasticsearch(settings) => {
             Ok(Arc::new(elasticsearch::Elasticsearch::new(&context, settings)?))
         }
-        Destination::Table(..) => Err(unusable()),
+        Destination::Table(database, settings) => {
+            Ok(Arc::new(table::Table::new(&context, database, settings)?))
+        }
         Destination::Kafka(settings) => Ok(Arc::new(kafka::Kafka::new(&context, settings)?)),
         Destination::JsonLines(settings) => Ok(Arc::new(lake::Lake::new(
             &context,

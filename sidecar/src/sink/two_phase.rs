@@ -37,7 +37,7 @@ pub trait TwoPhase: Send + Sync {
     fn abort(&self, assignment: AssignmentId);
 
     /// Whether `recover` has found that an earlier owner made the record durable.
-    fn has_recovered(&self, record: &Record<'_>) -> BoxFuture<'static, bool>;
+    fn has_recovered(self: Arc<Self>, record: &Record<'_>) -> BoxFuture<'static, bool>;
 }
 
 pub enum SinkEvent {

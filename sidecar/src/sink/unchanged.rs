@@ -3,7 +3,6 @@
 use penstock_net::Failure;
 
 /// For a record that leaves these fields unchanged, where the sink has no row to take them from.
-#[allow(dead_code)]
 pub fn nothing_to_keep(fields: &[String]) -> Failure {
     let message =
         "Debezium left out a value that did not change, and the sink has no row to keep it from";

@@ -68,14 +68,13 @@ pub struct Sink {
     /// A Kafka topic.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<KafkaSink>,
-    /// Parquet files, in a bucket or a mounted folder.
     /// A PostgreSQL table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub postgres: Option<TableSink>,
     /// An Amazon Redshift table.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub redshift: Option<TableSink>,
-    /// Parquet files, on S3-compatible storage or in a mounted folder.
+    /// Parquet files, in a bucket or a mounted folder.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parquet: Option<ParquetSink>,
     /// Files with a record's JSON on each line, in a bucket or a mounted folder.

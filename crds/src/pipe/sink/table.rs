@@ -110,7 +110,9 @@ impl TableSink {
             title: database.title(),
             address: self.table.as_deref().map(Address::Name).unwrap_or_default(),
             target: self.table_expression.as_deref().map(|it| (Target::Table, it)),
+            server: &self.url,
             needs_shape: true,
+            keeps_unchanged: self.mode == TableMode::Upsert,
             keeps: match self.mode {
                 TableMode::Upsert => Keeps::OneRowForEachKey,
                 TableMode::Append => Keeps::EveryRecordOnce,

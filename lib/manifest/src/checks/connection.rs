@@ -202,13 +202,13 @@ fn one_source(reference: &ValueRef) -> Result<(), String> {
 
 /// For a `tls` that `enabled` can turn off.
 pub(crate) fn optional_tls(tls: &Tls, at: &str, problems: &mut Problems) {
-        certificates(tls, at, problems);
-        if tls.enabled == Some(false) && (tls.ca.is_some() || tls.certificate.is_some()) {
-            problems.add(
-                format!("{at}.tls.enabled"),
-                "is false, so the certificates beside it would go unused",
-            );
-        }
+    certificates(tls, at, problems);
+    if tls.enabled == Some(false) && (tls.ca.is_some() || tls.certificate.is_some()) {
+        problems.add(
+            format!("{at}.tls.enabled"),
+            "is false, so the certificates beside it would go unused",
+        );
+    }
 }
 
 /// The `tls` under `at`.

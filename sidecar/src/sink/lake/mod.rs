@@ -265,7 +265,7 @@ impl TwoPhase for Lake {
         }
     }
 
-    fn has_recovered(&self, record: &Record<'_>) -> BoxFuture<'static, bool> {
+    fn has_recovered(self: Arc<Self>, record: &Record<'_>) -> BoxFuture<'static, bool> {
         let (publisher, offset) =
             (self.publisher_of(record.assignment.id), Some(record.raw.offset));
         Box::pin(async move {

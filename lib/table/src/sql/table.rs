@@ -1,0 +1,90 @@
+//! The columns that one shape's records fill.
+
+use foldhash::HashMap;
+use penstock_schema::{Shape, shape::Kind};
+
+use super::{Naming, Source, SqlType};
+use crate::{Scalar, Table, Type};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SqlTable {
+    pub columns: Vec<SqlColumn>,
+    /// Whether the columns are the value's fields. Otherwise the only column holds the whole value.
+    pub is_spread: bool,
+    /// Whether a record may have members that the shape does not list.
+    pub is_open: bool,
+    pub doc: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SqlColumn {
+    pub name: String,
+    /// The member of the record's JSON that fills it.
+    pub field: String,
+    pub ty: SqlType,
+    pub source: Source,
+    pub doc: Option<String>,
+}
+
+impl SqlColumn {
+    /// One that is no field's.
+    pub fn new(name: &str, ty: SqlType) -> Self {
+        Self { name: name.into(), field: String::new(), ty, source: Source::Any, doc: None }
+    }
+}
+
+impl SqlTable {
+    /// `None` for a shape that says nothing. `exists` tells whether the table has a column of some name already.
+    pub fn of(shape: &Shape, naming: Naming, exists: impl Fn(&str) -> bool) -> Option<Self> {
+        let shape = shape.resolved();
+        if matches!(shape.kind, Kind::Any | Kind::Null) {
+            return None;
+        }
+        let Table { mut columns, is_spread, doc } = Table::of(shape);
+        let mut is_open = false;
+        if let (Kind::Record(record), true) = (&shape.kind, is_spread) {
+            is_open = record.open;
+            for (column, field) in columns.iter_mut().zip(&record.fields) {
+                drop_zone(&mut column.ty, &field.shape);
+            }
+            // A field that is always null has no type yet, and a column that is made now could not be given one later.
+            let mut fields = record.fields.iter();
+            columns.retain(|_| fields.next().is_some_and(|field| field.shape.kind != Kind::Null));
+        }
+        let mut uses = HashMap::<String, usize>::default();
+        for column in &mut columns {
+            column.name = naming.column(&column.field);
+            *uses.entry(column.name.clone()).or_default() += 1;
+        }
+        let columns = columns.into_iter().map(|column| {
+            // Of fields that differ only in case, the one that is in lower case keeps the plain name.
+            let apart = (naming.folded(&column.field) != column.field)
+                .then(|| naming.with_digest(&column.field))
+                .filter(|apart| uses[&column.name] > 1 || exists(apart));
+            SqlColumn {
+                name: apart.unwrap_or(column.name),
+                field: column.field,
+                ty: naming.dialect.type_of(&column.ty),
+                source: if is_text(&column.ty) { Source::Text } else { Source::Any },
+                doc: column.doc.filter(|doc| !doc.is_empty()),
+            }
+        });
+        Some(Self { columns: columns.collect(), is_spread, is_open, doc })
+    }
+}
+
+/// Debezium's zoneless timestamps are written as if they were in UTC.
+fn drop_zone(ty: &mut Type, shape: &Shape) {
+    match (ty, &shape.kind) {
+        (Type::List(ty), Kind::List(item)) => drop_zone(ty, item),
+        (Type::Scalar(Scalar::Timestamp { utc, .. }), _) => *utc = !shape.is_zoneless(),
+        _ => {}
+    }
+}
+
+fn is_text(ty: &Type) -> bool {
+    match ty {
+        Type::List(item) => **item == Scalar::Text.into(),
+        _ => *ty == Scalar::Text.into(),
+    }
+}
