@@ -60,7 +60,7 @@ pub fn workload<'a>(
         environment,
         volumes: Volume::of_keys(&plan.mounted).into_iter().collect(),
         usual: Usual::for_budget(plan.spec.memory_budget(), &chart.resources),
-        readiness: "/readyz",
+        readiness: "/readyz/kafka",
     };
     let mut template = pipe.template(process, &plan.pod, chart);
     if plan.pod.service_account_name.is_some() && writes_to_azure(&plan.spec) {
