@@ -14,7 +14,7 @@ use crate::{
 
 const MEMBERS_FOLDER: &str = "/var/run/penstock/pipes";
 /// What the Pipes' consumers need beside the budget. It cannot follow their number, or a new Pipe would roll the pods.
-const BASE_MEMORY: usize = 256 << 20;
+const BASE_MEMORY: usize = 384 << 20;
 
 pub fn budget(spec: &PipePoolSpec) -> usize {
     spec.memory_budget.map_or(DEFAULT_POOL_BUDGET, |size| size.0)

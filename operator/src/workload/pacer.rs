@@ -19,6 +19,8 @@ use crate::{
 const GATHER: Duration = Duration::from_secs(3);
 /// Long enough for a new pod to meet a sink's outage, and for the operator to hear of it.
 const SOAK: Duration = Duration::from_secs(10);
+/// A quiet Pipe meets a broken sink or registry only with its next record, so a failure counts for this much longer.
+const WATCH: Duration = Duration::from_secs(600);
 /// How long a resource that was already failing may keep its turn.
 const FAILING_TURN: Duration = Duration::from_secs(120);
 /// How often a resource on trial is looked at, and the least time before one that waits asks again.
@@ -95,6 +97,8 @@ enum State {
     Failed(String),
     /// It has no room for a spare pod, and needs another turn to stop its old one first.
     Parked,
+    /// Its turn is over, but a failure still halts those that wait.
+    Passed,
     /// Remembered for a while, since the cache may still show its label.
     Ended,
 }
@@ -108,6 +112,10 @@ impl Trial {
         matches!(self.state, State::Rolling | State::WellSince(_))
     }
 
+    fn is_over(&self) -> bool {
+        matches!(self.state, State::Passed | State::Ended)
+    }
+
     fn next_state(&self, sighting: &Sighting, now: Instant) -> State {
         let Health { failing, unready } = sighting.health;
         if sighting.lacks_room {
@@ -119,7 +127,7 @@ impl Trial {
         }
         let is_well = sighting.is_rolled_out && *unready <= self.unready_before;
         match self.state {
-            State::WellSince(since) if is_well && now - since >= SOAK => State::Ended,
+            State::WellSince(since) if is_well && now - since >= SOAK => State::Passed,
             State::WellSince(since) if is_well => State::WellSince(since),
             _ if is_well => State::WellSince(now),
             _ if self.unready_before > 0 && now - self.began >= FAILING_TURN => State::Ended,
@@ -135,7 +143,7 @@ impl Pacer {
 
     /// What its Deployment's label should hold, if it is on trial.
     pub fn trial(&self, uid: &str) -> Option<usize> {
-        let trial = self.trials.get(uid).filter(|trial| trial.state != State::Ended)?;
+        let trial = self.trials.get(uid).filter(|trial| !trial.is_over())?;
         Some(trial.unready_before)
     }
 
@@ -148,8 +156,13 @@ impl Pacer {
         if let Some(unready_before) = label.filter(|_| !self.knows(uid)) {
             self.trials.insert(uid.to_owned(), Trial::new(unready_before, now));
         }
-        if let Some(trial) = self.trials.get_mut(uid).filter(|it| it.state != State::Ended) {
-            (trial.state, trial.seen) = (trial.next_state(sighting, now), now);
+        let Some(trial) = self.trials.get_mut(uid) else { return };
+        let next = trial.next_state(sighting, now);
+        let fails_late = trial.state == State::Passed
+            && matches!(next, State::Failed(_))
+            && !self.waiting.is_empty();
+        if fails_late || !trial.is_over() {
+            (trial.state, trial.seen) = (next, now);
         }
     }
 
@@ -179,7 +192,7 @@ impl Pacer {
         self.forget_silent(now);
         // The change that mends a failed trial must not wait for that trial.
         let has_turn = (self.trials.get(uid))
-            .is_some_and(|trial| !matches!(trial.state, State::Parked | State::Ended));
+            .is_some_and(|trial| trial.state != State::Parked && !trial.is_over());
         if !has_turn {
             let expires = now + self.recheck() + FORGET;
             if self.waiting.insert(uid.to_owned(), (rank, expires)).is_none() {
@@ -232,7 +245,10 @@ impl Pacer {
     }
 
     fn forget_silent(&mut self, now: Instant) {
-        self.trials.retain(|_, trial| now.saturating_duration_since(trial.seen) < RECHECK + FORGET);
+        self.trials.retain(|_, trial| {
+            let kept = if trial.state == State::Passed { WATCH } else { RECHECK + FORGET };
+            now.saturating_duration_since(trial.seen) < kept
+        });
         self.waiting.retain(|_, (_, expires)| now < *expires);
     }
 }
@@ -321,6 +337,15 @@ mod tests {
         assert_eq!(fleet.run(600), ["UpgradeHalted"; 4], "it still counts as having been healthy");
         fleet.broken.clear();
         assert!(fleet.run(100).is_empty());
+    }
+
+    #[test]
+    fn a_failure_that_comes_only_after_the_turn_halts_the_rest_too() {
+        let mut fleet = Fleet::new(0, &MIXED, &[]);
+        fleet.run(20);
+        assert_eq!((fleet.pacer.trial("a"), fleet.waiting.len()), (None, 2));
+        fleet.broken.push("a");
+        assert_eq!(fleet.run(100), ["UpgradeHalted"; 2]);
     }
 
     #[test]
