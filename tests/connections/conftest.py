@@ -1,8 +1,9 @@
-"""Secrets that a test can change under a running sidecar."""
+"""Secrets that a test can change under a running sidecar, and a broker with an authorizer."""
 
 import pytest
 
-from harness import secret_ref
+from connections.authorizer import GuardedBroker, User
+from harness import secret_ref, unique
 
 
 class MountedSecret:
@@ -51,3 +52,15 @@ def peek_through(penstock, mounted):
         return penstock.call("peek", topic, "--connections", values, *mounted.arguments)
 
     return peek_through
+
+
+@pytest.fixture(scope="session")
+def broker(services_folder, host):
+    broker = GuardedBroker(services_folder / unique("guarded-kafka"), host)
+    yield broker
+    broker.stop()
+
+
+@pytest.fixture
+def user(broker, penstock):
+    return User(broker, penstock)

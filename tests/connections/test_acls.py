@@ -3,81 +3,12 @@
 import time
 
 import pytest
-from confluent_kafka.admin import (
-    AclBinding,
-    AclBindingFilter,
-    AclOperation,
-    AclPermissionType,
-    ResourcePatternType,
-    ResourceType,
-)
 
-from harness import Record, eventually, free_port, pipe, secret, secret_ref, throughout, unique
-from harness.brokers import Brokers
+from harness import Record, eventually, throughout, unique
 
 pytestmark = pytest.mark.xdist_group("acls")
 
-USERS = [f"user{n}" for n in range(20)]
 MONTH_AGO = int(time.time() - 30 * 86_400) * 1000
-
-
-class GuardedBroker(Brokers):
-    """`address` is open to the test. Whoever logs in at `guarded` may do only what an ACL allows."""
-
-    def __init__(self, folder, host):
-        self.guarded, self.unused = f"{host}:{free_port(host)}", list(USERS)
-        logins = " ".join(f'user_{user}="password"' for user in USERS)
-        settings = {
-            "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-            "super.users": "User:ANONYMOUS",
-            "sasl.enabled.mechanisms": "PLAIN",
-            "listener.name.guarded.plain.sasl.jaas.config": (
-                f"org.apache.kafka.common.security.plain.PlainLoginModule required {logins};"
-            ),
-        }
-        super().__init__(folder, host, 1, {"GUARDED": ("SASL_PLAINTEXT", self.guarded)}, settings)
-
-
-class User:
-    """Begins with no permission at all."""
-
-    def __init__(self, broker, penstock):
-        self.broker, self.penstock, self.name, self.group = broker, penstock, broker.unused.pop(), unique("group")
-
-    def grant(self, operation, kind, name):
-        self._change(self.broker.admin.create_acls, AclBinding, operation, kind, name)
-
-    def revoke(self, operation, kind, name):
-        self._change(self.broker.admin.delete_acls, AclBindingFilter, operation, kind, name)
-
-    def may_read(self, *topics):
-        self.grant("Read", "group", self.group)
-        for topic in topics:
-            self.grant("Read", "topic", topic)
-
-    def run(self, topics, sink, protocol="classic", **spec):
-        login = {part: secret_ref("login", part) for part in ("username", "password")}
-        kafka = {"bootstrapServers": self.broker.guarded, "tls": {"enabled": False}, "auth": {"plain": login}}
-        source = {"kafka": kafka | {"properties": {"group.protocol": protocol}}}
-        credentials = secret("login", username=self.name, password="password")
-        return self.penstock.run(pipe(topics, sink, source=source, **spec), credentials, group=self.group)
-
-    def _change(self, call, binding, operation, kind, name):
-        resource = (ResourceType[kind.upper()], name, ResourcePatternType.LITERAL)
-        acl = binding(*resource, f"User:{self.name}", "*", AclOperation[operation.upper()], AclPermissionType.ALLOW)
-        call([acl])[acl].result(60)
-
-
-@pytest.fixture(scope="module")
-def broker(services_folder, host):
-    broker = GuardedBroker(services_folder / unique("guarded-kafka"), host)
-    yield broker
-    broker.stop()
-
-
-@pytest.fixture
-def user(broker, penstock):
-    return User(broker, penstock)
 
 
 def denied(sidecar, words):
