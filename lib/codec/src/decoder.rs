@@ -5,13 +5,16 @@ use std::sync::{Arc, LazyLock};
 use penstock_schema::shape::Kind;
 use penstock_schema::{Schema, Shape};
 
+use crate::encode::AvroFromJson;
 use crate::error::Result;
+use crate::frame::{Framing, Packing};
 use crate::guess::{self, AvroRoundTrip};
+use crate::input::Input;
 use crate::json::Validator;
 use crate::unwrap::Unwrapper;
 use crate::{
-    DecodeError, Fallback, Format, Frame, MAX_DECODED_BYTES, Options, Part, avro, frame, json,
-    protobuf, write,
+    DecodeError, Fallback, Format, Frame, Header, MAX_DECODED_BYTES, Options, Part, RegistryKind,
+    avro, frame, json, protobuf, write,
 };
 
 static INT: LazyLock<Arc<Shape>> = LazyLock::new(|| Shape::of(Kind::Int32));
@@ -54,13 +57,24 @@ impl Codec {
         self.part == Part::Key && self.options.format == Format::Auto
     }
 
-    /// The schema that `bytes` name, if any. `header` is the record's last [`Part::header_name`] header, unless null.
+    /// The schema that `bytes`, or their record's headers, name.
+    #[inline]
     pub fn detect<'a>(
         &self,
-        header: Option<&'a [u8]>,
+        headers: impl IntoIterator<Item = Header<'a>>,
         bytes: &'a [u8],
     ) -> Result<Option<Frame<'a>>> {
-        frame::detect(self.options.format, header, bytes)
+        frame::detect(self.part, &self.options, headers.into_iter(), bytes)
+    }
+
+    /// Whether the record seems to have a framing of Apicurio's, which the registry rules out.
+    pub fn overlooks_apicurio<'a>(
+        &self,
+        headers: impl IntoIterator<Item = Header<'a>>,
+        bytes: &[u8],
+    ) -> bool {
+        !matches!(self.options.registry, RegistryKind::Apicurio(_))
+            && frame::looks_like_apicurio(self.part, headers.into_iter(), bytes)
     }
 
     /// Decodes bytes in which [`Self::detect`] found no frame.
@@ -131,7 +145,19 @@ impl Codec {
         };
         let is_guess = self.guesses_frames();
         let round_trip = is_guess.then(|| AvroRoundTrip::compile(writer)).flatten();
-        Ok(Decoder { plan, unwrapper: self.unwrapper.clone(), is_guess, round_trip })
+        let avro_writer = match writer {
+            Schema::Avro(writer) => Some(AvroFromJson::new(writer.clone())),
+            _ => None,
+        };
+        let is_auto = format == Format::Auto;
+        Ok(Decoder {
+            plan,
+            unwrapper: self.unwrapper.clone(),
+            is_auto,
+            is_guess,
+            round_trip,
+            avro_writer,
+        })
     }
 
     /// The last word on a failure at any step. Under `Auto`, a key is read as if it had no frame, and `fallback` takes
@@ -165,8 +191,10 @@ impl Codec {
 pub struct Decoder {
     plan: Plan,
     unwrapper: Unwrapper,
+    is_auto: bool,
     is_guess: bool,
     round_trip: Option<AvroRoundTrip>,
+    avro_writer: Option<AvroFromJson>,
 }
 
 #[derive(Debug)]
@@ -188,12 +216,58 @@ impl Decoder {
     /// Appends the record's JSON to `out`, or leaves `out` as it was and fails.
     pub fn decode(&self, frame: &Frame<'_>, out: &mut Vec<u8>) -> Result<Decoded> {
         let start = out.len();
-        let decoded = self.run(frame, out)?;
-        if self.is_guess && frame.header_rest.is_none() && !self.is_plausible_key(frame) {
+        let decoded = match self.needs_unpacking(frame) {
+            false => self.run(frame, out),
+            true => self
+                .unpack(frame)
+                .and_then(|payload| self.run(&Frame { payload: &payload, ..frame.clone() }, out)),
+        };
+        let decoded = decoded.or_else(|error| self.despite_headers(frame, out).ok_or(error))?;
+        if self.is_guess && frame.may_be_chance() && !self.is_plausible_key(frame) {
             out.truncate(start);
             return Err(DecodeError::new("no serializer writes such a key with this schema"));
         }
         Ok(decoded)
+    }
+
+    /// Whether the payload is anything but what Confluent's serializers would have written for the record.
+    #[inline]
+    fn needs_unpacking(&self, frame: &Frame<'_>) -> bool {
+        frame.is_packed()
+            || (!matches!(frame.framing, Framing::Prefix | Framing::Header { .. })
+                && self.avro_writer.as_ref().is_some_and(AvroFromJson::is_bare_bytes))
+    }
+
+    fn unpack(&self, frame: &Frame<'_>) -> Result<Vec<u8>> {
+        let payload = match (frame.packing, &self.avro_writer) {
+            (Packing::Zlib, _) => frame::inflate(frame.payload)?,
+            (Packing::AvroJson, Some(writer)) => writer.to_binary(frame.payload)?,
+            _ => frame.payload.to_vec(),
+        };
+        if !self.avro_writer.as_ref().is_some_and(AvroFromJson::is_bare_bytes) {
+            return Ok(payload);
+        }
+        // Only Confluent's serializers leave out the length of top-level bytes, and the plan expects that.
+        let mut input = Input { rest: &payload };
+        match (input.bytes()?, input.rest) {
+            (bytes, []) => Ok(bytes.to_vec()),
+            _ => Err(DecodeError::new("bytes are left after the datum")),
+        }
+    }
+
+    /// A program that turns records into JSON often passes their headers on, though these no longer describe them.
+    #[cold]
+    fn despite_headers(&self, frame: &Frame<'_>, out: &mut Vec<u8>) -> Option<Decoded> {
+        let may_be_stale = matches!(frame.framing, Framing::ApicurioHeaders { .. })
+            && !frame.is_packed()
+            && !matches!(self.plan, Plan::Json { .. });
+        if !(self.is_auto && may_be_stale && frame.payload.starts_with(b"{")) {
+            return None;
+        }
+        append(frame.payload, out, |out| {
+            self.unwrapper.json(json::check(frame.payload)?, None, out)
+        })
+        .ok()
     }
 
     fn is_plausible_key(&self, frame: &Frame<'_>) -> bool {

@@ -25,7 +25,7 @@ struct Details {
 
 impl DecodeError {
     /// The registry says that it has no such schema.
-    pub fn unknown_schema(id: SchemaId) -> Self {
+    pub fn unknown_schema(id: &SchemaId) -> Self {
         Self::unrecognised(format!("the registry does not know schema {id}"))
     }
 

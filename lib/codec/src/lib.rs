@@ -22,8 +22,8 @@ mod write;
 pub use decoder::{Codec, Decoded, Decoder};
 pub use encode::{Encoder, UnusableSchema};
 pub use error::DecodeError;
-pub use frame::{Frame, SchemaId};
-pub use options::{Fallback, Format, Options, Part, Unwrap};
+pub use frame::{ArtifactVersion, Frame, Header, SchemaId, names_schema};
+pub use options::{ApicurioIds, Fallback, Format, Options, Part, RegistryKind, Unwrap};
 pub use penstock_schema::JsonStyle;
 
 /// How deep a record's objects and arrays may nest.

@@ -13,6 +13,23 @@ pub struct Options {
     /// Whether JSON that is framed with a JSON Schema must satisfy it.
     pub validate: bool,
     pub style: JsonStyle,
+    pub registry: RegistryKind,
+}
+
+/// Decides which framings are read: an id means something only in the registry that gave it out.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum RegistryKind {
+    #[default]
+    Confluent,
+    /// Confluent's framing and Apicurio's own, with the kind of id that is in front of a record, if that is known.
+    Apicurio(Option<ApicurioIds>),
+    Glue,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ApicurioIds {
+    Global,
+    Content,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -78,6 +95,13 @@ pub enum Part {
 }
 
 impl Part {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Key => "key",
+            Self::Value => "value",
+        }
+    }
+
     /// The record header that may carry this part's schema id.
     pub fn header_name(self) -> &'static str {
         match self {

@@ -5,15 +5,16 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use penstock_crds::RegistryConnection;
-use penstock_manifest::Secrets;
+use penstock_codec::{ApicurioIds, RegistryKind};
+use penstock_crds::{self as crds, RegistryConnection};
+use penstock_manifest::{Secrets, apicurio_root};
 use penstock_net::{
     Class, Failure, HttpClient, Method, Request, Response, Service, StatusCode,
     header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue},
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{Context, Throttle};
+use crate::{Context, Throttle, glue::Glue};
 
 /// The reason of the failure for a call that the credentials do not cover.
 pub const FORBIDDEN: &str = "RegistryForbidden";
@@ -21,14 +22,17 @@ pub const FORBIDDEN: &str = "RegistryForbidden";
 const MEDIA_TYPE: &str = "application/vnd.schemaregistry.v1+json";
 const ACCEPTED: &str = "application/vnd.schemaregistry.v1+json, application/json";
 /// Room for the largest schema with every quote escaped.
-const BODY_LIMIT: usize = 2 * penstock_schema::MAX_SCHEMA_BYTES;
+pub(crate) const BODY_LIMIT: usize = 2 * penstock_schema::MAX_SCHEMA_BYTES;
 
 /// Cheap to clone. It connects on first use.
 #[derive(Clone)]
 pub struct Registry(Arc<Servers>);
 
 struct Servers {
+    /// Empty for Glue.
     clients: Vec<HttpClient>,
+    glue: Option<Glue>,
+    kind: RegistryKind,
     context: Context,
     headers: HeaderMap,
     last_to_answer: AtomicUsize,
@@ -36,6 +40,8 @@ struct Servers {
 }
 
 pub(crate) struct Call<'a> {
+    /// Whether it is one of Apicurio's own API, and not of Confluent's.
+    is_native: bool,
     method: Method,
     path: Vec<&'a str>,
     query: Vec<(&'a str, &'a str)>,
@@ -55,6 +61,8 @@ pub(crate) struct Reply<'a> {
 pub(crate) struct ErrorBody {
     pub error_code: u32,
     pub message: Option<String>,
+    /// The exception, in Apicurio's own API.
+    pub name: Option<String>,
 }
 
 impl Registry {
@@ -64,9 +72,23 @@ impl Registry {
             Ok(HttpClient::new(Service::registry(), url, tls, auth, secrets)?
                 .with_body_limit(BODY_LIMIT))
         };
-        let clients: Vec<_> =
-            connection.url.split(',').map(client).collect::<Result<_, Failure>>()?;
-        let context = Context::of_url_path(clients[0].url().path());
+        let glue = connection.glue.as_ref().map(|glue| Glue::new(glue, secrets)).transpose()?;
+        let urls = connection.url.split(',').filter(|_| glue.is_none());
+        let clients: Vec<_> = urls.map(client).collect::<Result<_, Failure>>()?;
+        let context = clients
+            .first()
+            .map(|first| Context::of_url_path(first.url().path()))
+            .unwrap_or_default();
+        let kind = if glue.is_some() {
+            RegistryKind::Glue
+        } else if clients.iter().any(|client| apicurio_root(client.url().path()).is_some()) {
+            RegistryKind::Apicurio(connection.apicurio_ids.map(|ids| match ids {
+                crds::ApicurioIds::Global => ApicurioIds::Global,
+                crds::ApicurioIds::Content => ApicurioIds::Content,
+            }))
+        } else {
+            RegistryKind::Confluent
+        };
         let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static(ACCEPTED))]);
         for (name, value) in &connection.headers {
             let (Ok(name), Ok(value)) =
@@ -83,6 +105,8 @@ impl Registry {
         }
         Ok(Self(Arc::new(Servers {
             clients,
+            glue,
+            kind,
             context,
             headers,
             last_to_answer: AtomicUsize::new(0),
@@ -99,15 +123,30 @@ impl Registry {
         &self.0.context
     }
 
+    pub fn kind(&self) -> RegistryKind {
+        self.0.kind
+    }
+
+    pub(crate) fn glue(&self) -> Option<&Glue> {
+        self.0.glue.as_ref()
+    }
+
     /// Apicurio 2 has no level `NONE`: it shows that for a subject with no level of its own, and setting it
     /// removes the subject's level.
     pub fn confuses_none_with_inherited(&self) -> bool {
-        self.0.clients.iter().any(|client| client.url().path().contains("/apis/ccompat/"))
+        matches!(self.kind(), RegistryKind::Apicurio(_))
     }
 
     /// Tries each URL once. Every call of the API is safe to repeat.
     pub(crate) async fn call(&self, call: Call<'_>) -> Result<Reply<'_>, Failure> {
         let Servers { clients, headers, last_to_answer, .. } = &*self.0;
+        if clients.is_empty() {
+            return Err(Failure::misconfiguration(
+                "RegistryUnsupported",
+                "this needs a registry with Confluent's API, and the connection's is AWS Glue",
+                "use a connection with registry.url; Glue's registry only serves to decode records",
+            ));
+        }
         let first = last_to_answer.load(Ordering::Relaxed);
         let mut index = first;
         loop {
@@ -141,11 +180,21 @@ fn outage(client: &HttpClient, response: &Response) -> Option<Failure> {
 
 impl<'a> Call<'a> {
     pub fn new(method: Method, path: impl IntoIterator<Item = &'a str>) -> Self {
-        Self { method, path: path.into_iter().collect(), query: Vec::new(), body: None }
+        Self {
+            is_native: false,
+            method,
+            path: path.into_iter().collect(),
+            query: Vec::new(),
+            body: None,
+        }
     }
 
     pub fn get(path: impl IntoIterator<Item = &'a str>) -> Self {
         Self::new(Method::GET, path)
+    }
+
+    pub fn get_native(path: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { is_native: true, ..Self::get(path) }
     }
 
     pub fn query(mut self, name: &'a str, value: Option<&'a str>) -> Self {
@@ -170,7 +219,7 @@ impl<'a> Call<'a> {
         const ESCAPED: &AsciiSet =
             &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b':');
         let mut url = client.url().clone();
-        let mut path = url.path().trim_end_matches('/').to_owned();
+        let mut path = api_path(url.path().trim_end_matches('/'), self.is_native);
         for segment in &self.path {
             path.push('/');
             // A URL drops these two, which would turn a call on a subject into one on the whole registry.
@@ -184,11 +233,26 @@ impl<'a> Call<'a> {
         }
         let mut request = Request::new(self.method.clone(), url);
         *request.headers_mut() = headers.clone();
+        if self.is_native {
+            // It answers with a schema's own media type.
+            request.headers_mut().insert(ACCEPT, HeaderValue::from_static("*/*"));
+        }
         if let Some(body) = &self.body {
             request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
             *request.body_mut() = Some(body.clone().into());
         }
         request
+    }
+}
+
+/// Apicurio serves its own API and Confluent's side by side, and `configured` may be either.
+fn api_path(configured: &str, is_native: bool) -> String {
+    let Some(root) = apicurio_root(configured) else { return configured.into() };
+    match &configured[root.len()..] {
+        _ if is_native => format!("{root}/apis/registry/v2"),
+        "/apis/registry/v2" => format!("{root}/apis/ccompat/v6"),
+        "/apis/registry/v3" => format!("{root}/apis/ccompat/v7"),
+        _ => configured.into(),
     }
 }
 
@@ -211,6 +275,18 @@ impl Reply<'_> {
     }
 
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        serde_json::from_slice(self.body()?).map_err(|_| self.unexpected())
+    }
+
+    pub fn text(&self) -> Result<String, Failure> {
+        String::from_utf8(self.body()?.into()).map_err(|_| self.unexpected())
+    }
+
+    fn unexpected(&self) -> Failure {
+        self.client.service().unexpected("what no schema registry sends")
+    }
+
+    fn body(&self) -> Result<&[u8], Failure> {
         if !self.status().is_success() {
             let mut failure = self.client.refusal(&self.response);
             if failure.reason == FORBIDDEN {
@@ -218,8 +294,7 @@ impl Reply<'_> {
             }
             return Err(failure);
         }
-        let unexpected = |_| self.client.service().unexpected("what no schema registry sends");
-        serde_json::from_slice(self.response.body()?).map_err(unexpected)
+        self.response.body()
     }
 
     /// For a call that not every registry has.

@@ -4,7 +4,6 @@ use std::fmt;
 
 use penstock_schema::SchemaType;
 use serde::{Deserialize, Deserializer, Serialize};
-use uuid::Uuid;
 
 use crate::Contract;
 
@@ -55,27 +54,11 @@ pub enum Version {
     Number(u32),
 }
 
-/// How a record names its schema.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum SchemaId {
-    Id(u32),
-    Guid([u8; 16]),
-}
-
 impl fmt::Display for Version {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Latest => out.write_str("latest"),
             Self::Number(number) => number.fmt(out),
-        }
-    }
-}
-
-impl fmt::Display for SchemaId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match *self {
-            Self::Id(id) => id.fmt(out),
-            Self::Guid(guid) => Uuid::from_bytes(guid).fmt(out),
         }
     }
 }

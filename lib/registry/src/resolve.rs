@@ -1,16 +1,19 @@
 //! Fetches a schema together with everything that it refers to.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
+use penstock_codec::RegistryKind;
 use penstock_net::Failure;
-use penstock_schema::{
-    MAX_REFERENCE_DEPTH, MAX_REFERENCES, MAX_SCHEMA_BYTES, Reference, SchemaSource,
-};
+use penstock_schema::{Reference, SchemaSource};
 use serde::Deserialize;
 
 use crate::{
-    Body, Contract, FORBIDDEN, Registered, Registry, SchemaId, Version, client::Call,
-    in_context_of, read::NO_SCHEMA, split_context,
+    Body, Contract, FORBIDDEN, Registered, Registry, SchemaId, Version,
+    client::Call,
+    in_context_of,
+    read::NO_SCHEMA,
+    split_context,
+    walk::{Walk, unusable},
 };
 
 /// The reason of the failure for an id that the registry lacks.
@@ -46,19 +49,41 @@ struct Use {
 impl Registry {
     /// `subject` is the one that the record's topic suggests: ids are unique only within a context, which the registry
     /// finds from it. The failure is a bad record only if the registry lacks the schema or a reference, or a limit is passed.
-    pub async fn resolve_id(&self, id: SchemaId, subject: &str) -> Result<Resolved, Failure> {
-        let mut found = self.find(id, subject).await?.ok_or_else(|| {
+    pub async fn resolve_id(&self, id: &SchemaId, subject: &str) -> Result<Resolved, Failure> {
+        let resolved = match (id, self.glue()) {
+            (SchemaId::Glue(version), Some(glue)) => {
+                glue.schema_version(&version.to_string()).await?
+            }
+            (SchemaId::Id(number), _) if self.kind() == RegistryKind::Apicurio(None) => {
+                let resolved = self.resolve_in_confluent_api(id, subject).await?;
+                self.rule_out_global_id(*number, subject, resolved.as_ref()).await?;
+                resolved
+            }
+            (SchemaId::Id(_) | SchemaId::Guid(_), _) => {
+                self.resolve_in_confluent_api(id, subject).await?
+            }
+            _ => self.resolve_in_apicurio(id, subject).await?,
+        };
+        resolved.ok_or_else(|| {
             Failure::bad_record(UNKNOWN_SCHEMA, format!("the registry has no schema {id}"))
                 .with_fix("check that it is the registry that the producer uses")
-        })?;
+        })
+    }
+
+    async fn resolve_in_confluent_api(
+        &self,
+        id: &SchemaId,
+        subject: &str,
+    ) -> Result<Option<Resolved>, Failure> {
+        let Some(mut found) = self.find(id, subject).await? else { return Ok(None) };
         if let SchemaId::Id(id) = id {
-            found.id = Some(id);
+            found.id = Some(*id);
         }
         if let (Some(id), None) = (found.id, found.version) {
             let home = self.home(id, subject).await?;
             (found.subject, found.version) = home.map(|home| (home.subject, home.version)).unzip();
         }
-        self.resolve(found).await
+        self.resolve(found).await.map(Some)
     }
 
     /// `None` if there is no such version. A pinned one is found even after a soft delete.
@@ -83,12 +108,13 @@ impl Registry {
     async fn resolve(&self, found: Found) -> Result<Resolved, Failure> {
         let Found { id, subject, version, mut body } = found;
         let contract = std::mem::take(&mut body.contract);
-        let mut walk = Walk { registry: self, fetched: HashMap::new(), bytes: 0 };
-        let source = walk.source(body, subject.as_deref().unwrap_or_default(), 0).await?;
+        let mut walk = Walk::default();
+        let source =
+            self.source(&mut walk, body, subject.as_deref().unwrap_or_default(), 0).await?;
         Ok(Resolved { source, bytes: walk.bytes, id, subject, version, contract })
     }
 
-    async fn find(&self, id: SchemaId, subject: &str) -> Result<Option<Found>, Failure> {
+    async fn find(&self, id: &SchemaId, subject: &str) -> Result<Option<Found>, Failure> {
         let text = id.to_string();
         let ask = async |kind, subject| {
             let reply =
@@ -98,9 +124,9 @@ impl Registry {
         match id {
             SchemaId::Guid(_) => ask("guids", None).await,
             // Ids are signed. A registry answers a larger number as it would a wrong path, which holds the partition.
-            SchemaId::Id(id) if i32::try_from(id).is_err() => Ok(None),
+            SchemaId::Id(id) if i32::try_from(*id).is_err() => Ok(None),
             // Some registries take the subject as a filter, and a producer may have named its subjects otherwise.
-            SchemaId::Id(_) => match ask("ids", Some(subject)).await {
+            _ => match ask("ids", Some(subject)).await {
                 Err(failure) if failure.reason != FORBIDDEN => Err(failure),
                 Ok(Some(found)) => Ok(Some(found)),
                 _ => ask("ids", None).await,
@@ -126,69 +152,46 @@ fn holder(asked: &str, held: &Registered) -> String {
     if split_context(&held.subject).0.is_empty() { asked.into() } else { held.subject.clone() }
 }
 
-struct Walk<'a> {
-    registry: &'a Registry,
-    /// `None` while a reference's own references are being fetched.
-    fetched: HashMap<(String, Version), Option<Arc<SchemaSource>>>,
-    bytes: usize,
-}
-
-impl Walk<'_> {
+impl Registry {
     async fn source(
-        &mut self,
+        &self,
+        walk: &mut Walk<(String, Version)>,
         body: Body,
         subject: &str,
         depth: usize,
     ) -> Result<SchemaSource, Failure> {
-        self.bytes += body.schema.len();
-        if self.bytes > MAX_SCHEMA_BYTES {
-            return Err(unusable(format!("are larger than {} MiB", MAX_SCHEMA_BYTES >> 20)));
-        }
+        walk.count(&body.schema)?;
         let mut references = Vec::new();
         for reference in body.references {
             let target = in_context_of(subject, &reference.subject);
             let version = u32::try_from(reference.version).map_or(Version::Latest, Version::Number);
             references.push(Reference {
                 name: reference.name,
-                source: self.reference(target, version, depth).await?,
+                source: self.reference(walk, target, version, depth).await?,
             });
         }
         Ok(SchemaSource { schema_type: body.schema_type, text: body.schema, references })
     }
 
     async fn reference(
-        &mut self,
+        &self,
+        walk: &mut Walk<(String, Version)>,
         subject: String,
         version: Version,
         depth: usize,
     ) -> Result<Arc<SchemaSource>, Failure> {
         let key = (subject.clone(), version);
-        if let Some(fetched) = self.fetched.get(&key) {
-            return fetched
-                .clone()
-                .ok_or_else(|| unusable(format!("form a cycle through {subject}")));
+        if let Some(fetched) = walk.enter(&key, &subject, depth)? {
+            return Ok(fetched);
         }
-        if depth == MAX_REFERENCE_DEPTH || self.fetched.len() == MAX_REFERENCES {
-            return Err(unusable(format!(
-                "are more than {MAX_REFERENCE_DEPTH} deep or {MAX_REFERENCES} in all"
-            )));
-        }
-        self.fetched.insert(key.clone(), None);
         // A soft-deleted version still backs the records that were written with it.
-        let held = self
-            .registry
-            .version_in_any_context(&subject, version, version != Version::Latest)
-            .await?;
+        let held =
+            self.version_in_any_context(&subject, version, version != Version::Latest).await?;
         let held = held.ok_or_else(|| {
             unusable(format!("need version {version} of {subject}, which the registry lacks"))
         })?;
         let holder = holder(&subject, &held);
-        let source = Arc::new(Box::pin(self.source(held.body, &holder, depth + 1)).await?);
-        self.fetched.insert(key, Some(source.clone()));
-        Ok(source)
+        let source = Box::pin(self.source(walk, held.body, &holder, depth + 1)).await?;
+        Ok(walk.leave(key, source))
     }
-}
-
-fn unusable(why: String) -> Failure {
-    Failure::bad_record("UnusableSchema", format!("the schema and its references {why}"))
 }

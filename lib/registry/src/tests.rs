@@ -80,8 +80,11 @@ async fn only_the_registrys_own_word_makes_an_id_unknown() {
         (429, json!({}), Class::Outage),
         (500, json!({"error_code": 50001}), Class::Outage),
     ] {
-        let failure =
-            answering(status, body).await.resolve_id(SchemaId::Id(7), "t-value").await.unwrap_err();
+        let failure = answering(status, body)
+            .await
+            .resolve_id(&SchemaId::Id(7), "t-value")
+            .await
+            .unwrap_err();
         assert_eq!(failure.class, class, "{status}");
     }
 }
@@ -90,7 +93,7 @@ async fn only_the_registrys_own_word_makes_an_id_unknown() {
 async fn a_negative_id_is_unknown_without_asking() {
     let failure = answering(500, json!({}))
         .await
-        .resolve_id(SchemaId::Id(1 << 31), "t-value")
+        .resolve_id(&SchemaId::Id(1 << 31), "t-value")
         .await
         .unwrap_err();
     assert_eq!(failure.reason, "UnknownSchema");
@@ -105,7 +108,7 @@ async fn an_id_is_found_where_the_subject_acts_as_a_filter() {
         _ => (404, json!({"error_code": 40403})),
     })
     .await;
-    let found = registry(url).resolve_id(SchemaId::Id(7), "t-value").await.unwrap();
+    let found = registry(url).resolve_id(&SchemaId::Id(7), "t-value").await.unwrap();
     assert_eq!((found.source.text.as_str(), found.id, found.subject), ("\"int\"", Some(7), None));
 }
 
@@ -125,7 +128,7 @@ async fn references_inherit_the_context_and_are_fetched_once() {
         _ => (500, json!({})),
     })
     .await;
-    let found = registry(url).resolve_id(SchemaId::Id(7), "t").await.unwrap();
+    let found = registry(url).resolve_id(&SchemaId::Id(7), "t").await.unwrap();
     assert_eq!((found.subject.as_deref(), found.version, found.bytes), (Some(":.x:t"), Some(4), 4));
     assert_eq!(found.source.references[1].source.references[0].source.text, "c");
     assert_eq!(asked.lock().unwrap().len(), 5);

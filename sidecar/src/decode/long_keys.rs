@@ -32,7 +32,7 @@ impl LongKeys {
             Some(place) => place,
             None if self.schemas.len() == MAX_SCHEMAS => return Ok(()),
             None => {
-                self.schemas.push((id, names_in_id(json)));
+                self.schemas.push((id.clone(), names_in_id(json)));
                 self.schemas.len() - 1
             }
         };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use penstock_codec::{Codec, DecodeError, Decoded, Format, Frame, Part, SchemaId};
+use penstock_codec::{Codec, DecodeError, Decoded, Format, Frame, Options, Part, SchemaId};
 use penstock_crds::Source;
 use penstock_kafka::RawRecord;
 use penstock_net::{Class, Failure};
@@ -53,7 +53,8 @@ impl PartDecoder {
         runtime: &Handle,
         wake: &Wake,
     ) -> Self {
-        let codec = Codec::new(part, codec_options(part, source));
+        let kind = registry.as_ref().map(Registry::kind).unwrap_or_default();
+        let codec = Codec::new(part, Options { registry: kind, ..codec_options(part, source) });
         let reader = source.value.reader_schema.as_ref().filter(|_| part == Part::Value);
         let patience =
             if codec.guesses_frames() { Patience::OncePerId } else { Patience::ForEachRecord };
@@ -83,22 +84,29 @@ impl PartDecoder {
         self.json.shrink_to(KEPT_BUFFER_BYTES);
         self.plan = None;
         let frame = self.frame(record, bytes);
-        let long = frame.iter().flatten().find(|frame| frame.may_be_a_long()).map(|frame| frame.id);
+        let long = frame
+            .iter()
+            .flatten()
+            .find(|frame| frame.may_be_a_long())
+            .map(|frame| frame.id.clone());
         let decoded = match frame {
             Ok(None) => self.codec.decode_plain(bytes, &mut self.json),
-            Ok(Some(frame)) => match self.look_up(topic, frame.id, record.timestamp) {
+            Ok(Some(frame)) => match self.look_up(topic, &frame.id, record.timestamp) {
                 Lookup::Pending => return Ok(None),
                 Lookup::Ready(plan) => match &self.plan.insert(plan).decoder {
                     Ok(decoder) => decoder.decode(&frame, &mut self.json),
                     Err(error) => Err(error.clone()),
                 },
-                Lookup::Failed(failure) => Ok(self.without_schema(frame.id, bytes, failure)?),
+                Lookup::Failed(failure) => {
+                    let recovered = self.without_schema(&frame.id, bytes, failure);
+                    Ok(recovered.map_err(|failure| self.explain(record, failure))?)
+                }
             },
             Err(error) => Err(error),
         };
         let decoded = decoded.or_else(|error| self.codec.recover(error, bytes, &mut self.json));
         let Decoded { format, shape, tombstone } =
-            decoded.map_err(|error| self.undecodable(&error))?;
+            decoded.map_err(|error| self.explain(record, self.undecodable(&error)))?;
         if let Some(id) = long.filter(|_| self.codec.guesses_frames()) {
             self.admit_long_key(topic, id, format)?;
         }
@@ -116,7 +124,7 @@ impl PartDecoder {
             && let Some(bytes) = self.bytes(record)
             && let Ok(Some(frame)) = self.frame(record, bytes)
         {
-            self.look_up(topic, frame.id, record.timestamp);
+            self.look_up(topic, &frame.id, record.timestamp);
         }
     }
 
@@ -132,13 +140,13 @@ impl PartDecoder {
         record: &'a RawRecord,
         bytes: &'a [u8],
     ) -> Result<Option<Frame<'a>>, DecodeError> {
-        self.codec.detect(record.header(self.part.header_name()), bytes)
+        self.codec.detect(record.headers, bytes)
     }
 
-    fn look_up(&mut self, topic: &str, id: SchemaId, timestamp: Option<i64>) -> Lookup<Arc<Plan>> {
-        let name = self.name();
+    fn look_up(&mut self, topic: &str, id: &SchemaId, timestamp: Option<i64>) -> Lookup<Arc<Plan>> {
+        let name = self.part.name();
         // A small 64-bit number reads as id 0, which registries do not hand out.
-        if self.codec.guesses_frames() && (self.planner.is_none() || id == SchemaId::Id(0)) {
+        if self.codec.guesses_frames() && (self.planner.is_none() || *id == SchemaId::Id(0)) {
             return Lookup::Failed(Failure::bad_record(UNKNOWN_SCHEMA, ""));
         }
         let Some(planner) = &self.planner else {
@@ -154,8 +162,9 @@ impl PartDecoder {
         let number = self.topic_numbers.get(topic).copied();
         let number =
             number.unwrap_or_else(|| *self.topic_numbers.entry(topic.into()).or_insert(next));
-        self.plans
-            .get(&(id, number), timestamp, || planner.clone().plan(id, format!("{topic}-{name}")))
+        self.plans.get(&(id.clone(), number), timestamp, || {
+            planner.clone().plan(id.clone(), format!("{topic}-{name}"))
+        })
     }
 
     fn admit_long_key(
@@ -181,7 +190,7 @@ impl PartDecoder {
     /// `fallback`, or a guessed key, may yet take bytes whose schema the registry lacks.
     fn without_schema(
         &mut self,
-        id: SchemaId,
+        id: &SchemaId,
         bytes: &[u8],
         failure: Failure,
     ) -> Result<Decoded, Failure> {
@@ -198,14 +207,27 @@ impl PartDecoder {
         let with = id.map(|id| format!(" with schema {id}")).unwrap_or_default();
         Failure::bad_record(
             "Undecodable",
-            format!("the {} cannot be decoded{with}: {error}", self.name()),
+            format!("the {} cannot be decoded{with}: {error}", self.part.name()),
         )
     }
 
-    fn name(&self) -> &'static str {
-        match self.part {
-            Part::Key => "key",
-            Part::Value => "value",
+    /// Read as Confluent's, a record of Apicurio's seems to name a schema that nobody has heard of.
+    #[cold]
+    fn explain(&self, record: &RawRecord, failure: Failure) -> Failure {
+        let bytes = self.bytes(record).unwrap_or_default();
+        if !(failure.class == Class::BadRecord || self.planner.is_none())
+            || !self.codec.overlooks_apicurio(record.headers, bytes)
+        {
+            return failure;
+        }
+        Failure {
+            message: format!(
+                "the {} has Apicurio's framing, but no Apicurio registry is set",
+                self.part.name()
+            ),
+            ..failure.with_fix(
+                "set registry.url to Apicurio's, ending like /apis/ccompat/v7 or /apis/registry/v2",
+            )
         }
     }
 }

@@ -21,7 +21,7 @@ const FOLLOW_EVERY: Duration = Duration::from_secs(30);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct WriterSchema {
     pub id: Option<u32>,
-    /// Only if the record named its schema by it.
+    /// Confluent's GUID or Glue's version id, if the record named its schema by it.
     pub guid: Option<String>,
     pub subject: Option<String>,
     pub version: Option<u32>,
@@ -74,14 +74,9 @@ impl Planner {
         id: SchemaId,
         subject: String,
     ) -> Result<(Arc<Plan>, usize), Failure> {
-        let (wanted, guid) = match id {
-            SchemaId::Id(id) => (penstock_registry::SchemaId::Id(id), None),
-            SchemaId::Guid(guid) => {
-                (penstock_registry::SchemaId::Guid(guid.into_bytes()), Some(guid.to_string()))
-            }
-        };
+        let guid = matches!(id, SchemaId::Guid(_) | SchemaId::Glue(_)).then(|| id.to_string());
         let Resolved { source, bytes, id, subject, version, .. } =
-            self.registry.resolve_id(wanted, &subject).await?;
+            self.registry.resolve_id(&id, &subject).await?;
         // A new writer schema is often the reader's next version, whose new fields must not be dropped meanwhile.
         let reader = self.current_reader().await?;
         let decoder = apart(move || {

@@ -7,6 +7,7 @@ mod tests;
 
 use penstock_schema::Schema;
 
+pub(crate) use self::avro::AvroFromJson;
 use crate::json::Validator;
 use crate::read::{Problem, Reader, SchemaMismatch};
 

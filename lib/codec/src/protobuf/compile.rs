@@ -7,6 +7,7 @@ use penstock_schema::JsonStyle;
 use penstock_schema::protobuf::{ProtobufSchema, WellKnown, json_name};
 use prost_reflect::{DescriptorPool, EnumDescriptor, Kind, MessageDescriptor};
 
+use super::root::Directory;
 use super::{Field, Integer, Label, Message, Plan, Root, Value, WireType};
 use crate::error::Result;
 use crate::write::Literal;
@@ -19,7 +20,10 @@ impl Plan {
         options: &Options,
     ) -> Self {
         let mut compiler = Compiler { style: options.style, ..Compiler::default() };
-        let indexed = writer.indexed_messages();
+        let mut indexed = writer.indexed_messages();
+        indexed.sort_by(|(first, _), (second, _)| first.cmp(second));
+        let directory =
+            Directory::new(&writer.file, &Vec::from_iter(indexed.iter().map(|(_, it)| it)));
         let mut root = |written: &MessageDescriptor, indexes: &[usize]| -> Result<Root> {
             let read = counterpart(writer, reader, written, indexes)?;
             let message = compiler.message_index(Some(written.clone()), read.clone());
@@ -29,9 +33,8 @@ impl Plan {
                 shape: OnceLock::new(),
             })
         };
-        let mut roots: Vec<_> =
+        let roots: Vec<_> =
             indexed.iter().map(|(at, message)| (at.as_slice().into(), root(message, at))).collect();
-        roots.sort_by(|(first, _), (second, _)| super::Indexes::cmp(first, second));
         let named_root = options.message_type.as_ref().map(|name| {
             let missing = || {
                 DecodeError::new(format!(
@@ -62,7 +65,14 @@ impl Plan {
             }
             compiler.finish();
         }
-        Self { messages: compiler.messages, roots, named_root, by_name, style: options.style }
+        Self {
+            messages: compiler.messages,
+            roots,
+            directory,
+            named_root,
+            by_name,
+            style: options.style,
+        }
     }
 }
 

@@ -11,7 +11,7 @@ impl Plan {
     /// `frame` has its schema id in front, and has been decoded, which bounds its depth.
     pub(crate) fn is_plausible_key(&self, frame: &Frame<'_>) -> bool {
         let mut input = Input { rest: frame.payload };
-        let Some(Ok(root)) = self.indexed_root(&mut input) else { return false };
+        let Ok(Some(Ok(root))) = self.root_in_front(&mut input) else { return false };
         let message = &self.messages[root.message];
         self.drops_nothing(message, input) == Some(true)
             && (!frame.may_be_a_long() || self.is_usual_spelling(message, frame.payload))

@@ -5,6 +5,7 @@
 
 mod compile;
 mod guess;
+mod root;
 mod run;
 mod well_known;
 mod wire;
@@ -18,12 +19,8 @@ use prost_reflect::MessageDescriptor;
 use smallvec::SmallVec;
 
 use crate::error::Result;
-use crate::input::Input;
 use crate::write::Literal;
 use crate::{DecodeError, Frame};
-
-/// More than messages can nest in a schema.
-const MAX_INDEXES: i64 = 100;
 
 type Indexes = SmallVec<[usize; 4]>;
 
@@ -32,6 +29,7 @@ pub(crate) struct Plan {
     messages: Vec<Message>,
     /// The writer's messages, sorted by their indexes.
     roots: Vec<(Indexes, Result<Root>)>,
+    directory: root::Directory,
     /// The message that the `messageType` setting names.
     named_root: Option<Result<Root>>,
     /// The messages that an `Any` may hold, by full name.
@@ -127,37 +125,9 @@ enum WireType {
 impl Plan {
     /// Appends the record's JSON, and returns which message it was.
     pub(crate) fn decode(&self, frame: &Frame<'_>, out: &mut Vec<u8>) -> Result<&Root> {
-        let mut input = Input { rest: frame.header_rest.unwrap_or(frame.payload) };
-        // A message starts with a field's tag, which is 8 or more. So does a count of four indexes, but seldom a valid one.
-        let surely_indexes = matches!(input.rest, [..8, ..]);
-        let (root, payload) = match (self.indexed_root(&mut input), &self.named_root) {
-            (Some(root), _) if frame.header_rest.is_some() => (root, frame.payload),
-            (Some(root), _) => (root, input.rest),
-            (None, _) if surely_indexes => {
-                return Err(DecodeError::new("the message indexes name no message of the schema"));
-            }
-            (None, Some(root)) => (root, frame.payload),
-            (None, None) => {
-                return Err(DecodeError::new(
-                    "the producer left the Protobuf message indexes out: set messageType to the message's name",
-                ));
-            }
-        };
-        let root = root.as_ref().map_err(Clone::clone)?;
+        let (root, payload) = self.root(frame)?;
         run::record(self, root.message, payload, out)?;
         Ok(root)
-    }
-
-    fn indexed_root(&self, input: &mut Input<'_>) -> Option<&Result<Root>> {
-        let indexes = match input.long().ok()? {
-            0 => Indexes::from_slice(&[0]),
-            count @ 1..=MAX_INDEXES => {
-                (0..count).map(|_| input.long().ok()?.try_into().ok()).collect::<Option<_>>()?
-            }
-            _ => return None,
-        };
-        let found = self.roots.binary_search_by(|(candidate, _)| candidate.cmp(&indexes)).ok()?;
-        Some(&self.roots[found].1)
     }
 }
 

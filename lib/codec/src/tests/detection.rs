@@ -66,7 +66,9 @@ fn other_framings_are_named() {
 #[test]
 fn a_header_wins_over_the_first_byte() {
     let (topic, header) = (Topic::of(&avro(r#""int""#)), hex(GUID_HEADER));
-    let id = |header| topic.codec.detect(Some(header), b"1").unwrap().unwrap().id;
+    let id = |header| {
+        topic.codec.detect([("__value_schema_id", Some(header))], b"1").unwrap().unwrap().id
+    };
     assert_eq!(id(&header).to_string(), "00112233-4455-6677-8899-aabbccddeeff");
     assert_eq!(id(&[0, 0, 0, 1, 2]), SchemaId::Id(258));
     assert_eq!(topic.decode(Some(&header), &[0]).unwrap().0, "0");

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use prost::Message;
 
 use super::*;
+use crate::{ApicurioIds, RegistryKind};
 use crate::{Fallback, Format, Unwrap};
 
 const RICH_PROTO: &str = "package t; import 'google/protobuf/any.proto'; import 'google/protobuf/struct.proto';
@@ -129,6 +130,14 @@ fn exercise(
             check(topic, None, &mutate(rng, record));
         }
     }
+    let glue =
+        Topic::with(Options { registry: RegistryKind::Glue, ..random_options(rng) }, Some(&sound));
+    let start = [3, if rng.bool() { 0 } else { 5 }];
+    check(
+        &glue,
+        None,
+        &mutate(rng, &[&start, &[9; 16][..], record.get(5..).unwrap_or_default()].concat()),
+    );
 }
 
 fn check(topic: &Topic, header: Option<&[u8]>, bytes: &[u8]) -> bool {
@@ -149,6 +158,9 @@ fn random_options(rng: &mut Rng) -> Options {
             .unwrap(),
         message_type: rng.bool().then(|| "M0".to_owned()),
         validate: rng.bool(),
+        registry: rng
+            .choice([RegistryKind::Confluent, RegistryKind::Apicurio(Some(ApicurioIds::Global))])
+            .unwrap(),
         style: JsonStyle {
             raw_logical_types: rng.bool(),
             tagged_unions: rng.bool(),

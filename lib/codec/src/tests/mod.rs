@@ -3,6 +3,7 @@
 mod avro;
 mod avro_random;
 mod detection;
+mod framings;
 mod fuzz;
 mod json_schema;
 mod keys;
@@ -24,6 +25,7 @@ type Outcome = Result<String, String>;
 
 /// Does for one record what the sidecar does, with a registry that has at most one schema.
 struct Topic {
+    part: Part,
     codec: Codec,
     decoder: Option<Result<Decoder, DecodeError>>,
 }
@@ -39,7 +41,7 @@ impl Topic {
 
     fn new(part: Part, options: Options, writer: Option<&Schema>, reader: Option<&Schema>) -> Self {
         let codec = Codec::new(part, options);
-        Self { decoder: writer.map(|writer| codec.compile(writer, reader)), codec }
+        Self { decoder: writer.map(|writer| codec.compile(writer, reader)), codec, part }
     }
 
     fn decode(
@@ -47,17 +49,26 @@ impl Topic {
         header: Option<&[u8]>,
         bytes: &[u8],
     ) -> Result<(String, Decoded), DecodeError> {
+        self.decode_with(&[(self.part.header_name(), header)], bytes)
+    }
+
+    fn decode_with(
+        &self,
+        headers: &[crate::Header<'_>],
+        bytes: &[u8],
+    ) -> Result<(String, Decoded), DecodeError> {
         // A decoder must leave alone what the buffer holds already, even a trailing comma.
         const EARLIER: &[u8] = b"[1,";
         let mut out = EARLIER.to_vec();
-        let decoded =
-            self.codec.detect(header, bytes).and_then(|frame| match (frame, &self.decoder) {
+        let decoded = self.codec.detect(headers.iter().copied(), bytes).and_then(|frame| {
+            match (frame, &self.decoder) {
                 (None, _) => self.codec.decode_plain(bytes, &mut out),
-                (Some(frame), None) => Err(DecodeError::unknown_schema(frame.id)),
+                (Some(frame), None) => Err(DecodeError::unknown_schema(&frame.id)),
                 (Some(frame), Some(decoder)) => {
                     decoder.as_ref().map_err(Clone::clone)?.decode(&frame, &mut out)
                 }
-            });
+            }
+        });
         let decoded = decoded.or_else(|error| self.codec.recover(error, bytes, &mut out));
         let json = out.strip_prefix(EARLIER).expect("earlier bytes are kept");
         assert_eq!(json.is_empty(), decoded.as_ref().map_or(true, |decoded| decoded.tombstone));

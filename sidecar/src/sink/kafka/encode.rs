@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use penstock_codec::Part;
+use penstock_codec::{Part, names_schema};
 use penstock_kafka::Message;
 use penstock_net::Failure;
 
@@ -85,10 +85,4 @@ impl<'a> Encoded<'a> {
             headers: headers.collect(),
         }
     }
-}
-
-/// A deserializer believes such a header before the bytes, so it must not outlive the bytes that it described.
-fn names_schema(header: &str, part: Part) -> bool {
-    header == part.header_name()
-        || header.starts_with(if part == Part::Key { "apicurio.key." } else { "apicurio.value." })
 }

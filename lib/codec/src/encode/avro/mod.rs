@@ -1,6 +1,7 @@
 //! JSON to Avro's binary encoding.
 
 mod scalar;
+mod tagged;
 mod union;
 
 use std::ops::Range;
@@ -10,6 +11,7 @@ use foldhash::HashMap;
 use penstock_schema::avro::{AvroSchema, Body, Field, NameId, Type};
 use smallvec::{SmallVec, smallvec};
 
+pub(crate) use self::tagged::AvroFromJson;
 use super::{prepend, zigzag};
 use crate::MAX_DEPTH;
 use crate::read::{FieldNames, Member, Problem, Reader, SchemaMismatch};
@@ -53,7 +55,7 @@ impl AvroEncoder {
         }
         let effort = MIN_EFFORT + length * EFFORT_PER_BYTE;
         let (schema, names) = (&*self.schema, &self.names);
-        Writer { schema, names, out, effort, filled: 0, in_default: false }.value(
+        Writer { schema, names, out, effort, filled: 0, in_default: false, is_tagged: false }.value(
             &schema.root,
             json,
             0,
@@ -70,6 +72,8 @@ struct Writer<'a> {
     filled: usize,
     /// A default is in Avro's own JSON: no logical types, and bytes as code points.
     in_default: bool,
+    /// Whether a union's value is an object that names its branch, as in Avro's JSON encoding but not in a default.
+    is_tagged: bool,
 }
 
 impl Writer<'_> {
@@ -87,6 +91,7 @@ impl Writer<'_> {
             return self.logical(logical, ty, json);
         }
         let count = match ty {
+            Type::Union(branches) if self.is_tagged => return self.tagged(branches, json, depth),
             Type::Union(branches) => return self.union(branches, json, depth),
             Type::Named(id) if let Body::Record(fields) = &schema[*id].body => {
                 return self.record(*id, fields, json, depth + 1);
@@ -160,9 +165,10 @@ impl Writer<'_> {
         if self.in_default {
             self.spend(default.len())?;
         }
-        let outer = std::mem::replace(&mut self.in_default, true);
+        let outer = (self.in_default, self.is_tagged);
+        (self.in_default, self.is_tagged) = (true, false);
         let result = self.value(&field.ty, &mut Reader::new(default.as_bytes())?, depth);
-        self.in_default = outer;
+        (self.in_default, self.is_tagged) = outer;
         result.map_err(|mismatch| match (mismatch.problem(), &field.default) {
             (Problem::TooCostly | Problem::TooLarge { .. }, _) => mismatch,
             (_, Some(_)) => Problem::InvalidDefault.into(),

@@ -1,0 +1,22 @@
+<!-- Apicurio's and AWS Glue's own Kafka serializers, which write the records in tests/formats. -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>dev.penstock</groupId>
+  <artifactId>serializers</artifactId>
+  <version>1</version>
+  <properties><apicurio>2.6.13.Final</apicurio></properties>
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>com.fasterxml.jackson</groupId><artifactId>jackson-bom</artifactId><version>2.17.2</version>
+        <type>pom</type><scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+  <dependencies>
+    <dependency><groupId>software.amazon.glue</groupId><artifactId>schema-registry-serde</artifactId><version>1.1.27</version></dependency>
+    <dependency><groupId>io.apicurio</groupId><artifactId>apicurio-registry-serdes-avro-serde</artifactId><version>${apicurio}</version></dependency>
+    <dependency><groupId>io.apicurio</groupId><artifactId>apicurio-registry-serdes-protobuf-serde</artifactId><version>${apicurio}</version></dependency>
+    <dependency><groupId>io.apicurio</groupId><artifactId>apicurio-registry-serdes-jsonschema-serde</artifactId><version>${apicurio}</version></dependency>
+  </dependencies>
+</project>
