@@ -136,6 +136,13 @@ def test_a_global_id_is_never_taken_for_another_schemas_content_id(
     assert (receiver.records(), kafka.ends(dead)) == ([{field: 7}], {0: 0})
 
 
+def test_a_content_id_from_the_confluent_api_is_not_taken_for_a_global_one(penstock, kafka, registry, apicurio):
+    topic, field = kafka.topic(), unique().replace("-", "")
+    kafka.produce(topic, [registry.avro(record("Own", **{field: "int"}), f"{topic}-value")({field: 7})])
+    result = penstock.call("peek", topic, *through(penstock, kafka, url=registry.url, apicurioIds="Global"))
+    assert (result.returncode, result.stdout) == (2, "") and "only as the contentId of version 1" in result.stderr
+
+
 def test_a_letter_keeps_its_framing_for_the_redrive(penstock, kafka, registry, apicurio, serve):
     """With another registry the record is bad, and its letter says why. A reader schema comes from the other API."""
     topic, dead, receiver = kafka.topic(), kafka.topic(), serve()

@@ -1,6 +1,6 @@
 //! Fetches schemas through Apicurio's own API, which alone knows all the ids that its serializers write.
 
-use penstock_codec::{ArtifactVersion, SchemaId};
+use penstock_codec::{ApicurioIds, ArtifactVersion, RegistryKind, SchemaId};
 use penstock_net::{Class, Failure, StatusCode};
 use penstock_schema::{Reference, SchemaSource, SchemaType};
 use serde::{Deserialize, de::DeserializeOwned};
@@ -18,7 +18,7 @@ const LISTED: &str = "1000";
 
 /// What the API keeps a text under.
 #[derive(Clone, Copy)]
-enum Key<'a> {
+pub(crate) enum Key<'a> {
     Global(u64),
     Content(u64),
     Hash(&'a str),
@@ -75,16 +75,37 @@ impl Registry {
                 Some(id) => Key::Global(id),
                 None => return Ok(None),
             },
-            SchemaId::GlobalOrContentId(id) => {
-                let exists = self.text(Key::Global(*id)).await?.is_some()
-                    || self.text(Key::Content(*id)).await?.is_some();
-                let message = format!(
-                    "a record has Apicurio's 8-byte id {id} in front, which may be a global id or a content id"
-                );
-                return if exists { Err(ambiguous(message)) } else { Ok(None) };
-            }
+            SchemaId::GlobalOrContentId(id) => return self.resolve_by_setting(*id, subject).await,
             SchemaId::Id(_) | SchemaId::Guid(_) | SchemaId::Glue(_) => return Ok(None),
         };
+        self.resolve_key(key, subject).await
+    }
+
+    async fn resolve_by_setting(
+        &self,
+        id: u64,
+        subject: &str,
+    ) -> Result<Option<Resolved>, Failure> {
+        let (global, content) = (Key::Global(id), Key::Content(id));
+        match self.kind() {
+            RegistryKind::Apicurio(Some(ApicurioIds::Content)) => {
+                self.resolve_key(content, subject).await
+            }
+            // Confluent's serializers and the Kafka sink write content ids, and may share the connection.
+            RegistryKind::Apicurio(Some(ApicurioIds::Global)) => {
+                let resolved = self.resolve_key(global, subject).await?;
+                self.rule_out(content, subject, resolved.as_ref()).await.map(|()| resolved)
+            }
+            _ if self.text(global).await?.is_none() && self.text(content).await?.is_none() => {
+                Ok(None)
+            }
+            _ => Err(ambiguous(format!(
+                "a record has Apicurio's 8-byte id {id} in front, which may be a global id or a content id"
+            ))),
+        }
+    }
+
+    async fn resolve_key(&self, key: Key<'_>, subject: &str) -> Result<Option<Resolved>, Failure> {
         let Some(text) = self.text(key).await? else { return Ok(None) };
         let home = self.artifact_with(key, subject).await?;
         let mut walk = Walk::default();
@@ -112,27 +133,24 @@ impl Registry {
         }))
     }
 
-    /// Confluent's API takes four bytes as a content id, but Apicurio 2's serializers write a global id there unless
-    /// they are told otherwise. That shows when only the global id belongs to the record's topic.
-    pub(crate) async fn rule_out_global_id(
+    /// Fails if an id belongs to the topic's `subject` only as the `other` kind than the one that it was `taken` for.
+    pub(crate) async fn rule_out(
         &self,
-        id: u32,
+        other: Key<'_>,
         subject: &str,
-        as_content: Option<&Resolved>,
+        taken: Option<&Resolved>,
     ) -> Result<(), Failure> {
-        if as_content.is_some_and(|found| found.subject.as_deref() == Some(subject)) {
+        if taken.is_some_and(|found| found.subject.as_deref() == Some(subject)) {
             return Ok(());
         }
-        let key = Key::Global(id.into());
-        let home = self.artifact_with(key, subject).await?.filter(|home| home.id == subject);
-        let Some(home) = home else { return Ok(()) };
+        let home = self.artifact_with(other, subject).await?.filter(|home| home.id == subject);
+        let (Some(home), Some((kind, id))) = (home, other.number()) else { return Ok(()) };
         let versions = self.versions_of(&home).await?;
-        match versions.iter().find(|version| key.names(version)) {
-            Some(version) if version.content_id != Some(id.into()) => Err(ambiguous(format!(
-                "as a global id, {id} is version {} of {subject}; as the content id that Confluent's API takes it for, it is not",
-                version.version
+        match versions.iter().find(|it| other.names(it) && it.content_id != Some(it.global_id)) {
+            Some(Version { version, .. }) => Err(ambiguous(format!(
+                "id {id} belongs to {subject} only as the {kind} of version {version}, and was taken for the other kind"
             ))),
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::{
     Body, Contract, FORBIDDEN, Registered, Registry, SchemaId, Version,
+    apicurio::Key,
     client::Call,
     in_context_of,
     read::NO_SCHEMA,
@@ -56,7 +57,8 @@ impl Registry {
             }
             (SchemaId::Id(number), _) if self.kind() == RegistryKind::Apicurio(None) => {
                 let resolved = self.resolve_in_confluent_api(id, subject).await?;
-                self.rule_out_global_id(*number, subject, resolved.as_ref()).await?;
+                // That API takes it for a content id, but Apicurio 2's serializers write a global id by default.
+                self.rule_out(Key::Global((*number).into()), subject, resolved.as_ref()).await?;
                 resolved
             }
             (SchemaId::Id(_) | SchemaId::Guid(_), _) => {

@@ -112,12 +112,11 @@ pub(super) fn prefixed(
         Some((id, payload)) => (id, payload, Framing::LongPrefix),
         None => (first, rest, Framing::Prefix),
     };
-    let id = match ids {
-        _ if number == 0 => SchemaId::Id(0),
-        Some(ApicurioIds::Global) => SchemaId::GlobalId(number.into()),
-        Some(ApicurioIds::Content) => SchemaId::ContentId(number.into()),
-        None if long.is_some() => SchemaId::GlobalOrContentId(number.into()),
-        None => SchemaId::Id(number),
+    let is_confluents = number == 0 || (ids.is_none() && long.is_none());
+    let id = if is_confluents {
+        SchemaId::Id(number)
+    } else {
+        SchemaId::GlobalOrContentId(number.into())
     };
     Frame::new(id, payload, framing)
 }

@@ -14,7 +14,7 @@ pub enum SchemaId {
     GlobalId(u64),
     /// Apicurio's number for one text, which several versions may share.
     ContentId(u64),
-    /// Eight bytes that are one of those two, where no setting says which.
+    /// One of those two, in front of a record. The connection says which.
     GlobalOrContentId(u64),
     /// Apicurio's SHA-256 of a text, in hexadecimal.
     ContentHash(Arc<str>),

@@ -25,7 +25,7 @@ fn zlib(data: &[u8]) -> Vec<u8> {
 }
 
 #[test]
-fn the_kind_of_an_id_in_front_comes_from_the_setting_alone() {
+fn an_id_in_front_has_four_bytes_or_eight() {
     let id = |part, ids, bytes: &str| {
         let codec = Codec::new(
             part,
@@ -36,8 +36,7 @@ fn the_kind_of_an_id_in_front_comes_from_the_setting_alone() {
     let (short, long) = ("00 00000007 02", "00 0000000000000007 02");
     for part in [Part::Key, Part::Value] {
         for bytes in [short, long] {
-            assert_eq!(id(part, Some(ApicurioIds::Global), bytes), SchemaId::GlobalId(7));
-            assert_eq!(id(part, Some(ApicurioIds::Content), bytes), SchemaId::ContentId(7));
+            assert_eq!(id(part, Some(ApicurioIds::Global), bytes), SchemaId::GlobalOrContentId(7));
         }
         assert_eq!(id(part, None, short), SchemaId::Id(7));
     }
