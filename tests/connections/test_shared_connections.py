@@ -117,14 +117,15 @@ def test_consumers_and_producers_send_sasl_extensions_with_every_token(penstock,
     source = {"kafka": {"bootstrapServers": link.address, "tls": {"enabled": False}, "auth": auth}}
     penstock.run(pipe(topic, receiver.url, source=source, deadLetter={"topic": dead}), secret("login", secret="s"))
 
-    for letters in (1, 2):
-        secure_kafka.produce(topic, [Record(b"bad")])
-        secure_kafka.wait_for(dead, letters)
-        # Both clients connect again, after their first tokens have ended.
-        asked = len(tokens.requests)
-        eventually(lambda: len(tokens.requests) > asked + 3)  # noqa: B023
-        link.cut()
-        link.mend()
+    secure_kafka.produce(topic, [Record(b"bad")])
+    secure_kafka.wait_for(dead, 1)
+    # Both clients must connect again, with tokens other than their first.
+    asked = len(tokens.requests)
+    eventually(lambda: len(tokens.requests) > asked + 3)
+    link.cut()
+    link.mend()
+    secure_kafka.produce(topic, [Record(b"bad")])
+    secure_kafka.wait_for(dead, 2)
     link.cut()
 
     assert len(logins) >= 4

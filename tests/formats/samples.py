@@ -54,3 +54,9 @@ def peeked(penstock, topic, *arguments):
     result = penstock.call("peek", topic, *arguments)
     assert result.returncode == 0, result.stderr
     return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def through(penstock, kafka, **registry):
+    """The arguments that give a command this `registry` block."""
+    blocks = {"kafka": {"bootstrapServers": kafka.address}, "registry": registry}
+    return "--connections", penstock.write({"connections": {"default": blocks}})

@@ -9,7 +9,7 @@ import pytest
 import requests
 
 from formats import samples
-from formats.samples import KEY, ORDER, peeked, record
+from formats.samples import KEY, ORDER, peeked, record, through
 from formats.serializers import APICURIO
 from harness import Record, Reply, pipe, unique
 
@@ -51,11 +51,6 @@ class Apicurio:
 @pytest.fixture(scope="module")
 def apicurio(registry, serializers):
     return Apicurio(registry, serializers)
-
-
-def through(penstock, kafka, **registry):
-    blocks = {"kafka": {"bootstrapServers": kafka.address}, "registry": registry}
-    return "--connections", penstock.write({"connections": {"default": blocks}})
 
 
 @pytest.mark.parametrize("kind", ["avro", "protobuf", "json"])

@@ -13,7 +13,7 @@ import requests
 import yaml
 
 from formats import samples
-from formats.samples import KEY, ORDER, peeked
+from formats.samples import KEY, ORDER, peeked, through
 from formats.serializers import GLUE
 from harness import Record, Reply, pipe, unique
 from harness.services import AwsService
@@ -46,18 +46,13 @@ def glue(moto, serializers):
     return Glue(moto.url, serializers)
 
 
-def through(penstock, kafka, registry):
-    blocks = {"kafka": {"bootstrapServers": kafka.address}, "registry": registry}
-    return "--connections", penstock.write({"connections": {"default": blocks}})
-
-
 @pytest.mark.parametrize("kind", ["avro", "protobuf", "json"])
 def test_every_format_gives_the_same_json_plain_or_compressed(penstock, kafka, glue, kind):
     topic = kafka.topic()
     records = kafka.produce(topic, [glue.order(kind, topic, compression) for compression in ("NONE", "ZLIB")])
     assert [record.value[:2] for record in records] == [b"\3\0", b"\3\5"]
 
-    lines = peeked(penstock, topic, *through(penstock, kafka, glue.block))
+    lines = peeked(penstock, topic, *through(penstock, kafka, **glue.block))
 
     assert [(it.get("error"), it["key"], it["value"], it["format"]) for it in lines] == [(None, KEY, ORDER, kind)] * 2
     assert lines[0]["schema"] == {"guid": str(uuid.UUID(bytes=records[0].value[2:18])), "subject": topic, "version": 1}
@@ -76,7 +71,7 @@ def test_a_protobuf_index_counts_the_entries_of_maps(penstock, kafka, glue, monk
     kafka.produce(
         topic, [glue.write("protobuf", topic, order | {"message": m, "value": v}) for m, v in messages.items()]
     )
-    assert [line.get("value") for line in peeked(penstock, topic, *through(penstock, kafka, registry))] == [
+    assert [line.get("value") for line in peeked(penstock, topic, *through(penstock, kafka, **registry))] == [
         *messages.values()
     ]
 
@@ -106,7 +101,7 @@ def test_a_letter_from_before_the_registry_was_set_is_redriven(penstock, kafka, 
     penstock.run_to_end(manifest)
     assert "set registry.glue" in kafka.read(dead)[0].header("penstock.error")
 
-    result = penstock.call("redrive", penstock.write(manifest), *through(penstock, kafka, glue.block))
+    result = penstock.call("redrive", penstock.write(manifest), *through(penstock, kafka, **glue.block))
 
     assert result.returncode == 0, result.stderr
     assert (receiver.records(), json.loads(unquote(receiver.requests[0].headers["Kafka-Key"]))) == ([ORDER], KEY)

@@ -38,7 +38,7 @@ pub fn offer(plan: &Plan, stored: &StoredPipe) -> Offer {
         spec: without_ended_requests(plan, stored),
         past: past::of(stored),
     };
-    let mounts = plan.mounted.iter().map(|key| key.name.clone()).collect();
+    let mounts = plan.mounted.folders();
     Offer { file: PipeFile::of_member(&plan.uid, member).into(), mounts }
 }
 

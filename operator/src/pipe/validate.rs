@@ -1,24 +1,19 @@
 //! Judges a Pipe as the cluster would run it, and yields all that building its children needs.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::Path,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use penstock_crds::{
     Address, Description, KafkaConnection, Pipe, PipeSpec, PodSettings, Request, RequestState,
-    RequestStatus, SecretKey, Sink,
+    RequestStatus, Sink,
 };
-use penstock_manifest::{
-    Connections, DEFAULT_CONNECTION, Environment, Problems, secret_refs, validate_pipe,
-};
+use penstock_manifest::{Connections, DEFAULT_CONNECTION, Environment, Problems, validate_pipe};
 use serde_json::{Value, json};
 use url::{Host, Url};
 
 use crate::{
     Operator, names,
     resources::{StoredPipe, StoredPool},
+    secrets::Keys,
     workload::{CLAIMS_FOLDER, check_pod, for_template},
 };
 
@@ -37,7 +32,7 @@ pub struct Plan {
     pub connections: Value,
     /// Changes exactly when the sidecars must start anew.
     pub revision: String,
-    pub mounted: BTreeSet<SecretKey>,
+    pub mounted: Keys,
     /// A sink is on localhost, so a pod of the Pipe's own would take partitions and deliver nothing.
     pub injected_only: bool,
 }
@@ -101,7 +96,7 @@ impl Plan {
             revision: names::digest(revised.to_string()),
             group: validated.group,
             kafka: validated.kafka,
-            mounted: secret_refs(&resolved).into_iter().map(|(_, key)| key).collect(),
+            mounted: Keys::of(&resolved),
             injected_only,
             spec,
             pod,

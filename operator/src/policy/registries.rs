@@ -1,13 +1,10 @@
 //! Takes a policy to its registry, with the credentials of the policy's own namespace.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use kube::Client;
 use penstock_gitops::{Outcome, same_registry};
-use penstock_manifest::{Connections, Secrets, namespace_of, secret_refs};
+use penstock_manifest::{Connections, Secrets, namespace_of};
 use penstock_net::Failure;
 use penstock_registry::{Registry, Throttle};
 use tokio::{
@@ -94,13 +91,14 @@ impl Registries {
 }
 
 async fn credentials(client: &Client, inputs: &PolicyInputs) -> Result<Secrets, Verdict> {
-    let wanted: BTreeSet<_> =
-        secret_refs(&inputs.registry).into_iter().map(|(_, key)| key).collect();
+    let wanted = secrets::Keys::of(&inputs.registry);
     let values = secrets::read(client, namespace_of(&inputs.policy.metadata), &wanted).await?;
     // One that is not text is then reported as any other unusable Secret is.
-    let texts =
-        values.into_iter().filter_map(|(key, bytes)| Some((key, String::from_utf8(bytes).ok()?)));
-    Ok(Secrets::new(texts, None))
+    Ok(Secrets::new(texts(values.secrets), None).with_config_maps(texts(values.config_maps)))
+}
+
+fn texts<K>(values: BTreeMap<K, Vec<u8>>) -> impl Iterator<Item = (K, String)> {
+    values.into_iter().filter_map(|(key, bytes)| Some((key, String::from_utf8(bytes).ok()?)))
 }
 
 async fn carry_out(

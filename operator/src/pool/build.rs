@@ -42,7 +42,7 @@ pub fn template(
         .map(|it| json!({"configMap": {"name": shard_name(pool, it), "optional": true}}));
     let shards = json!({"sources": shards.collect::<Value>()});
     let mut volumes = vec![Volume::new("pipes", "projected", shards, MEMBERS_FOLDER)];
-    volumes.extend(mounts.iter().map(|name| Volume::of_secret(name)));
+    volumes.extend(mounts.iter().map(|folder| Volume::of_folder(folder)));
     let request = budget(spec) + BASE_MEMORY;
     let process = Process {
         arguments: vec![

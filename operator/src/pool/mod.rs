@@ -34,6 +34,7 @@ use crate::{
     cache::Due,
     names,
     resources::{Owner, PipeFile, Pod, StoredPool},
+    secrets::Keys,
     status::{Phase, Verdict, own_patch, ready},
     workload::{self, Health, Pass, PollResult, Poller, Reconciler, Rollout, Workload, verdict},
 };
@@ -206,7 +207,7 @@ async fn deploy(
         return Err(Verdict::failing("PoolFull", message));
     }
     let settings = pool.spec.pod.clone().unwrap_or_default();
-    let environment = pass.check_secrets(&BTreeSet::new(), &settings).await?;
+    let environment = pass.check_secrets(&Keys::default(), &settings).await?;
     let (chart, parent, live) = (&pass.operator.settings, pass.parent(), pass.deployment());
     let (revision, files) = build::settings(&chart.connections);
     pass.config_map(&parent.config_map(&revision), files).await?;

@@ -23,7 +23,7 @@ use std::{
 pub use controller::{Reconciler, start};
 use kube::ResourceExt;
 pub use pacer::{Health, Pacer};
-use penstock_crds::{PodSettings, SecretKey};
+use penstock_crds::PodSettings;
 pub use pod::{
     CLAIMS_FOLDER, CONFIG_FOLDER, Parent, Process, USER, Volume, check_pod, for_template,
     listen_argument, literal,
@@ -96,7 +96,7 @@ impl<'a, K: Owner> Pass<'a, K> {
     /// of those values for [`Process::environment`]. It is salted, and far shorter than a key, so it gives none away.
     pub async fn check_secrets(
         &mut self,
-        mounted: &BTreeSet<SecretKey>,
+        mounted: &secrets::Keys,
         settings: &PodSettings,
     ) -> Result<String, Verdict> {
         let references = settings.env.iter().filter_map(|variable| variable.value_from.as_ref());
@@ -114,9 +114,12 @@ impl<'a, K: Owner> Pass<'a, K> {
             _ => {}
         }
         let (client, namespace) = (&self.operator.client, self.parent().namespace());
-        let values = secrets::read(client, namespace, &(mounted | &in_environment)).await;
+        let wanted =
+            secrets::Keys { secrets: &mounted.secrets | &in_environment, ..mounted.clone() };
+        let values = secrets::read(client, namespace, &wanted).await;
         let digest = values.map(|values| {
-            let used: Vec<_> = in_environment.iter().filter_map(|key| values.get(key)).collect();
+            let used: Vec<_> =
+                in_environment.iter().filter_map(|key| values.secrets.get(key)).collect();
             match used.is_empty() {
                 true => String::new(),
                 false => names::digest(json!([self.owner.uid(), used]).to_string()),

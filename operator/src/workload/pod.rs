@@ -1,16 +1,17 @@
 //! The template of a resource's pods, from its `pod` settings and the chart's.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use kube::core::ObjectMeta;
-use penstock_crds::{API_VERSION, PodSettings, SecretKey};
-use penstock_manifest::Problems;
+use penstock_crds::{API_VERSION, ConfigMapKey, PodSettings, SecretKey, VariableName};
+use penstock_manifest::{CONFIG_MAPS_FOLDER, Problems};
 use serde_json::{Value, json};
 
 use super::resources::{self, Usual};
 use crate::{
     PodDefaults,
     names::{self, Kind, VOLUME_PREFIX},
+    secrets::Keys,
 };
 
 /// The user of the image.
@@ -55,19 +56,28 @@ impl Volume {
     }
 
     /// These keys and no others. The pod does not start while one is missing.
-    pub fn of_keys(keys: &BTreeSet<SecretKey>) -> Option<Self> {
-        let sources = keys.iter().map(|SecretKey { name, key }| {
+    pub fn of_keys(keys: &Keys) -> Option<Self> {
+        let secrets = keys.secrets.iter().map(|SecretKey { name, key }| {
             json!({"secret": {"name": name, "items": [{"key": key, "path": format!("{name}/{key}")}]}})
         });
-        let source = json!({"sources": sources.collect::<Value>()});
+        let config_maps = keys.config_maps.iter().map(|ConfigMapKey { name, key }| {
+            let path = format!("{CONFIG_MAPS_FOLDER}/{name}/{key}");
+            json!({"configMap": {"name": name, "items": [{"key": key, "path": path}]}})
+        });
+        let source = json!({"sources": secrets.chain(config_maps).collect::<Value>()});
         (!keys.is_empty()).then(|| Self::new("secrets", "projected", source, SECRETS_FOLDER))
     }
 
-    /// Whatever keys the Secret has or gets. The pod starts without it.
-    pub fn of_secret(name: &str) -> Self {
-        let source = json!({"secretName": name, "optional": true});
-        let path = format!("{SECRETS_FOLDER}/{name}");
-        Self::new(&format!("secret-{}", names::digest(name)), "secret", source, &path)
+    /// Whatever keys a Secret or ConfigMap has or gets, by one of [`Keys::folders`]. The pod starts without it.
+    pub fn of_folder(folder: &str) -> Self {
+        let (kind, source) = match folder.split_once('/') {
+            Some((CONFIG_MAPS_FOLDER, name)) => {
+                ("configMap", json!({"name": name, "optional": true}))
+            }
+            _ => ("secret", json!({"secretName": folder, "optional": true})),
+        };
+        let path = format!("{SECRETS_FOLDER}/{folder}");
+        Self::new(&format!("secret-{}", names::digest(folder)), kind, source, &path)
     }
 }
 
@@ -152,6 +162,11 @@ impl<'a> Parent<'a> {
         json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": self.pod(process, own, chart)})
     }
 
+    /// Amazon MSK counts the session's name as part of the principal, and CloudTrail shows it. STS takes 64 characters.
+    fn role_session_name(&self) -> String {
+        format!("{}.{}", self.namespace(), self.name()).chars().take(64).collect()
+    }
+
     fn pod(&self, mut process: Process, own: &PodSettings, chart: &PodDefaults) -> Value {
         let config_map = json!({"name": self.config_map(&process.revision)});
         process.volumes.insert(0, Volume::new("config", "configMap", config_map, CONFIG_FOLDER));
@@ -170,7 +185,7 @@ impl<'a> Parent<'a> {
         let volume_owner = json!({"fsGroup": USER, "fsGroupChangePolicy": "OnRootMismatch"});
         let sets_owner = !own.volume_claims.is_empty() && chart.set_fs_group != Some(false);
         without_unset(json!({
-            "containers": [container(&process, own, chart)],
+            "containers": [container(&process, own, chart, &self.role_session_name())],
             "volumes": volumes.collect::<Value>(),
             "imagePullSecrets": chart.pull_secrets.iter().map(|name| json!({"name": name})).collect::<Value>(),
             "securityContext": sets_owner.then_some(volume_owner),
@@ -188,7 +203,7 @@ impl<'a> Parent<'a> {
     }
 }
 
-fn container(process: &Process, own: &PodSettings, chart: &PodDefaults) -> Value {
+fn container(process: &Process, own: &PodSettings, chart: &PodDefaults, session: &str) -> Value {
     let variables = own.env.iter().map(|variable| {
         let value = variable.value.as_deref().map(literal);
         without_unset(
@@ -197,6 +212,9 @@ fn container(process: &Process, own: &PodSettings, chart: &PodDefaults) -> Value
     });
     let of_chart =
         chart.env.iter().map(|(name, value)| json!({"name": name, "value": literal(value)}));
+    let names_session = own.env.iter().any(|it| it.name == VariableName::RoleSessionName);
+    let session =
+        (!names_session).then(|| json!({"name": VariableName::RoleSessionName, "value": session}));
     let log_format = json!({"name": "PENSTOCK_LOG_FORMAT", "value": "json"});
     let probe = |path| json!({"path": path, "port": names::CONTAINER});
     let mut arguments = vec!["run".to_owned()];
@@ -211,7 +229,7 @@ fn container(process: &Process, own: &PodSettings, chart: &PodDefaults) -> Value
         "image": chart.image,
         "imagePullPolicy": chart.pull_policy,
         "args": arguments,
-        "env": variables.chain(of_chart).chain([log_format]).collect::<Value>(),
+        "env": variables.chain(of_chart).chain(session).chain([log_format]).collect::<Value>(),
         "ports": [{"name": names::CONTAINER, "containerPort": names::DEFAULT_PORT}],
         "readinessProbe": {"httpGet": probe(process.readiness), "periodSeconds": 3, "timeoutSeconds": 5},
         "livenessProbe": {"httpGet": probe("/healthz"), "timeoutSeconds": 5, "failureThreshold": 6},
