@@ -429,7 +429,7 @@ spec:
                       message: set exactly one of minAvailable, maxUnavailable
                   env:
                     description: >-
-                      AWS credentials and settings. When a Secret behind one changes, the pods are
+                      Cloud credentials and settings. When a Secret behind one changes, the pods are
                       replaced.
                     items:
                       description: Set a `name` and one source for the value.
@@ -441,7 +441,11 @@ spec:
                           - AWS_SECRET_ACCESS_KEY
                           - AWS_SESSION_TOKEN
                           - AWS_REGION
+                          - AWS_ROLE_SESSION_NAME
                           - AWS_EC2_METADATA_DISABLED
+                          - GOOGLE_SERVICE_ACCOUNT_KEY
+                          - AZURE_STORAGE_ACCOUNT_KEY
+                          - AZURE_STORAGE_SAS_TOKEN
                           type: string
                         value:
                           description: A fixed value.

@@ -1126,7 +1126,7 @@ spec:
                               - secretKeyRef
                               type: object
                             enabled:
-                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                               type: boolean
                             key:
                               description: The client certificate's PEM private key.
@@ -1660,7 +1660,7 @@ spec:
                               - secretKeyRef
                               type: object
                             enabled:
-                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                               type: boolean
                             key:
                               description: The client certificate's PEM private key.
@@ -1823,7 +1823,7 @@ spec:
                               - secretKeyRef
                               type: object
                             enabled:
-                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                               type: boolean
                             key:
                               description: The client certificate's PEM private key.
@@ -2204,7 +2204,7 @@ spec:
                                   - secretKeyRef
                                   type: object
                                 enabled:
-                                  description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                                  description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                                   type: boolean
                                 key:
                                   description: The client certificate's PEM private key.
@@ -2523,7 +2523,7 @@ spec:
                                   - secretKeyRef
                                   type: object
                                 enabled:
-                                  description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                                  description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                                   type: boolean
                                 key:
                                   description: The client certificate's PEM private key.
@@ -2757,7 +2757,7 @@ spec:
                               - secretKeyRef
                               type: object
                             enabled:
-                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                               type: boolean
                             key:
                               description: The client certificate's PEM private key.
@@ -2781,6 +2781,370 @@ spec:
                           type: object
                         url:
                           description: "`s3://bucket/prefix`, `gs://bucket/prefix`, `az://container/prefix` or `file:///folder`."
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    postgres:
+                      description: A PostgreSQL table.
+                      properties:
+                        auth:
+                          description: >-
+                            How to log in. A login that needs no password can name its user in the URL
+                            instead.
+                          properties:
+                            basic:
+                              description: A user's name and password.
+                              properties:
+                                password:
+                                  description: The user's password.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                username:
+                                  description: The user's name.
+                                  properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                    secretKeyRef:
+                                      description: A Secret of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                    value:
+                                      description: The value itself.
+                                      type: string
+                                  type: object
+                              required:
+                              - password
+                              - username
+                              type: object
+                          required:
+                          - basic
+                          type: object
+                        ddl:
+                          description: |-
+                            `Evolve` (the default) creates the table, and adds and widens its columns. Under `None`, status gives the
+                            statements to run.
+                          enum:
+                          - Evolve
+                          - None
+                          type: string
+                        mode:
+                          description: "`Upsert` (the default) keeps one row for each key. `Append` keeps one for each record, exactly once."
+                          enum:
+                          - Upsert
+                          - Append
+                          type: string
+                        table:
+                          description: "`schema.table`, or a table in the user's current schema."
+                          type: string
+                        tableExpression:
+                          description: A CEL expression that gives the table, in the same form.
+                          type: string
+                        timeout:
+                          description: "How long a transaction may take. Default: 30s, or 5m for Redshift."
+                          pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                          type: string
+                        tls:
+                          description: >-
+                            TLS is on, and the server's certificate and name are verified, unless `enabled`
+                            is false.
+                          properties:
+                            ca:
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
+                              properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                secretKeyRef:
+                                  description: A Secret of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                value:
+                                  description: The value itself.
+                                  type: string
+                              type: object
+                            certificate:
+                              description: A PEM client certificate, for mutual TLS.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            enabled:
+                              description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
+                              type: boolean
+                            key:
+                              description: The client certificate's PEM private key.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          type: object
+                        url:
+                          description: |-
+                            `postgresql://host:port/database`, never with a password. Of several hosts, separated by commas, the first that
+                            takes writes is used.
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    redshift:
+                      description: An Amazon Redshift table.
+                      properties:
+                        auth:
+                          description: >-
+                            How to log in. A login that needs no password can name its user in the URL
+                            instead.
+                          properties:
+                            basic:
+                              description: A user's name and password.
+                              properties:
+                                password:
+                                  description: The user's password.
+                                  properties:
+                                    secretKeyRef:
+                                      description: The Secret and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                  required:
+                                  - secretKeyRef
+                                  type: object
+                                username:
+                                  description: The user's name.
+                                  properties:
+                                    configMapKeyRef:
+                                      description: A ConfigMap of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the ConfigMap.
+                                          type: string
+                                        name:
+                                          description: The ConfigMap's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                    secretKeyRef:
+                                      description: A Secret of the resource's own namespace, and the key within it.
+                                      properties:
+                                        key:
+                                          description: The key within the Secret.
+                                          type: string
+                                        name:
+                                          description: The Secret's name.
+                                          type: string
+                                      required:
+                                      - key
+                                      - name
+                                      type: object
+                                    value:
+                                      description: The value itself.
+                                      type: string
+                                  type: object
+                              required:
+                              - password
+                              - username
+                              type: object
+                          required:
+                          - basic
+                          type: object
+                        ddl:
+                          description: |-
+                            `Evolve` (the default) creates the table, and adds and widens its columns. Under `None`, status gives the
+                            statements to run.
+                          enum:
+                          - Evolve
+                          - None
+                          type: string
+                        mode:
+                          description: "`Upsert` (the default) keeps one row for each key. `Append` keeps one for each record, exactly once."
+                          enum:
+                          - Upsert
+                          - Append
+                          type: string
+                        table:
+                          description: "`schema.table`, or a table in the user's current schema."
+                          type: string
+                        tableExpression:
+                          description: A CEL expression that gives the table, in the same form.
+                          type: string
+                        timeout:
+                          description: "How long a transaction may take. Default: 30s, or 5m for Redshift."
+                          pattern: ^[0-9]{1,9}(h|m|s|ms)$
+                          type: string
+                        tls:
+                          description: >-
+                            TLS is on, and the server's certificate and name are verified, unless `enabled`
+                            is false.
+                          properties:
+                            ca:
+                              description: "PEM certificates to trust in place of the system's: a CA's, or the server's own if it is self-signed."
+                              properties:
+                                configMapKeyRef:
+                                  description: A ConfigMap of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the ConfigMap.
+                                      type: string
+                                    name:
+                                      description: The ConfigMap's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                secretKeyRef:
+                                  description: A Secret of the resource's own namespace, and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                                value:
+                                  description: The value itself.
+                                  type: string
+                              type: object
+                            certificate:
+                              description: A PEM client certificate, for mutual TLS.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                            enabled:
+                              description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
+                              type: boolean
+                            key:
+                              description: The client certificate's PEM private key.
+                              properties:
+                                secretKeyRef:
+                                  description: The Secret and the key within it.
+                                  properties:
+                                    key:
+                                      description: The key within the Secret.
+                                      type: string
+                                    name:
+                                      description: The Secret's name.
+                                      type: string
+                                  required:
+                                  - key
+                                  - name
+                                  type: object
+                              required:
+                              - secretKeyRef
+                              type: object
+                          type: object
+                        url:
+                          description: |-
+                            `postgresql://host:port/database`, never with a password. Of several hosts, separated by commas, the first that
+                            takes writes is used.
                           type: string
                       required:
                       - url
@@ -2874,7 +3238,7 @@ spec:
                               - secretKeyRef
                               type: object
                             enabled:
-                              description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                              description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                               type: boolean
                             key:
                               description: The client certificate's PEM private key.
@@ -2913,8 +3277,10 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - rule: "[has(self.http), has(self.sqs), has(self.elasticsearch), has(self.kafka), has(self.parquet), has(self.jsonLines)].exists_one(isSet, isSet)"
-                    message: set exactly one of http, sqs, elasticsearch, kafka, parquet, jsonLines
+                  - rule: "[has(self.http), has(self.sqs), has(self.elasticsearch), has(self.kafka), has(self.postgres), has(self.redshift), has(self.parquet), has(self.jsonLines)].exists_one(isSet, isSet)"
+                    message: >-
+                      set exactly one of http, sqs, elasticsearch, kafka, postgres, redshift,
+                      parquet, jsonLines
                 type: array
                 minItems: 1
                 maxItems: 16
@@ -3277,7 +3643,7 @@ spec:
                             - secretKeyRef
                             type: object
                           enabled:
-                            description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                            description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                             type: boolean
                           key:
                             description: The client certificate's PEM private key.
@@ -3607,7 +3973,7 @@ spec:
                             - secretKeyRef
                             type: object
                           enabled:
-                            description: "Set to false to use SASL without TLS. For Kafka only: elsewhere the URL's scheme decides."
+                            description: "Set to false to log in without TLS. For Kafka and databases only: elsewhere the URL's scheme decides."
                             type: boolean
                           key:
                             description: The client certificate's PEM private key.
