@@ -42,6 +42,16 @@ pub struct Placed<'a> {
     /// After the sink's own `map`.
     #[serde(skip_serializing_if = "Option::is_none")]
     value: Option<Box<RawValue>>,
+    /// This sink gets a delete, and others the value.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    deletes: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    unchanged: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    delete_fields: Option<Box<RawValue>>,
+    /// The record is bad for this sink alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
 }
 
 impl<'a> Decision<'a> {
@@ -52,7 +62,11 @@ impl<'a> Decision<'a> {
         let mut value = input.value;
         match outcome.verdict {
             Verdict::Send(delivery) => {
-                value = delivery.mapped.map(|mapped| mapped.json).or(value);
+                value = delivery
+                    .mapped
+                    .map(|mapped| mapped.json)
+                    .or(value)
+                    .filter(|_| !delivery.is_delete);
                 let sinks = chosen(spec.sinks.iter(), delivery.sinks.into());
                 decision.sinks = sinks.map(|sink| &*sink.name).collect();
                 decision.placement = (spec.sinks.iter().zip(delivery.placements))
@@ -74,7 +88,9 @@ impl<'a> Decision<'a> {
     /// What one of `sinks` gets. `None` is a tombstone.
     pub fn value_for(&self, sink: &str) -> Option<&[u8]> {
         let own = self.placement.get(sink).and_then(|placed| placed.value.as_ref());
-        own.map(|json| json.get().as_bytes()).or(self.value.as_deref())
+        own.map(|json| json.get().as_bytes())
+            .or(self.value.as_deref())
+            .filter(|_| !self.placement.get(sink).is_some_and(|it| it.deletes))
     }
 
     pub fn placement_json(&self) -> String {
@@ -84,10 +100,22 @@ impl<'a> Decision<'a> {
 
 impl<'a> Placed<'a> {
     fn new(sink: &'a Sink, placement: Placement, is_tombstone: bool) -> Self {
-        let Placement { mut target, key, headers, value, .. } = placement;
+        let Placement {
+            mut target, key, headers, value, unchanged, delete_fields, refusal, ..
+        } = placement;
+        let deletes = placement.deletes && !is_tombstone;
+        let is_tombstone = is_tombstone || deletes;
         let raw = |json: Vec<u8>| serde_json::from_slice(&json).ok();
         let value = value.filter(|_| !is_tombstone).and_then(|value| raw(value.json));
-        let mut placed = Self { key: key.and_then(raw), value, ..Self::default() };
+        let mut placed = Self {
+            key: key.and_then(raw),
+            value,
+            deletes,
+            unchanged,
+            delete_fields: delete_fields.and_then(raw),
+            error: refusal.map(|bad| bad.message),
+            ..Self::default()
+        };
         let description = sink.describe();
         let on_delete = description.on_delete.filter(|_| is_tombstone);
         match description.target {

@@ -13,5 +13,6 @@ spec:
     - rename: {updated_at: updatedAt}
   sinks:
     - name: search
-      elasticsearch: {url: "https://search.example:9200", index: products}
+      # Merge keeps a long value that the database left out of an update.
+      elasticsearch: {url: "https://search.example:9200", index: products, write: Merge}
   deadLetter: {topic: products.dead}

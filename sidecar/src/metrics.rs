@@ -115,7 +115,7 @@ fn add<M: Collector + Clone + 'static>(registry: &Registry, metric: prometheus::
 
 /// Gives each stage its series at zero, since Prometheus sees no increase in one that begins at its first count.
 fn start_at_zero(errors: &IntCounterVec, dead_letters: &IntCounterVec) {
-    for stage in Stage::ALL.map(Stage::as_str).into_iter().chain(["decode", "sink"]) {
+    for stage in Stage::ALL.map(Stage::as_str).into_iter().chain(["sink"]) {
         errors.with_label_values(&[stage, Class::BadRecord.name()]);
         dead_letters.with_label_values(&[stage]);
     }

@@ -9,7 +9,7 @@ use penstock_rules::{BadRecord, DropCause, Evaluator, Verdict};
 
 use crate::{
     context::PipeContext,
-    decode::{Decoder, WriterSchema},
+    decode::{Decoder, DeleteEvents, WriterSchema},
     engine::Prepare,
     hmac_keys::HmacSecrets,
     metrics::{MAX_SCHEMA_SERIES, Metrics, format_label},
@@ -38,9 +38,12 @@ pub struct Preparer {
 struct Stages {
     decoder: Decoder,
     rules: Evaluator,
+    delete_events: DeleteEvents,
     reads_key: bool,
     reads_headers: bool,
     keeps_shape: bool,
+    /// Whether a delete has the shape of the rows that are sent, which it does not under a `map`.
+    shapes_deletes: bool,
     keeps_raw_value: bool,
     schemas: SchemaLabels,
     batch: BatchBuilder,
@@ -78,7 +81,9 @@ impl Preparer {
                 wake,
             )?,
             rules: pipe.rules.evaluator(),
-            reads_key: pipe.rules.reads_key() || sinks_read_key,
+            delete_events: DeleteEvents::default(),
+            shapes_deletes: !pipe.rules.reshapes(),
+            reads_key: pipe.rules.reads_key() || pipe.rules.makes_deletes() || sinks_read_key,
             reads_headers: pipe.rules.reads_headers(),
             keeps_shape: pipe.spec.sinks.iter().any(|sink| sink.describe().needs_shape),
             keeps_raw_value: pipe.spec.dead_letter.is_some(),
@@ -199,6 +204,16 @@ impl Stages {
             }
             Err(failure) => return Err(Stop::Wait(Some(failure.into()))),
         };
+        // A redriven tombstone is a dead letter of its own, whatever became of the event before it.
+        if decoded.json.is_none()
+            && input.redriven_from.is_none()
+            && self.delete_events.is_repeated(position, raw.key, &decoded)
+        {
+            let labels = Labels { format: format_label(decoded.format), ..Labels::default() };
+            let content = Content { labels, ..Content::default() };
+            self.batch.push(bare, content, Route::Nowhere(Outcome::Filtered));
+            return Ok(());
+        }
         let headers = if self.reads_headers { raw.headers.collect() } else { Vec::new() };
         let outcome = self.rules.apply(&decoded.input(position, raw.timestamp, &headers));
         let labels = Labels {
@@ -210,9 +225,13 @@ impl Stages {
 
         let outcome = match outcome.verdict {
             Verdict::Send(delivery) if delivery.sinks & input.sinks != 0 => {
-                let (json, shape) = delivery
-                    .mapped
-                    .map_or((decoded.json, decoded.shape), |it| (Some(it.json), it.shape));
+                let (json, shape) = match delivery.mapped {
+                    Some(mapped) => (Some(mapped.json), mapped.shape),
+                    None if delivery.is_delete => {
+                        (None, decoded.shape.filter(|_| self.shapes_deletes))
+                    }
+                    None => (decoded.json, decoded.shape),
+                };
                 let content = Content {
                     json,
                     key_json: decoded.key,

@@ -146,6 +146,18 @@ def test_a_field_is_credited_however_a_pipe_sees_the_record(page, build):
     assert readers_by_field(page) == {"Refund.order_id": ["test/camel filters, forwards"]}
 
 
+def test_what_a_pipe_reads_of_a_change_is_credited(page, build):
+    row, source = record("Row", sku="string"), record("Source", table="string", lsn="long")
+    event = record("Event", before=["null", row], after=["null", "Row"], source=source, op="string")
+    rules = {"filter": "change.source.table == 'a' && change.before.sku != 'x'"}
+    reader = pipe("rows", SINK, name="cdc", source={"value": {"unwrap": "Debezium"}}, **rules)
+
+    open_subject(page, build(policy(subject("rows-value", event)), reader), "rows-value")
+    readers = readers_by_field(page)
+    assert (readers["source.table"], readers["after.sku"]) == (["test/cdc filters"], ["test/cdc filters, forwards"])
+    assert "source.lsn" not in readers
+
+
 def test_a_registry_adds_the_history_and_what_a_pinned_reader_sees(page, build, registry):
     topic = unique("orders")
     name = f"{topic}-value"

@@ -34,6 +34,9 @@ pub struct PipeSpec {
     /// A CEL expression. Records for which it is false are dropped and counted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub filter: Option<String>,
+    /// A CEL expression. A record for which it is true becomes a tombstone of its key, before any other rule sees it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delete_when: Option<String>,
     /// What to do with records that have no value. They are sent unless this says otherwise.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tombstones: Option<Tombstones>,

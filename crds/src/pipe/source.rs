@@ -134,7 +134,7 @@ pub struct ValueSource {
     /// Reads every record as this schema, so that a producer's change leaves the output's shape alone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reader_schema: Option<ReaderSchema>,
-    /// `ConnectJson` strips Kafka Connect's `{schema, payload}` envelope. `Debezium` also gives the row in place of the change event.
+    /// `ConnectJson` strips Kafka Connect's `{schema, payload}` envelope. `Debezium` also gives the row in place of the change event, and lets rules see `change`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unwrap: Option<Unwrap>,
     /// The full name of the Protobuf message, for producers that leave the message indexes out.

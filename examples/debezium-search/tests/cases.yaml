@@ -47,11 +47,12 @@ spec:
             after: {id: 1, name: Mug, description: null, price: B8Y=, updated_at: 1769850000000000}
       expect: {value: *document}
 
-    - name: a row with a value that the database left out is held back
+    - name: a value that the database left out stays as it is stored
       record:
         key: {id: 1}
         value: {op: u, before: null, after: {<<: *mug, description: __debezium_unavailable_value}}
-      expect: {bad: REPLICA IDENTITY}
+      expect:
+        placement: {search: {unchanged: [description]}}
 
     - name: a delete deletes the document
       record:

@@ -206,11 +206,11 @@ impl<'a> Impact<'a> {
 }
 
 pub(super) fn flaws_of<'r>(readings: impl IntoIterator<Item = &'r Reading>) -> Vec<Flaw> {
-    let (rules, envelopes): (Vec<_>, Vec<_>) =
-        readings.into_iter().map(|it| (&it.rules, it.envelope.as_ref())).unzip();
-    let mut flaws = Analysis::flaws(&Vec::from_iter(envelopes.into_iter().flatten()));
-    flaws.extend(Analysis::flaws(&rules));
-    flaws
+    let readings = Vec::from_iter(readings);
+    let envelopes = Vec::from_iter(readings.iter().filter_map(|it| it.envelope.as_ref()));
+    let changes = Vec::from_iter(readings.iter().filter_map(|it| it.change.as_ref()));
+    let rules = Vec::from_iter(readings.iter().map(|it| &it.rules));
+    [envelopes, changes, rules].iter().flat_map(|all| Analysis::flaws(all)).collect()
 }
 
 fn is_never_equal(flaw: &Flaw) -> bool {

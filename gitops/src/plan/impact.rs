@@ -161,8 +161,8 @@ impl<'a> Impact<'a> {
 }
 
 pub(super) fn breaks_of(reader: &Reader, old: &Reading, new: &Reading) -> Vec<Break> {
-    let envelope =
-        new.envelope.iter().zip(&old.envelope).flat_map(|(new, old)| new.breaks_since(old));
+    let events = new.envelope.iter().zip(&old.envelope).chain(new.change.iter().zip(&old.change));
+    let envelope = events.flat_map(|(new, old)| new.breaks_since(old));
     let mut breaks: Vec<_> = envelope.chain(new.rules.breaks_since(&old.rules)).collect();
     // A reader schema keeps the types that it gives. It cannot bring back what is no longer written.
     if reader.pinned.is_some() {

@@ -71,6 +71,8 @@ pub(crate) struct Reading {
     pub rules: Analysis,
     /// Of the change event around the row, under `unwrap: Debezium`.
     pub envelope: Option<Analysis>,
+    /// Of what the rules read of that event, as `change.source`.
+    pub change: Option<Analysis>,
 }
 
 impl<'a> Known<'a> {
@@ -280,6 +282,7 @@ impl<'a> Reader<'a> {
                 rules: Analysis::of_consumer(&written, &self.receivers[0]),
                 decoded: written.decoded,
                 envelope: None,
+                change: None,
             };
         };
         let unwrapped = |shape: &Arc<Shape>| pipe.unwrapped(shape.clone(), schema, self.of_key);
@@ -288,9 +291,12 @@ impl<'a> Reader<'a> {
             decoded: unwrapped(&written.decoded),
             ..written.clone()
         };
-        let envelope = self.unwraps().then(|| DEBEZIUM.analyse(&written, &[]));
+        let is_event = self.unwraps() && !source.decoded.is_flat_row();
+        let envelope = is_event.then(|| DEBEZIUM.analyse(&written, &[]));
+        let change = (is_event && pipe.rules.reads_change())
+            .then(|| pipe.rules.analyse(&Source { root: Root::Event, ..written }, &[]));
         let rules = pipe.rules.analyse(&source, &self.receivers);
-        Reading { message, decoded: source.decoded, rules, envelope }
+        Reading { message, decoded: source.decoded, rules, envelope, change }
     }
 
     fn unwraps(&self) -> bool {

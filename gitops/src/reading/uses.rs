@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
-use penstock_rules::{Deed, FieldPath, Receiver, Rule, Segment, Written};
+use penstock_rules::{Analysis, Deed, FieldPath, Receiver, Rule, Segment, Written};
 use penstock_schema::shape::Kind;
 use penstock_schema::{JsonStyle, Schema, Shape};
 
@@ -49,7 +49,8 @@ impl Reader<'_> {
                 uses.extend(path.map(|path| FieldUse { message: message.clone(), path, usage }));
             };
             let after = [Segment::Name("after".into())];
-            let row = &after[..usize::from(self.unwraps() && names.rows.contains(&after[..]))];
+            let row = &after
+                [..usize::from(reading.envelope.is_some() && names.rows.contains(&after[..]))];
             for (rule, path) in reading.rules.reads() {
                 add(row, &path, Usage::Rule(rule.clone()));
             }
@@ -57,6 +58,9 @@ impl Reader<'_> {
                 if path.0 != after {
                     add(&[], &path, Usage::Unwraps);
                 }
+            }
+            for (rule, path) in reading.change.iter().flat_map(Analysis::reads) {
+                add(&[], &path, Usage::Rule(rule.clone()));
             }
             for path in self.encoded(pinned.unwrap_or(schema), message.clone()) {
                 add(row, &path, Usage::Encodes);

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use penstock_schema::debezium::Event;
 use penstock_schema::shape::Kind;
 use penstock_schema::{Schema, Shape};
 
@@ -27,13 +28,15 @@ pub struct Decoded {
     pub format: Format,
     /// `None` without a schema. One decoder gives the same `Arc` for every record of a type.
     pub shape: Option<Arc<Shape>>,
-    /// Unwrapping found a delete, and nothing was appended.
+    /// Unwrapping found no value, as in a delete, and nothing was appended.
     pub tombstone: bool,
+    /// Under `unwrap: Debezium`, what the record says besides its row.
+    pub event: Option<Box<Event>>,
 }
 
 impl Decoded {
     pub(crate) fn new(format: Format, shape: Option<Arc<Shape>>) -> Self {
-        Self { format, shape, tombstone: false }
+        Self { format, shape, tombstone: false, event: None }
     }
 }
 

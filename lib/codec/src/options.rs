@@ -82,7 +82,7 @@ pub enum Fallback {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Unwrap {
-    /// As `ConnectJson`; then a value is its change event's row, or a tombstone for a delete.
+    /// As `ConnectJson`; then a value is its change event's row, or a tombstone if the event has none.
     Debezium,
     /// Strips Kafka Connect's `{schema, payload}`.
     ConnectJson,

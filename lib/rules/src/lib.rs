@@ -5,8 +5,10 @@
 //! [`Rules::analyse`] applies them to a schema instead, and finds what they read and need.
 
 mod analysis;
+mod choice;
 mod evaluator;
 mod expr;
+mod logged;
 mod map;
 mod outcome;
 mod path;
@@ -19,6 +21,7 @@ mod suggest;
 #[cfg(test)]
 mod testing;
 mod typing;
+mod unchanged;
 
 pub use analysis::{Analysis, Break, Defect, Flaw, Harm, Receiver, Root, Source, Target};
 pub use evaluator::Evaluator;

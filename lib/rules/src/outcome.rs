@@ -30,6 +30,8 @@ pub enum Verdict<'a> {
 pub struct Delivery<'a> {
     /// A bit for each sink that gets the record; never zero.
     pub sinks: u32,
+    /// Whether they all get a delete. If only some do, their placements say so.
+    pub is_delete: bool,
     /// By sink, or empty if the Pipe has no placement expression and none of these sinks has a `map`.
     pub placements: Vec<Placement>,
     /// `None` if the record goes as it was decoded.
@@ -51,6 +53,9 @@ pub enum DropCause {
     Tombstone,
     /// No sink's `when` holds.
     NoSink,
+    /// Debezium's records about itself.
+    Heartbeat,
+    Transaction,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,6 +69,8 @@ pub struct BadRecord {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
+    /// What was decoded is no row that could be sent.
+    Decode,
     Filter,
     Quality,
     When,
@@ -72,7 +79,14 @@ pub enum Stage {
 }
 
 impl DropCause {
-    pub const ALL: [Self; 4] = [Self::Filter, Self::Quality, Self::Tombstone, Self::NoSink];
+    pub const ALL: [Self; 6] = [
+        Self::Filter,
+        Self::Quality,
+        Self::Tombstone,
+        Self::NoSink,
+        Self::Heartbeat,
+        Self::Transaction,
+    ];
 
     pub fn as_str(self) -> &'static str {
         match self {
@@ -80,16 +94,19 @@ impl DropCause {
             Self::Quality => "quality",
             Self::Tombstone => "tombstone",
             Self::NoSink => "when",
+            Self::Heartbeat => "heartbeat",
+            Self::Transaction => "transaction",
         }
     }
 }
 
 impl Stage {
-    pub const ALL: [Self; 5] =
-        [Self::Filter, Self::Quality, Self::When, Self::Placement, Self::Map];
+    pub const ALL: [Self; 6] =
+        [Self::Decode, Self::Filter, Self::Quality, Self::When, Self::Placement, Self::Map];
 
     pub fn as_str(self) -> &'static str {
         match self {
+            Self::Decode => "decode",
             Self::Filter => "filter",
             Self::Quality => "quality",
             Self::When => "when",

@@ -18,6 +18,10 @@ pub struct Placement {
     pub key: Option<Vec<u8>>,
     /// One for each HTTP header and then each query parameter that has an `expression`, or each Parquet `partitionBy`, in their order. `None` is null.
     pub headers: Vec<Option<String>>,
+    /// The row no longer passes this sink's conditions, so it gets a delete where others get the value.
+    pub deletes: bool,
+    /// Why this sink cannot take the record, although another can.
+    pub refusal: Option<Box<BadRecord>>,
     /// The top-level fields that keep the value which the sink has stored. The record lacks them, unless it is a
     /// dead letter that newer records have replaced in part.
     pub unchanged: Vec<String>,

@@ -79,10 +79,11 @@ impl QualityRule {
     /// `None` for a tombstone, if the rule is about the value.
     fn passes(&self, scope: &Scope<'_>) -> Option<Result<bool, BadRecord>> {
         match &self.check {
-            Check::Expect(expression) => (scope.value.is_some() || !expression.needs_value())
-                .then(|| expression.holds(scope)),
+            Check::Expect(expression) => {
+                (!expression.lacks_input(scope)).then(|| expression.holds(scope))
+            }
             Check::JsonSchema(validator, ..) => {
-                Some(validator.accepts(scope.input.value?).map_err(|reason| {
+                Some(validator.accepts(scope.value?.0.bytes()).map_err(|reason| {
                     let message =
                         format!("quality rule {} cannot read the value: {reason}", self.name);
                     BadRecord::new(Stage::Quality, message, None)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use penstock_schema::Shape;
+use penstock_schema::{Shape, debezium::Event};
 
 /// Its JSON must be valid, as the decoders leave it. Other bytes give a wrong result, though never a panic.
 #[derive(Clone, Copy, Default)]
@@ -10,6 +10,8 @@ pub struct Input<'a> {
     /// `None` is a tombstone.
     pub value: Option<&'a [u8]>,
     pub shape: Option<&'a Arc<Shape>>,
+    /// Under `unwrap: Debezium`, unless the record is a tombstone in Kafka.
+    pub event: Option<&'a Event>,
     /// As JSON. Needed only if [`crate::Rules::reads_key`].
     pub key: Option<&'a [u8]>,
     pub key_shape: Option<&'a Arc<Shape>>,

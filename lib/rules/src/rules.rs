@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::Arc};
 use penstock_schema::Shape;
 
 use crate::{
-    Evaluator, RuleError, SinkSpec, Spec, Stage,
+    Evaluator, RuleError, SinkKeeps, SinkSpec, Spec, Stage,
     expr::{BatchBody, Expression, ReplyRule, Variable},
     map::Steps,
     placement::Placer,
@@ -21,6 +21,8 @@ pub struct Rules(pub(crate) Arc<Compiled>);
 
 pub(crate) struct Compiled {
     pub filter: Option<Expression>,
+    pub delete_when: Option<Expression>,
+    pub has_changes: bool,
     pub quality: Vec<QualityRule>,
     pub sinks: Vec<SinkRules>,
     pub map: Steps,
@@ -29,6 +31,7 @@ pub(crate) struct Compiled {
 pub(crate) struct SinkRules {
     pub when: Option<Expression>,
     pub sends_tombstones: bool,
+    pub keeps: SinkKeeps,
     pub placer: Placer,
     pub map: Steps,
     pub body: Option<Arc<BatchBody>>,
@@ -53,6 +56,8 @@ impl Rules {
             .filter
             .as_ref()
             .and_then(|filter| Expression::compile(filter, Stage::Filter, &mut errors));
+        let delete_when = (spec.delete_when.as_ref())
+            .and_then(|condition| Expression::compile(condition, Stage::Filter, &mut errors));
         let quality = spec
             .quality
             .iter()
@@ -61,10 +66,19 @@ impl Rules {
         let sinks = spec
             .sinks
             .iter()
-            .map(|sink| SinkRules::compile(sink, filter.as_ref(), &mut errors))
+            .map(|sink| {
+                SinkRules::compile(sink, filter.as_ref(), delete_when.is_some(), &mut errors)
+            })
             .collect();
         let map = Steps::compile(&spec.map, &mut errors);
-        let compiled = Compiled { filter, quality, sinks, map };
+        let has_changes = spec.has_changes;
+        let compiled = Compiled { filter, delete_when, has_changes, quality, sinks, map };
+        for expression in
+            compiled.expressions().filter(|it| it.uses(Variable::Change) && !has_changes)
+        {
+            let why = "`change` exists only under `source.value.unwrap: Debezium`";
+            expression.written.refuse(why, &mut errors);
+        }
         compiled.expressions().for_each(|it| it.check_hmac_keys(&spec.hmac_keys, &mut errors));
         // An expression that tombstones share with other records is compiled for each.
         let mut seen = HashSet::new();
@@ -88,6 +102,27 @@ impl Rules {
 
     pub fn reads_key(&self) -> bool {
         self.0.uses(Variable::Key)
+    }
+
+    /// Whether a record with a value may become a delete, which needs the key.
+    pub fn makes_deletes(&self) -> bool {
+        self.0.delete_when.is_some()
+    }
+
+    /// Whether any sink gets another shape than the decoder gives.
+    pub fn reshapes(&self) -> bool {
+        self.0.maps().any(|map| !map.is_empty())
+    }
+
+    pub fn reads_change(&self) -> bool {
+        self.0.uses(Variable::Change)
+    }
+
+    /// Whether a sink may be handed a record with a [`crate::Placement::refusal`].
+    pub fn may_refuse_for_one_sink(&self) -> bool {
+        let Compiled { sinks, has_changes, delete_when, .. } = &*self.0;
+        let has_rows = sinks.iter().any(|sink| sink.rows().is_some());
+        sinks.len() > 1 && (*has_changes || delete_when.is_some() || has_rows)
     }
 
     pub fn reads_headers(&self) -> bool {
@@ -122,8 +157,7 @@ impl Compiled {
     pub fn before_map(&self) -> impl Iterator<Item = &Expression> {
         let of_sinks =
             self.sinks.iter().flat_map(|sink| sink.when.iter().chain(sink.placer.expressions()));
-        self.filter
-            .iter()
+        (self.delete_when.iter().chain(&self.filter))
             .chain(self.quality.iter().filter_map(QualityRule::expression))
             .chain(of_sinks)
     }
@@ -143,12 +177,19 @@ impl Compiled {
 }
 
 impl SinkRules {
-    fn compile(sink: &SinkSpec, filter: Option<&Expression>, errors: &mut Vec<RuleError>) -> Self {
+    fn compile(
+        sink: &SinkSpec,
+        filter: Option<&Expression>,
+        has_delete_when: bool,
+        errors: &mut Vec<RuleError>,
+    ) -> Self {
         let when =
             sink.when.as_ref().and_then(|when| Expression::compile(when, Stage::When, errors));
         let placer = Placer::compile(sink, errors);
-        let placed_by_value =
-            placer.for_tombstones().expressions().find(|expression| expression.needs_value());
+        // A delete event has its `before` to be placed by, and a record that `deleteWhen` picks has its value.
+        let placed_by_value = placer.for_tombstones().expressions().find(|expression| {
+            expression.needs_value() && !expression.uses(Variable::Change) && !has_delete_when
+        });
         let chosen_by_value =
             filter.into_iter().chain(&when).find(|expression| expression.needs_value());
         match (placed_by_value, chosen_by_value, sink.tombstones) {
@@ -169,6 +210,7 @@ impl SinkRules {
         Self {
             when,
             sends_tombstones: sink.tombstones.unwrap_or(true),
+            keeps: sink.keeps.clone(),
             placer,
             map: Steps::compile(&sink.map, errors),
             body: sink.body.as_ref().and_then(|it| BatchBody::compile(it, errors)).map(Arc::new),

@@ -11,6 +11,9 @@ pub struct Written {
 #[derive(Debug, Default)]
 pub struct Spec {
     pub filter: Option<Written>,
+    pub delete_when: Option<Written>,
+    /// Whether the records are Debezium's, so that expressions see `change`.
+    pub has_changes: bool,
     /// At most 64.
     pub quality: Vec<QualitySpec>,
     /// At most 32.
@@ -45,6 +48,7 @@ pub struct SinkSpec {
     pub when: Option<Written>,
     /// Whether tombstones are sent; `None` if the user has not said.
     pub tombstones: Option<bool>,
+    pub keeps: SinkKeeps,
     /// `pathExpression`.
     pub path: Option<Written>,
     /// `indexExpression` or `topicExpression`.
@@ -68,6 +72,28 @@ pub struct DeleteSpec {
     pub path: Option<Written>,
     pub headers: Vec<Written>,
     pub body: Option<Written>,
+}
+
+/// What becomes of the records that a sink is sent.
+#[derive(Clone, Debug, Default)]
+pub enum SinkKeeps {
+    /// Each is an entry of its own, a delete too.
+    #[default]
+    Log,
+    /// That is up to whoever reads them.
+    Unknown,
+    /// It keeps one row for each key.
+    Rows(Rows),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Rows {
+    /// Equal for two sinks on one cluster or database.
+    pub server: String,
+    /// The index or table, unless an expression gives it.
+    pub name: Option<String>,
+    /// Whether a record may leave a column as it is stored.
+    pub keeps_unchanged: bool,
 }
 
 #[derive(Debug)]

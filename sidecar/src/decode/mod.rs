@@ -1,5 +1,6 @@
 //! Turns a fetched record into JSON without ever waiting: schemas are fetched and compiled in the background.
 
+mod delete_events;
 mod long_keys;
 mod options;
 mod part;
@@ -7,6 +8,7 @@ mod plan;
 
 use std::sync::Arc;
 
+pub use delete_events::DeleteEvents;
 pub use options::codec_options;
 use part::{Output, PartDecoder};
 use penstock_codec::Part;
@@ -16,7 +18,7 @@ use penstock_manifest::Secrets;
 use penstock_net::Failure;
 use penstock_registry::{Registry, Wake};
 use penstock_rules::{Input, SchemaFacts};
-use penstock_schema::Shape;
+use penstock_schema::{Shape, debezium::Event};
 pub use plan::WriterSchema;
 use tokio::runtime::Handle;
 
@@ -34,6 +36,7 @@ pub struct Decoded<'a> {
     /// `None` for a tombstone, and for a delete that `unwrap` found.
     pub json: Option<&'a [u8]>,
     pub shape: Option<&'a Arc<Shape>>,
+    pub event: Option<&'a Event>,
     /// `None` if the record has no key, or it was not wanted.
     pub key: Option<&'a [u8]>,
     pub key_shape: Option<&'a Arc<Shape>>,
@@ -60,6 +63,7 @@ impl<'a> Decoded<'a> {
             (position, self);
         Input {
             value: json,
+            event: self.event,
             shape,
             key,
             key_shape,
@@ -108,6 +112,7 @@ impl Decoder {
         Ok(key.map(|key| Decoded {
             json: value.json,
             shape: value.shape,
+            event: value.event,
             key: key.json,
             key_shape: key.shape,
             format: value.format.map_or(TOMBSTONE, |format| format.as_str()),

@@ -8,7 +8,7 @@ use penstock_crds::Source;
 use penstock_kafka::RawRecord;
 use penstock_net::{Class, Failure};
 use penstock_registry::{Cache, Lookup, Patience, Registry, UNKNOWN_SCHEMA, Wake};
-use penstock_schema::Shape;
+use penstock_schema::{Shape, debezium::Event};
 use tokio::runtime::Handle;
 
 use super::{
@@ -33,6 +33,7 @@ pub(super) struct PartDecoder {
     // What the last `Output` borrows.
     json: Vec<u8>,
     shape: Option<Arc<Shape>>,
+    event: Option<Box<Event>>,
     plan: Option<Arc<Plan>>,
 }
 
@@ -41,6 +42,7 @@ pub(super) struct PartDecoder {
 pub(super) struct Output<'a> {
     pub json: Option<&'a [u8]>,
     pub shape: Option<&'a Arc<Shape>>,
+    pub event: Option<&'a Event>,
     pub format: Option<Format>,
     pub schema: Option<&'a WriterSchema>,
 }
@@ -69,6 +71,7 @@ impl PartDecoder {
             long_keys: HashMap::default(),
             json: Vec::new(),
             shape: None,
+            event: None,
             plan: None,
         }
     }
@@ -105,15 +108,16 @@ impl PartDecoder {
             Err(error) => Err(error),
         };
         let decoded = decoded.or_else(|error| self.codec.recover(error, bytes, &mut self.json));
-        let Decoded { format, shape, tombstone } =
+        let Decoded { format, shape, tombstone, event } =
             decoded.map_err(|error| self.explain(record, self.undecodable(&error)))?;
         if let Some(id) = long.filter(|_| self.codec.guesses_frames()) {
             self.admit_long_key(topic, id, format)?;
         }
-        self.shape = shape;
+        (self.shape, self.event) = (shape, event);
         Ok(Some(Output {
             json: (!tombstone).then_some(&self.json),
             shape: self.shape.as_ref(),
+            event: self.event.as_deref(),
             format: Some(format),
             schema: self.plan.as_ref().map(|plan| &plan.writer),
         }))

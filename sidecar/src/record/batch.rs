@@ -256,6 +256,28 @@ impl Records {
         self.rows.retain(|&(batch, row)| keep(self.batches[batch as usize].record(row as usize)));
     }
 
+    /// Has a record leave the fields that `fields_of` gives for it as the sink has stored them.
+    pub fn leave_unchanged(&mut self, fields_of: impl Fn(Record<'_>) -> Option<Vec<String>>) {
+        for (batch, row) in &mut self.rows {
+            let old = &self.batches[*batch as usize];
+            let Some(fields) = fields_of(old.record(*row as usize).for_sink(self.sink)) else {
+                continue;
+            };
+            let mut new = old.select([*row as usize]);
+            let extra = new.parts.extras.first_mut().expect("only a redriven record is changed");
+            extra
+                .placements
+                .resize_with(extra.placements.len().max(self.sink + 1), Placement::default);
+            extra.placements[self.sink].unchanged = fields;
+            (*batch, *row) = (self.batches.len() as u32, 0);
+            self.batches.push(Arc::new(new));
+        }
+    }
+
+    pub fn truncate(&mut self, records: usize) {
+        self.rows.truncate(records);
+    }
+
     /// For an encoder that goes over the records more than once.
     pub fn to_vec(&self) -> Vec<Record<'_>> {
         self.iter().collect()

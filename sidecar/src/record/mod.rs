@@ -55,7 +55,7 @@ pub struct Position<Topic> {
 pub enum Outcome {
     Delivered,
     DeadLetter,
-    /// By `filter`, every sink's `when`, or `tombstones`.
+    /// By `filter`, every sink's `when`, or `tombstones`; or it is a Debezium record that changes no row.
     Filtered,
     /// By a quality rule.
     Dropped,
@@ -121,6 +121,8 @@ impl<'a> Record<'a> {
             target: Vec::new(),
             key: None,
             headers: Vec::new(),
+            deletes: false,
+            refusal: None,
             unchanged: Vec::new(),
             delete_fields: None,
             value: None,
@@ -134,10 +136,15 @@ impl<'a> Record<'a> {
         &self.placement(sink).unchanged
     }
 
-    /// With the value that the sink's own `map` gave, if it has one.
+    /// With the value that the sink's own `map` gave, if it has one, or as a delete if the row has left the sink.
     #[inline]
     pub fn for_sink(self, sink: usize) -> Self {
-        match self.placements.get(sink).and_then(|placement| placement.value.as_ref()) {
+        let Some(placement) = self.placements.get(sink) else { return self };
+        match &placement.value {
+            _ if placement.deletes => Self { json: None, shape: None, ..self },
+            Some(own) if placement.delete_fields.is_some() => {
+                Self { shape: own.shape.as_ref(), ..self }
+            }
             Some(own) if self.json.is_some() => {
                 Self { json: Some(&own.json), shape: own.shape.as_ref(), ..self }
             }

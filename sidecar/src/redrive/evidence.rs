@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, hash_map::Entry};
 use foldhash::{HashMap, HashSet};
 use smallvec::SmallVec;
 
+use super::remainders::{Field, Remainders, Write};
 use crate::record::{SinkSet, sinks_in};
 
 /// A digest of a sink and of what a record replaces or deletes there, such as an index and a document id.
@@ -34,12 +35,15 @@ pub type Ids = SmallVec<[(usize, Id); 2]>;
 #[derive(Default)]
 pub struct Effect {
     pub ids: Ids,
+    /// At those of the sinks in `ids` that can keep a stored value.
+    pub writes: Vec<Write>,
     /// The sinks that missed it, and that it goes to now.
     pub due: SinkSet,
     /// Those of them that it must not reach if it is superseded.
     pub guarded: SinkSet,
     /// The sinks at which a tombstone with its key would delete it.
     pub deleted_by_tombstone: SinkSet,
+    /// Whether it is a tombstone or stands for one.
     pub is_tombstone: bool,
     /// Set if it is still a bad record, which has no ids: the sinks at which its key alone would give them.
     pub if_bad: Option<SinkSet>,
@@ -103,12 +107,13 @@ pub struct Evidence {
     by_id: HashMap<Id, u32>,
     /// For letters that are still bad: by partition, key and sink, the last offset that went to that sink.
     by_key: HashMap<(u32, KeyDigest, usize), i64>,
+    remainders: Remainders,
     logs: HashMap<u32, Log>,
 }
 
 impl Origin {
     /// Offsets order one partition's records, and only timestamps can order those of two.
-    fn is_newer_than(&self, other: &Self) -> bool {
+    pub fn is_newer_than(&self, other: &Self) -> bool {
         match self.partition == other.partition {
             true => self.offset > other.offset,
             false => self.timestamp > other.timestamp,
@@ -122,7 +127,7 @@ impl Evidence {
     pub fn add_letter(&mut self, (partition, offset): LetterAt, origin: Origin, effect: Effect) {
         let number = self.letters.len() as u32;
         let mut superseded = 0;
-        for &(sink, id) in &effect.ids {
+        for &(sink, id) in effect.ids.iter().filter(|(sink, _)| is_whole(&effect.writes, *sink)) {
             match self.by_id.entry(id) {
                 Entry::Vacant(none) => _ = none.insert(number),
                 Entry::Occupied(mut newest) => {
@@ -154,6 +159,17 @@ impl Evidence {
             is_bad: effect.if_bad.is_some(),
             is_unverifiable: false,
         });
+        for write in effect.writes {
+            let sink = write.sink;
+            let letters = self.remainders.add_letter(number, origin, write);
+            self.supersede(letters, sink);
+        }
+    }
+
+    fn supersede(&mut self, letters: Vec<u32>, sink: usize) {
+        letters
+            .into_iter()
+            .for_each(|letter| self.letters[letter as usize].superseded |= 1 << sink);
     }
 
     pub fn letter_count(&self) -> usize {
@@ -186,7 +202,7 @@ impl Evidence {
     }
 
     /// A partition's records come in the order of their offsets.
-    pub fn add_record(&mut self, record: Origin, ids: &Ids) {
+    pub fn add_record(&mut self, record: Origin, ids: &Ids, writes: &[Write]) {
         self.skip_to(record.partition, record.offset);
         let log = self.logs.entry(record.partition).or_default();
         log.next = Some(record.offset + 1);
@@ -198,7 +214,11 @@ impl Evidence {
             let is_same = (origin.timestamp, origin.key) == (record.timestamp, record.key);
             *original = if is_same { Original::Present } else { Original::Replaced };
         }
-        for &(sink, id) in ids {
+        for write in writes {
+            let letters = self.remainders.narrow(write, |letter| record.is_newer_than(letter));
+            self.supersede(letters, write.sink);
+        }
+        for &(sink, id) in ids.iter().filter(|(sink, _)| is_whole(writes, *sink)) {
             if let Some(last) = self.by_key.get_mut(&(record.partition, record.key, sink)) {
                 *last = record.offset;
             }
@@ -255,6 +275,11 @@ impl Evidence {
         self.find(at).map(|letter| self.letters[letter].findings()).unwrap_or_default()
     }
 
+    /// The only fields that the letter may write at the sink, if newer records carry the others.
+    pub fn remainder(&self, at: LetterAt, sink: usize) -> Option<&[Field]> {
+        self.remainders.of(self.find(at)? as u32, sink)
+    }
+
     pub fn is_guarded(&self, at: LetterAt, sink: usize) -> bool {
         self.find(at).is_some_and(|letter| self.letters[letter].guarded & 1 << sink != 0)
     }
@@ -279,6 +304,11 @@ impl Evidence {
         let letters = self.letters.iter().filter(|letter| letter.findings().unverifiable != 0);
         letters.map(|letter| &letter.origin)
     }
+}
+
+/// Whether a record replaces all that the sink has under its id.
+fn is_whole(writes: &[Write], sink: usize) -> bool {
+    writes.iter().all(|write| write.sink != sink || write.is_whole)
 }
 
 impl DeadLetter {

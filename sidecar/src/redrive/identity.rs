@@ -3,13 +3,18 @@
 use std::{sync::Arc, thread, time::Duration};
 
 use penstock_crds::{Keeps, Sink, Target, Unwrap};
+use penstock_json::{Json, JsonType};
 use penstock_kafka::RawRecord;
 use penstock_manifest::ValidatedPipe;
 use penstock_net::{Class, Failure};
 use penstock_rules::{Evaluator, Placement, Verdict};
+use penstock_schema::debezium::Operation;
 use sha2::{Digest, Sha256};
 
-use super::evidence::{Effect, Id, Ids, KeyDigest};
+use super::{
+    evidence::{Effect, Id, Ids, KeyDigest},
+    remainders::{self, Write},
+};
 use crate::{
     context::PipeContext,
     decode::Decoder,
@@ -53,9 +58,12 @@ impl Guards {
 
 /// Where the rules send a record.
 #[derive(Default)]
-struct Route {
+pub struct Route {
     sinks: SinkSet,
-    ids: Ids,
+    pub ids: Ids,
+    pub writes: Vec<Write>,
+    is_bad: bool,
+    is_delete_event: bool,
 }
 
 /// Takes records through decoding and the rules, for their ids alone. It blocks while it waits for a schema.
@@ -70,6 +78,9 @@ pub struct Identifier {
     needs_key: bool,
     /// The sinks that have no expression for the id, so that records with one key have one id.
     by_key: SinkSet,
+    /// The sinks at which a record may leave some of its row as it is, and those at which every record does.
+    keep_values: SinkSet,
+    merge: SinkSet,
 }
 
 impl Identifier {
@@ -83,7 +94,15 @@ impl Identifier {
             rules: pipe.rules.evaluator(),
             hmac_keys: HmacSecrets::new(&pipe.spec, &context.secrets),
             with_paths: sinks_where(pipe, |sink| sink.describe().on_delete.is_some()),
-            needs_key: pipe.rules.reads_key() || kinds.contains(&Keeps::OneRowForEachKey),
+            keep_values: sinks_where(pipe, |sink| {
+                let sink = sink.describe();
+                sink.merges
+                    || (sink.keeps_unchanged && source.value.unwrap == Some(Unwrap::Debezium))
+            }),
+            merge: sinks_where(pipe, |sink| sink.describe().merges),
+            needs_key: pipe.rules.reads_key()
+                || pipe.rules.makes_deletes()
+                || kinds.contains(&Keeps::OneRowForEachKey),
             kinds,
             by_key: sinks_where(pipe, |sink| {
                 sink.key_expression.is_none()
@@ -92,40 +111,48 @@ impl Identifier {
         })
     }
 
-    /// A bad record has none, since it reaches no sink.
-    pub fn ids(&mut self, at: Position<&str>, record: &RawRecord) -> Result<Ids, Failure> {
-        Ok(self.route(at, record)?.unwrap_or_default().ids)
-    }
-
-    /// For a dead letter's record, which must not reach the `guarded` sinks if it is superseded.
+    /// For a dead letter's record, which must not reach the `guarded` sinks if it is superseded. Also says whether it
+    /// is a Debezium delete event.
     pub fn effect(
         &mut self,
         at: Position<&str>,
         record: &RawRecord,
         missed: SinkSet,
         guarded: SinkSet,
-    ) -> Result<Effect, Failure> {
+    ) -> Result<(Effect, bool), Failure> {
         let tombstone = RawRecord { value: None, ..*record };
-        let deletes = if record.key.is_some() { self.ids(at, &tombstone)? } else { Ids::new() };
-        let is_tombstone = record.value.is_none();
-        let Some(Route { sinks, ids }) = self.route(at, record)? else {
+        let deletes =
+            if record.key.is_some() { self.route(at, &tombstone)?.ids } else { Ids::new() };
+        let Route { sinks, ids, writes, is_bad, is_delete_event } = self.route(at, record)?;
+        let is_tombstone = record.value.is_none() || is_delete_event;
+        if is_bad {
             let by_key = if record.key.is_some() { guarded & self.by_key } else { 0 };
             let (deleted_by_tombstone, if_bad) = (sinks_of(&deletes) & by_key, Some(by_key));
-            let (ids, due) = (Ids::new(), missed);
-            return Ok(Effect { ids, due, guarded, deleted_by_tombstone, is_tombstone, if_bad });
-        };
-        Ok(Effect {
+            let effect = Effect {
+                ids,
+                writes,
+                due: missed,
+                guarded,
+                deleted_by_tombstone,
+                is_tombstone,
+                if_bad,
+            };
+            return Ok((effect, is_delete_event));
+        }
+        let effect = Effect {
             due: missed & sinks,
             guarded: guarded & sinks_of(&ids),
             deleted_by_tombstone: sinks_of(deletes.iter().filter(|id| ids.contains(id))),
             ids,
+            writes,
             is_tombstone,
             if_bad: None,
-        })
+        };
+        Ok((effect, is_delete_event))
     }
 
-    /// `None` for a bad record.
-    fn route(&mut self, at: Position<&str>, record: &RawRecord) -> Result<Option<Route>, Failure> {
+    /// A bad record has no ids, since it reaches no sink.
+    pub fn route(&mut self, at: Position<&str>, record: &RawRecord) -> Result<Route, Failure> {
         self.hmac_keys.supply(&mut self.rules)?;
         let mut wants_key = self.needs_key || self.kinds.contains(&Keeps::UpToTheReceiver);
         let headers: Vec<_> = record.headers.collect();
@@ -142,23 +169,53 @@ impl Identifier {
                     wants_key = false;
                     continue;
                 }
-                Err(_) => return Ok(None),
+                Err(_) => return Ok(Route { is_bad: true, ..Route::default() }),
             };
+            let is_delete_event = decoded.event.is_some_and(|it| it.operation == Operation::Delete);
+            let nowhere = Route { is_delete_event, ..Route::default() };
             let outcome = self.rules.apply(&decoded.input(at, record.timestamp, &headers));
             let delivery = match outcome.verdict {
                 Verdict::Send(delivery) => delivery,
-                Verdict::Drop(_) => return Ok(Some(Route::default())),
-                Verdict::Bad(_) => return Ok(None),
+                Verdict::Drop(_) => return Ok(nowhere),
+                Verdict::Bad(_) => return Ok(Route { is_bad: true, ..nowhere }),
             };
             let keys = Keys { topic: at.topic, raw: record.key, json: decoded.key };
-            let ids = sinks_in(delivery.sinks).filter_map(|sink| {
+            let placement = |sink: usize| delivery.placements.get(sink);
+            let takes_it = |sink: &usize| placement(*sink).is_none_or(|it| it.refusal.is_none());
+            let ids = sinks_in(delivery.sinks).filter(takes_it).filter_map(|sink| {
                 let has_path = self.with_paths >> sink & 1 == 1;
                 let kind = if has_path { Keeps::UpToTheReceiver } else { self.kinds[sink] };
                 Some((sink, keys.id(sink, kind, delivery.placements.get(sink))?))
             });
-            return Ok(Some(Route { sinks: delivery.sinks, ids: ids.collect() }));
+            let ids: Ids = ids.collect();
+            let value = delivery.mapped.as_ref().map(|it| it.json).or(decoded.json);
+            let value = value.filter(|_| !delivery.is_delete);
+            let writes = ids.iter().filter(|(sink, _)| self.keep_values >> sink & 1 == 1);
+            let writes = writes.map(|&(sink, id)| {
+                write(sink, id, value, placement(sink), self.merge >> sink & 1 == 1)
+            });
+            return Ok(Route { sinks: delivery.sinks, writes: writes.collect(), ids, ..nowhere });
         }
     }
+}
+
+/// `value` is what the Pipe's `map` left.
+fn write(
+    sink: usize,
+    id: Id,
+    value: Option<&[u8]>,
+    placement: Option<&Placement>,
+    merges: bool,
+) -> Write {
+    let own = placement.and_then(|it| it.value.as_ref()).map(|own| &own.json[..]);
+    let value =
+        value.filter(|_| placement.is_none_or(|it| !it.deletes)).map(|it| own.unwrap_or(it));
+    let members = value.map(Json::new).filter(|it| it.type_of() == JsonType::Object);
+    let names = members.into_iter().flat_map(Json::members).filter_map(|member| member.text());
+    let mut fields = Vec::from_iter(names.map(|name| remainders::field(&name)));
+    fields.sort_unstable();
+    let keeps_any = merges || placement.is_some_and(|it| !it.unchanged.is_empty());
+    Write { sink, id, fields, is_whole: value.is_none() || !keeps_any }
 }
 
 /// A record's key, as it was written and as it was decoded.

@@ -4,6 +4,7 @@
 mod evidence;
 mod identity;
 mod reader;
+mod remainders;
 mod repeats;
 mod scan;
 mod tally;
@@ -17,6 +18,7 @@ use evidence::{Evidence, Findings, LetterAt};
 use foldhash::HashMap;
 use futures_util::future::BoxFuture;
 use penstock_crds::Unverifiable;
+use penstock_json::Json;
 use penstock_kafka::{HeaderBuffer, Offsets, RawRecord};
 use penstock_net::Failure;
 use reader::Reader;
@@ -163,6 +165,7 @@ impl Redrive {
             verdicts.push(self.verdict_without_sending(letter_at(record), index));
             verdicts.last().is_some_and(Option::is_none)
         });
+        request.records.leave_unchanged(|record| self.fields_to_leave(record, index));
         let attempt = (!request.records.is_empty()).then(|| {
             let recheck =
                 self.clone().recheck(index, request.records.iter().map(letter_at).collect());
@@ -175,13 +178,22 @@ impl Redrive {
     }
 
     /// Whatever the Pipe has written to the sink was in Kafka before, so this sees it.
-    fn recheck(self: Arc<Self>, sink: usize, letters: Arc<[LetterAt]>) -> Recheck {
+    fn recheck(self: Arc<Self>, sink: usize, letters: Vec<LetterAt>) -> Recheck {
+        // A remainder only ever shrinks.
+        let fields_left =
+            move |evidence: &Evidence, at| evidence.remainder(at, sink).map(<[_]>::len);
+        let letters: Arc<[_]> =
+            letters.iter().map(|&at| (at, fields_left(&lock(&self.evidence), at))).collect();
         Box::new(move || {
             let (redrive, letters, now) = (self.clone(), letters.clone(), Instant::now());
             let check = move || {
                 lock(&redrive.reader).catch_up(&redrive.evidence, now)?;
                 let evidence = lock(&redrive.evidence);
-                match letters.iter().any(|&at| evidence.findings(at).superseded & 1 << sink != 0) {
+                let is_overtaken = |&(at, fields): &(LetterAt, Option<usize>)| {
+                    evidence.findings(at).superseded & 1 << sink != 0
+                        || fields_left(&evidence, at) != fields
+                };
+                match letters.iter().any(is_overtaken) {
                     true => Err(Failure::outage(
                         "VersionConflict",
                         "a newer record has overtaken a letter",
@@ -195,6 +207,15 @@ impl Redrive {
                 tokio::task::spawn_blocking(check).await.map_err(lost)?
             })
         })
+    }
+
+    /// For a letter of which newer records carry some fields: those, and any that it left unchanged itself.
+    fn fields_to_leave(&self, letter: Record<'_>, sink: usize) -> Option<Vec<String>> {
+        let evidence = lock(&self.evidence);
+        let remainder = evidence.remainder(letter_at(letter), sink)?;
+        let names = Json::new(letter.json?).members().filter_map(|member| member.text());
+        let taken = names.filter(|name| !remainder.contains(&remainders::field(name)));
+        Some(letter.unchanged(sink).iter().cloned().chain(taken.map(Into::into)).collect())
     }
 
     fn verdict_without_sending(&self, at: LetterAt, sink: usize) -> Option<Verdict> {

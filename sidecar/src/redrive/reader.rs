@@ -13,8 +13,8 @@ use penstock_kafka::{Consumer, HeaderBuffer, Offsets, RawRecord, TopicPartition}
 use penstock_net::{Class, Failure};
 
 use super::{
-    evidence::{Evidence, Ids, Origin},
-    identity::{Guards, Identifier, key_digest},
+    evidence::{Evidence, Origin},
+    identity::{Guards, Identifier, Route, key_digest},
     lock,
     repeats::Repeats,
     scan::scan,
@@ -39,6 +39,9 @@ pub struct Reader {
     consumer: Option<Consumer>,
     identifier: Identifier,
     pub repeats: Repeats,
+    /// The partitions and offsets of the letters that are Debezium's delete events. The Pipe has dropped the tombstone
+    /// behind each, which must therefore not supersede it.
+    delete_events: BTreeSet<(u32, i64)>,
     /// The number by which the evidence knows each partition.
     numbers: BTreeMap<TopicPartition, u32>,
     /// Names and patterns of the topics in which a newer record may be.
@@ -58,6 +61,7 @@ impl Reader {
             consumer: None,
             identifier: Identifier::new(context)?,
             repeats: Repeats::default(),
+            delete_events: BTreeSet::new(),
             numbers: BTreeMap::new(),
             topics: BTreeSet::new(),
             oldest: None,
@@ -168,14 +172,18 @@ impl Reader {
             if guarded == 0 {
                 return Ok(());
             }
-            let effect = self.identifier.effect(from, &record, missed, guarded)?;
+            let (effect, is_delete_event) =
+                self.identifier.effect(from, &record, missed, guarded)?;
             if effect.guarded != 0 {
                 self.watch(
                     from.topic,
                     record.timestamp,
                     effect.guarded & guards.across_topics != 0,
                 );
-                evidence.add_letter((partition, offset), self.origin(from, &record), effect);
+                let origin = self.origin(from, &record);
+                self.delete_events
+                    .extend(is_delete_event.then_some((origin.partition, origin.offset)));
+                evidence.add_letter((partition, offset), origin, effect);
             }
             if evidence.letter_count() > MAX_LETTERS {
                 let message = format!("over {MAX_LETTERS} dead letters could undo newer records");
@@ -220,9 +228,14 @@ impl Reader {
             starts.entry(partition).and_modify(|start| *start = first.max(*start));
         }
         scan(consumer, &starts, &ends, |at, record| {
-            let ids =
-                if self.is_skipped(at) { Ids::new() } else { self.identifier.ids(at, &record)? };
-            lock(evidence).add_record(self.origin(at, &record), &ids);
+            let origin = self.origin(at, &record);
+            let was_dropped = record.value.is_none()
+                && self.delete_events.contains(&(origin.partition, origin.offset - 1));
+            let route = match was_dropped || self.is_skipped(at) {
+                true => Route::default(),
+                false => self.identifier.route(at, &record)?,
+            };
+            lock(evidence).add_record(origin, &route.ids, &route.writes);
             Ok(())
         })?;
         ends.iter()

@@ -26,6 +26,8 @@ pub struct Outputs {
     sinks: Vec<Arc<dyn Sink>>,
     two_phase: TwoPhaseSinks,
     dead_letters: Option<Arc<DeadLetterProducer>>,
+    /// Whether the rules may keep a record from one sink, and send it to another.
+    may_refuse: bool,
     redrive: SharedRedrive,
     runtime: Handle,
     sender: EventSender,
@@ -57,6 +59,7 @@ impl Outputs {
                     budget.producer(),
                 ))
             }),
+            may_refuse: pipe.rules.may_refuse_for_one_sink(),
             redrive,
             runtime: context.runtime.clone(),
             sender,
@@ -115,9 +118,13 @@ impl Outputs {
         match task {
             OutputTask::Send { id, sink: index, request } => {
                 let sink = self.sinks[index].clone();
-                let attempt = match self.redrive.get() {
+                let send = |request| match self.redrive.get() {
                     Some(redrive) => redrive.clone().send(index, sink, request),
                     None => sink.send(request),
+                };
+                let attempt = match self.may_refuse {
+                    true => sink::send_unless_refused(index, request, send),
+                    false => send(request),
                 };
                 self.reply_with(id, attempt);
             }

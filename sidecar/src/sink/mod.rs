@@ -14,6 +14,7 @@ mod mismatch;
 mod parquet;
 pub mod preview;
 mod private_tls;
+mod refusal;
 #[cfg(test)]
 mod samples;
 mod sqs;
@@ -33,6 +34,7 @@ use penstock_manifest::{Secrets, ValidatedPipe};
 use penstock_net::Failure;
 
 pub use self::lake::prune_checkpoints;
+pub use self::refusal::send_unless_refused;
 pub use self::two_phase::{Checkpoints, SinkEvent, SinkEvents, TwoPhase};
 pub use self::unchanged::nothing_to_keep;
 use crate::{

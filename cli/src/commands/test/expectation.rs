@@ -47,6 +47,10 @@ struct PlacementFields {
     query: Option<BTreeMap<String, Option<String>>>,
     partition_by: Option<BTreeMap<String, Option<String>>>,
     value: Option<IgnoredAny>,
+    deletes: Option<bool>,
+    unchanged: Option<Vec<String>>,
+    delete_fields: Option<IgnoredAny>,
+    error: Option<String>,
 }
 
 pub struct Expectation {

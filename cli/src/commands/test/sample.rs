@@ -128,6 +128,7 @@ impl Sample {
         Ok(apply(&Input {
             value: value.filter(|(_, decoded)| !decoded.tombstone).map(|(json, _)| &json[..]),
             shape: value.and_then(|(_, decoded)| decoded.shape.as_ref()),
+            event: value.and_then(|(_, decoded)| decoded.event.as_deref()),
             key: key.map(|(json, _)| &json[..]),
             key_shape: key.and_then(|(_, decoded)| decoded.shape.as_ref()),
             headers: &headers,

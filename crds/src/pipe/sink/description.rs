@@ -23,6 +23,8 @@ pub struct Description<'a> {
     pub keeps: Keeps,
     /// Whether a record may leave a column as it is stored. Only a sink that keeps one row for each key can.
     pub keeps_unchanged: bool,
+    /// Whether every field that a record lacks keeps its stored value.
+    pub merges: bool,
     /// The URL of the cluster or database in which `address` or `target` names an index or a table.
     pub server: &'a str,
     /// Whether its receiver can see the order of records that `keyExpression` has given different keys.

@@ -23,6 +23,9 @@ pub struct ElasticsearchSink {
     /// `Key` (the default) keeps one document for each key. `Position` keeps one for each record.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub document_id: Option<DocumentId>,
+    /// `Replace` (the default) makes the record the document. `Merge` keeps the stored top-level fields that the record lacks, such as the values that Debezium leaves out.
+    #[serde(default, skip_serializing_if = "crate::is_default")]
+    pub write: DocumentWrite,
     /// What a document's version is: `SendTime` (the default), or `Offset`, under which updates are refused, and counted,
     /// once their key has moved to a partition with lower offsets.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,14 +75,24 @@ pub enum Versioning {
     Offset,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum DocumentWrite {
+    #[default]
+    Replace,
+    Merge,
+}
+
 impl ElasticsearchSink {
     pub(super) fn describe(&self) -> Description<'_> {
         let appends = self.data_stream || self.document_id == Some(DocumentId::Position);
+        let merges = self.write == DocumentWrite::Merge;
         Description {
             field: "elasticsearch",
             title: "Elasticsearch",
             address: self.index.as_deref().map(Address::Name).unwrap_or_default(),
             server: &self.url,
+            keeps_unchanged: merges,
+            merges,
             target: self.index_expression.as_deref().map(|it| (Target::Index, it)),
             keeps: if appends { Keeps::EveryRecord } else { Keeps::OneRowForEachKey },
             ..Description::default()

@@ -1,4 +1,4 @@
-use penstock_schema::debezium::Debezium;
+use penstock_schema::debezium::{Debezium, Event, Operation, PLACEHOLDER};
 
 use super::*;
 use crate::{Encoder, Unwrap};
@@ -104,7 +104,6 @@ fn a_change_event_gives_its_row_or_a_tombstone() {
         );
     }
     assert_json(debezium(json!({"before": {"id": 1}, "after": null, "op": "d"})), "tombstone");
-    assert_bad(debezium(json!({"after": null, "op": "t"})), "truncates");
     assert_bad(debezium(json!({"after": null, "op": "u"})), "not a row");
     assert_bad(debezium(json!({"id": 1})), "not a change event");
 
@@ -140,29 +139,100 @@ fn avro_and_protobuf_events_give_the_row_with_its_shape() {
     assert_eq!(topic.read_shaped(&framed(hex("00 12020803 220163"))), json!({"id": 3}));
 }
 
+fn with_event(record: impl ToString) -> (String, Event) {
+    let topic = unwrapping(Unwrap::Debezium, Part::Value, None);
+    let (json, decoded) = topic.decode(None, record.to_string().as_bytes()).unwrap();
+    (json, *decoded.event.unwrap())
+}
+
 #[test]
-fn a_placeholder_in_the_row_is_bad() {
+fn every_type_of_placeholder_gets_one_form_and_other_values_stay() {
     use base64::prelude::{BASE64_STANDARD, Engine};
-    let text = "__debezium_unavailable_value";
-    let update = |before: &Value, after: &Value| {
-        debezium(json!({"before": {"bio": before}, "after": {"id": 1, "bio": after}, "op": "u"}))
-    };
-    let hstore = json!({text: text});
+    let update = |bio: &Value| with_event(json!({"after": {"bio": bio, "id": 1}, "op": "u"}));
+    let hstore = json!({PLACEHOLDER: PLACEHOLDER});
     for column in [
-        json!(text),
-        json!([text]),
-        json!(BASE64_STANDARD.encode(text)),
-        json!(text.as_bytes()),
+        json!(PLACEHOLDER),
+        json!([PLACEHOLDER]),
+        json!(BASE64_STANDARD.encode(PLACEHOLDER)),
+        json!(PLACEHOLDER.as_bytes()),
+        json!(["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]),
         json!(hstore.to_string()),
         hstore,
     ] {
-        assert_bad(
-            update(&Value::Null, &column),
-            "field bio: Debezium marks the value as unavailable",
-        );
-        assert!(update(&column, &Value::Null).is_ok());
+        let (row, event) = update(&column);
+        assert_eq!(row, json!({"bio": PLACEHOLDER, "id": 1}).to_string());
+        assert!(event.has_placeholders, "{column}");
     }
-    assert!(update(&Value::Null, &json!(format!("why do I get \"{text}"))).is_ok());
+    for column in [
+        json!(format!("why \"{PLACEHOLDER}")),
+        json!([PLACEHOLDER, "b"]),
+        json!([95, 95, 100, 101, 98]),
+    ] {
+        let (row, event) = update(&column);
+        assert_eq!(
+            (row, event.has_placeholders),
+            (json!({"bio": column, "id": 1}).to_string(), false)
+        );
+    }
+}
+
+#[test]
+fn a_placeholder_is_found_behind_tags_and_quotes() {
+    let numbers = json!(["null", {"type": "array", "items": ["null", "long"]}]);
+    let row = record("Row", json!({"numbers": numbers}));
+    let writer = avro(record("Envelope", json!({"after": ["null", row], "op": "string"})));
+    let event = json!({"after": {"numbers": PLACEHOLDER.as_bytes()}, "op": "u"}).to_string();
+    let bytes = Encoder::new(&writer, 1, None).unwrap().encode(event.as_bytes()).unwrap();
+    for (tagged_unions, big_numbers_as_strings) in [(true, false), (false, true), (true, true)] {
+        let style = JsonStyle { tagged_unions, big_numbers_as_strings, ..JsonStyle::default() };
+        let options = Options { unwrap: Some(Unwrap::Debezium), style, ..Options::default() };
+        let row = Topic::with(options, Some(&writer)).read(&bytes);
+        assert_json(row, &json!({"numbers": PLACEHOLDER}).to_string());
+    }
+}
+
+#[test]
+fn records_without_a_row_say_what_they_are() {
+    for (record, operation) in [
+        (json!({"ts_ms": 1}), Operation::Heartbeat),
+        (
+            json!({"status": "BEGIN", "id": "7:1", "event_count": null, "ts_ms": 1}),
+            Operation::Transaction,
+        ),
+        (json!({"op": "t", "source": {"table": "a"}}), Operation::Truncate),
+        (json!({"op": "m", "message": {}}), Operation::Message),
+    ] {
+        let (row, event) = with_event(record);
+        assert_eq!((row.as_str(), event.operation), ("", operation));
+    }
+    for other in
+        [json!({"ts_ms": 1, "id": 2}), json!({"status": "END", "total": 1}), json!({}), json!([1])]
+    {
+        assert_bad(debezium(other), "not a change event");
+    }
+}
+
+#[test]
+fn a_flattened_row_is_told_by_its_marks_or_its_schemas_name() {
+    let (row, event) =
+        with_event(r#"{"op":"d","bio":["__debezium_unavailable_value"],"__deleted":"false"}"#);
+    assert_eq!(row, json!({"op": "d", "bio": PLACEHOLDER}).to_string());
+    assert_eq!(event, Event { has_placeholders: true, ..Event::new(Operation::Update) });
+
+    let (row, event) = with_event(r#"{"id":1,"__deleted":"true","__source_ts_ms":5}"#);
+    assert_eq!((row.as_str(), event.operation), ("", Operation::Delete));
+    assert_eq!(
+        (&*event.before, &*event.source),
+        (&br#"{"id":1,"__source_ts_ms":5}"#[..], &br#"{"ts_ms":5}"#[..])
+    );
+    assert_eq!(with_event(json!({"id": 1, "__op": "r"})).1.operation, Operation::Read);
+    assert_bad(debezium(json!({"__deleted": "maybe"})), "field __deleted");
+
+    let fields = ["op", "after"].map(|name| json!({"field": name, "type": "string"}));
+    let schema = json!({"type": "struct", "name": "shop.public.audit.Value", "fields": fields});
+    let row = json!({"op": "d", "after": "x"});
+    let topic = unwrapping(Unwrap::Debezium, Part::Value, None);
+    assert_eq!(topic.read_shaped(envelope(&schema, row.clone()).as_bytes()), row);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod connect;
 mod debezium;
+mod placeholder;
 
 use std::sync::Arc;
 
@@ -19,6 +20,14 @@ pub(crate) struct Unwrapper {
     debezium: bool,
     part: Part,
     style: JsonStyle,
+}
+
+/// How a topic's records have been written as JSON.
+#[derive(Clone, Copy)]
+struct Style {
+    /// An Avro union's value is wrapped in an object.
+    tagged: bool,
+    quotes_big_numbers: bool,
 }
 
 impl Unwrapper {
@@ -80,14 +89,13 @@ impl Unwrapper {
         if !self.debezium {
             return Ok(decoded);
         }
-        let Some(row) = debezium::row(&out[start..], self.is_tagged(decoded.format))? else {
-            out.truncate(start);
-            return Ok(Decoded { tombstone: true, ..decoded });
+        let is_flat = decoded.shape.as_ref().is_some_and(|shape| shape.is_flat_row());
+        let style = Style {
+            tagged: self.is_tagged(decoded.format),
+            quotes_big_numbers: self.style.big_numbers_as_strings || self.style.canonical_protobuf,
         };
-        let (offset, length) = (row.as_ptr().addr() - out.as_ptr().addr(), row.len());
-        out.copy_within(offset..offset + length, start);
-        out.truncate(start + length);
-        Ok(decoded)
+        let event = debezium::unwrap(out, start, is_flat, style)?;
+        Ok(Decoded { tombstone: out.len() == start, event: Some(Box::new(event)), ..decoded })
     }
 
     fn is_tagged(&self, format: Format) -> bool {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use penstock_crds::{
-    Description, MapStep, NamedExpression, OnFailure, PipeSpec, QualityRule, Sink, Target,
-    Tombstones,
+    Address, Description, Keeps, MapStep, NamedExpression, OnFailure, PipeSpec, QualityRule, Sink,
+    Target, Tombstones, Unwrap,
 };
 use penstock_rules::{
-    CheckSpec, DeleteSpec, FieldPath, QualitySpec, Rules, SinkSpec, Spec, StepSpec, Written,
+    CheckSpec, DeleteSpec, FieldPath, QualitySpec, Rows, Rules, SinkKeeps, SinkSpec, Spec,
+    StepSpec, Written,
 };
 
 use super::sink;
@@ -27,6 +28,8 @@ pub(super) fn compile(pipe: &PipeSpec, problems: &mut Problems) -> Option<Rules>
     );
     let spec = Spec {
         filter: written("spec", "filter", &pipe.filter),
+        delete_when: written("spec", "deleteWhen", &pipe.delete_when),
+        has_changes: pipe.source.value.unwrap == Some(Unwrap::Debezium),
         quality: pipe
             .quality
             .iter()
@@ -83,6 +86,7 @@ fn sink_rules(sink: &Sink, pipe: &PipeSpec, at: &str, problems: &mut Problems) -
         tombstones: sink.tombstones.or(pipe.tombstones).map(|choice| choice == Tombstones::Send),
         key: written(at, "keyExpression", &sink.key_expression),
         map: map_steps(&sink.map, at, problems),
+        keeps: keeps(&sink.name, &sink.describe()),
         ..SinkSpec::default()
     };
     let Description { field, target, named, on_delete, body, reply, .. } = sink.describe();
@@ -120,6 +124,25 @@ fn map_steps(steps: &[MapStep], at: &str, problems: &mut Problems) -> Vec<StepSp
     steps
         .filter_map(|(index, step)| map_step(step, &format!("{at}.map[{index}]"), problems))
         .collect()
+}
+
+fn keeps(own_name: &str, sink: &Description<'_>) -> SinkKeeps {
+    let (server, name) = match sink.address {
+        Address::Name(name) => (sink.server, Some(name.to_owned())),
+        Address::Endpoint(url) => (url, None),
+        // Its URL is not known here, so it is taken to be no other sink's.
+        Address::Secret => (own_name, None),
+        _ => (sink.server, None),
+    };
+    match sink.keeps {
+        Keeps::EveryRecord | Keeps::EveryRecordOnce => SinkKeeps::Log,
+        Keeps::UpToTheTopic | Keeps::UpToTheReceiver => SinkKeeps::Unknown,
+        Keeps::OneRowForEachKey => SinkKeeps::Rows(Rows {
+            server: format!("{} {}", sink.field, server.trim_end_matches('/')),
+            name,
+            keeps_unchanged: sink.keeps_unchanged,
+        }),
+    }
 }
 
 fn map_step(step: &MapStep, at: &str, problems: &mut Problems) -> Option<StepSpec> {

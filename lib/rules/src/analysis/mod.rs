@@ -35,6 +35,8 @@ use crate::{
 pub enum Root {
     Value,
     Key,
+    /// A whole Debezium event, of which only `change.source` is followed.
+    Event,
 }
 
 /// The records of one schema, as the rules get them.

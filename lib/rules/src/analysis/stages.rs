@@ -47,7 +47,12 @@ impl Stages {
 
     /// Ends early where no record gets further.
     fn pipe(&mut self, rules: &Compiled, source: &Source, receivers: &[Receiver]) -> Option<()> {
-        let filtered = self.condition(rules.filter.as_ref(), Deed::Filters, &env_of(source))?;
+        let mut env = env_of(source);
+        if let Some(delete_when) = &rules.delete_when {
+            self.condition(Some(delete_when), Deed::Routes, &env);
+            env = self.walk.narrow(&env, &delete_when.node, false)?;
+        }
+        let filtered = self.condition(rules.filter.as_ref(), Deed::Filters, &env)?;
         rules.quality.iter().for_each(|rule| self.quality(rule, &filtered));
         let mut holding_back =
             rules.quality.iter().filter(|rule| rule.on_failure != OnFailure::Count);
@@ -187,7 +192,17 @@ fn env_of(source: &Source) -> Env {
     }
     match source.root {
         Root::Key => Env { key: record, ..env },
-        Root::Value => Env { value: record, type_name: type_name(&source.decoded), ..env },
+        Root::Value => {
+            let no_row = record.cases().first().map(|row| row.with(Ty::Null));
+            let before = Type::of(record.cases().iter().cloned().chain(no_row));
+            let change = Env::change(before, Type::just(Ty::Unknown));
+            Env { value: record, change, type_name: type_name(&source.decoded), ..env }
+        }
+        Root::Event => {
+            let sources = Vec::from_iter(record.cases().iter().map(|it| it.member("source").ty));
+            let source = Type::of(sources.iter().flat_map(Type::present).cloned());
+            Env { change: Env::change(Type::just(Ty::Unknown), source), ..env }
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operat
 use super::{
     eval::evaluate_constant,
     functions::{self, Function, Returns},
-    node::{Loop, LoopKind, Node, SCHEMA_FIELDS, VARIABLES, Variable},
+    node::{CHANGE_FIELDS, Loop, LoopKind, Node, SCHEMA_FIELDS, VARIABLES, Variable},
     number::{Arithmetic, MAX_DIGITS, Number, parse_decimal},
     operators::Operator,
     pattern::Pattern,
@@ -239,6 +239,9 @@ fn as_typed(double: f64, text: &str) -> Number<'static> {
 fn select(from: Node, name: &str, lenient: bool) -> Result<Node, String> {
     if matches!(from, Node::Variable(Variable::Schema)) && !SCHEMA_FIELDS.contains(&name) {
         return Err(format!("`schema` has the fields {}", SCHEMA_FIELDS.join(", ")));
+    }
+    if matches!(from, Node::Variable(Variable::Change)) && !CHANGE_FIELDS.contains(&name) {
+        return Err(format!("`change` has the fields {}", CHANGE_FIELDS.join(", ")));
     }
     Ok(Node::Select {
         lenient: lenient || from.is_lenient(),

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{
     budget::Budget,
+    change::check_available,
     fault::{Result, fault},
     functions::{Call, HmacKeys},
     node::{Loop, LoopKind, Node, SCHEMA_FIELDS, Variable},
@@ -27,9 +28,23 @@ pub(crate) struct Scope<'a> {
     /// The value as decoded or, in a map step, as the steps before have left it. `None` is a tombstone.
     pub value: Option<Shaped<'a>>,
     pub holder: Option<Shaped<'a>>,
+    pub hidden: Hidden,
     pub budget: &'a Budget,
     /// `None` where there is no record, and so no result that is sent.
     pub hmac_keys: Option<&'a HmacKeys>,
+}
+
+/// A part of the record that an expression is run without. Reading `Value` or `Before` fails, which shows whether a
+/// condition depends on it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Hidden {
+    Nothing,
+    /// The row, and the schema if the record is a bare tombstone.
+    Value,
+    /// `change.before`.
+    Before,
+    /// The row of a delete, for which one of nulls stands in.
+    Row,
 }
 
 /// The variables of the enclosing loops, innermost first.
@@ -40,8 +55,21 @@ pub(super) fn evaluate_constant(node: &Node) -> Result<()> {
 }
 
 impl<'a> Scope<'a> {
+    #[inline]
+    pub(super) fn has_placeholders(&self) -> bool {
+        self.input.event.is_some_and(|event| event.has_placeholders)
+    }
+
+    #[inline]
     pub(super) fn without_record(nothing: &'a Input<'a>, budget: &'a Budget) -> Self {
-        Self { input: nothing, value: None, holder: None, budget, hmac_keys: None }
+        Self {
+            input: nothing,
+            value: None,
+            holder: None,
+            hidden: Hidden::Nothing,
+            budget,
+            hmac_keys: None,
+        }
     }
 
     /// With `values` as further locals, the first one outermost.
@@ -62,7 +90,39 @@ impl<'a> Scope<'a> {
         node: &'a Node,
         locals: Option<&Locals<'_, 'a>>,
     ) -> Result<Value<'a>> {
+        if self.has_placeholders() {
+            self.eval_available(node, locals, true)
+        } else {
+            self.eval_any(node, locals)
+        }
+    }
+
+    /// For a value of which only a part is read, so that its other parts may be placeholders.
+    #[inline]
+    fn eval_holder(&self, node: &'a Node, locals: Option<&Locals<'_, 'a>>) -> Result<Value<'a>> {
+        if self.has_placeholders() {
+            self.eval_available(node, locals, false)
+        } else {
+            self.eval_any(node, locals)
+        }
+    }
+
+    #[cold]
+    fn eval_available(
+        &self,
+        node: &'a Node,
+        locals: Option<&Locals<'_, 'a>>,
+        whole: bool,
+    ) -> Result<Value<'a>> {
+        let value = self.eval_any(node, locals)?;
+        check_available(node, &value, whole).map(|()| value)
+    }
+
+    /// Its result may be a placeholder, or hold one.
+    fn eval_any(&self, node: &'a Node, locals: Option<&Locals<'_, 'a>>) -> Result<Value<'a>> {
         let eval = |node| self.eval(node, locals);
+        let (holder, any) =
+            (|node| self.eval_holder(node, locals), |node| self.eval_any(node, locals));
         let held = self.budget.held();
         let value = match node {
             Node::Null => Value::NULL,
@@ -83,11 +143,16 @@ impl<'a> Scope<'a> {
                     entries.iter().map(|(key, value)| Ok((eval(key)?.to_text()?, eval(value)?)));
                 Value::map(entries, self.budget)?
             }
+            Node::Select { from, name, .. }
+                if matches!(**from, Node::Variable(Variable::Change)) =>
+            {
+                self.change_field(name)?
+            }
             Node::Select { from, name, lenient } => {
-                operators::select(&eval(from)?, name, *lenient)?
+                operators::select(&holder(from)?, name, *lenient)?
             }
             Node::Index { from, index, lenient } => {
-                operators::index(&eval(from)?, &eval(index)?, *lenient)?
+                operators::index(&holder(from)?, &eval(index)?, *lenient)?
             }
             Node::Not(operand) => Value::Bool(!eval(operand)?.as_bool()?),
             Node::Logic { settled_by, operands } => {
@@ -101,13 +166,20 @@ impl<'a> Scope<'a> {
                         operators::equal(&wanted, &eval(item)?, self.budget)
                     })?)
                 }
+                // A value that did not change is not null, and its column is there.
+                (Operator::Equal | Operator::NotEqual, [left, Node::Null]) => {
+                    operator.apply(&any(left)?, &Value::NULL, self.budget)?
+                }
+                (Operator::In, [name @ Node::Text(_), row @ Node::Variable(_)]) => {
+                    operator.apply(&eval(name)?, &holder(row)?, self.budget)?
+                }
                 (_, [left, right]) => operator.apply(&eval(left)?, &eval(right)?, self.budget)?,
             },
             Node::Conditional(parts) => {
-                eval(&parts[if eval(&parts[0])?.as_bool()? { 1 } else { 2 }])?
+                any(&parts[if eval(&parts[0])?.as_bool()? { 1 } else { 2 }])?
             }
-            Node::OrValue(operands) => match eval(&operands[0])? {
-                Value::Null(_) => eval(&operands[1])?,
+            Node::OrValue(operands) => match any(&operands[0])? {
+                Value::Null(_) => any(&operands[1])?,
                 value => value,
             },
             Node::Loop(parts) => self.run_loop(parts, locals)?,
@@ -186,7 +258,15 @@ impl<'a> Scope<'a> {
         let from_json = |json: Option<Shaped<'a>>| {
             json.map_or(Ok(Value::NULL), |(json, shape)| Value::from_json(json, || shape))
         };
+        let is_bare_tombstone = || input.value.is_none() && input.event.is_none();
         Ok(match variable {
+            Variable::Value | Variable::Schema
+                if self.hidden == Hidden::Value
+                    && (variable == Variable::Value || is_bare_tombstone()) =>
+            {
+                return Err(fault("it is hidden"));
+            }
+            Variable::Change => self.change()?,
             Variable::Value => from_json(self.value)?,
             Variable::Holder => from_json(self.holder)?,
             Variable::Key => from_json(

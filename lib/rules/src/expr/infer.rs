@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use penstock_schema::{
-    debezium::Debezium,
+    debezium::{Debezium, change_shape},
     shape::{Field, Kind, Shape, TimeUnit},
 };
 
@@ -37,6 +37,10 @@ impl Known<'_> {
             Node::Variable(Variable::Partition) => Kind::Int32,
             Node::Variable(Variable::Timestamp) => return nullable(TIMESTAMP),
             Node::Variable(Variable::Value) => return self.value.clone(),
+            Node::Variable(Variable::Change) => {
+                let any = Shape::of(Kind::Any);
+                return self.value.change().cloned().unwrap_or_else(|| change_shape(&any, &any));
+            }
             Node::Variable(Variable::Holder) => return self.holder.clone(),
             Node::Select { from, name, .. } => return member(&self.shape_of(from), name),
             Node::Index { from, .. } => {

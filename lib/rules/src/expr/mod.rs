@@ -6,6 +6,7 @@
 
 mod batch_body;
 mod budget;
+mod change;
 mod compile;
 mod eval;
 mod fault;
@@ -25,7 +26,8 @@ use std::sync::Arc;
 
 pub use batch_body::BatchBody;
 pub(crate) use budget::{Budget, check_output};
-pub(crate) use eval::Scope;
+pub(crate) use change::holds_placeholder;
+pub(crate) use eval::{Hidden, Scope};
 pub(crate) use fault::{Result, fault};
 pub use functions::HmacKeys;
 pub(crate) use functions::{Call, Function, Returns};
@@ -112,6 +114,13 @@ impl Expression {
     /// Whether it is about something that a tombstone lacks.
     pub fn needs_value(&self) -> bool {
         self.uses(Variable::Value) || self.uses(Variable::Schema)
+    }
+
+    /// Whether it reads the value of a delete, or the change of a bare tombstone.
+    #[inline]
+    pub fn lacks_input(&self, scope: &Scope<'_>) -> bool {
+        scope.value.is_none()
+            && (self.needs_value() || (scope.input.event.is_none() && self.uses(Variable::Change)))
     }
 
     pub fn holds(&self, scope: &Scope<'_>) -> std::result::Result<bool, BadRecord> {

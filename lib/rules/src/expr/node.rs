@@ -70,11 +70,12 @@ pub(crate) enum Variable {
     Offset,
     Timestamp,
     Schema,
+    Change,
     /// `self`: in `set`, the object that gets the field.
     Holder,
 }
 
-pub(super) const VARIABLES: [(&str, Variable); 9] = [
+pub(super) const VARIABLES: [(&str, Variable); 10] = [
     ("value", Variable::Value),
     ("key", Variable::Key),
     ("headers", Variable::Headers),
@@ -83,10 +84,13 @@ pub(super) const VARIABLES: [(&str, Variable); 9] = [
     ("offset", Variable::Offset),
     ("timestamp", Variable::Timestamp),
     ("schema", Variable::Schema),
+    ("change", Variable::Change),
     ("self", Variable::Holder),
 ];
 
 pub(super) const SCHEMA_FIELDS: [&str; 5] = ["format", "id", "name", "subject", "version"];
+
+pub(super) const CHANGE_FIELDS: [&str; 4] = ["op", "before", "source", "time"];
 
 impl Node {
     pub fn children(&self) -> Vec<&Node> {

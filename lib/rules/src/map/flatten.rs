@@ -3,7 +3,10 @@
 use std::{ops::Range, sync::Arc};
 
 use indexmap::IndexMap;
-use penstock_schema::shape::{Field, Kind, Record, Shape};
+use penstock_schema::{
+    debezium::PLACEHOLDER_JSON,
+    shape::{Field, Kind, Record, Shape},
+};
 
 use super::deeper;
 use crate::{
@@ -58,6 +61,15 @@ impl Flattener<'_> {
             self.under(&name, |this| match member.value.type_of() {
                 JsonType::Object => this.below(|this| this.object(member.value, nested(), depth)),
                 JsonType::Null => this.nulls(nested()),
+                // Its fields have no names here, so a sink could not be told to keep them.
+                _ if member.value.bytes() == PLACEHOLDER_JSON
+                    && declared().is_none_or(|it| may_be_object(&it.shape)) =>
+                {
+                    Err(this.bad(
+                        "Debezium marks a value as unavailable, and it may be an object",
+                        Some(&name),
+                    ))
+                }
                 _ => this.write(member.value.bytes()),
             })?;
         }

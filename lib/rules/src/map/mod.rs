@@ -156,7 +156,14 @@ impl Target {
 impl Step {
     /// The shape that goes with the step's output.
     pub fn reshape(&self, shape: &Arc<Shape>) -> Arc<Shape> {
-        reshape::apply(self, shape)
+        let output = reshape::apply(self, shape);
+        match shape.change() {
+            // The next step's expressions find the shape of `change` there.
+            Some(_) => {
+                Arc::new(Shape { debezium: shape.debezium.clone(), ..Shape::clone(&output) })
+            }
+            None => output,
+        }
     }
 
     /// The paths that the step must find, each with the start of it that must exist.

@@ -1,5 +1,7 @@
 //! `remove` and `keep`. Every member is looked at, so a name that is repeated or escaped is caught each time.
 
+use penstock_schema::debezium::PLACEHOLDER_JSON;
+
 use super::{Cursor, Cursors, Target, deeper};
 use crate::{
     BadRecord,
@@ -47,9 +49,11 @@ pub(super) fn keep(json: Json<'_>, targets: &[Target], out: &mut Vec<u8>) -> Res
     }
 }
 
-/// Anything else that stands where a path goes on is not what was asked for, and is left out.
+/// Anything else that stands where a path goes on is not what was asked for, and is left out. Debezium's placeholder
+/// may stand for an object.
 fn can_hold_fields(json: Json<'_>) -> bool {
     matches!(json.type_of(), JsonType::Object | JsonType::List | JsonType::Null)
+        || json.bytes() == PLACEHOLDER_JSON
 }
 
 fn write_kept(
@@ -83,7 +87,7 @@ fn write_kept(
                 .try_for_each(|item| write_kept(item, &inner, depth, list.item()))?;
             list.finish();
         }
-        _ => out.extend_from_slice(b"null"),
+        _ => out.extend_from_slice(json.bytes()),
     }
     Ok(())
 }

@@ -50,7 +50,7 @@ impl Values for Set<'_> {
         out: &mut Vec<u8>,
     ) -> Result<(), BadRecord> {
         let scope = Scope { holder: Some((holder, shape)), ..*self.scope };
-        self.fields[index].1.evaluate(&scope, |value| value.write_json(out, scope.budget))
+        self.fields[index].1.write_field(&scope, out)
     }
 }
 

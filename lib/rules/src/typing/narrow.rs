@@ -22,7 +22,8 @@ type Place<'n> = (Slot, Vec<&'n str>);
 
 impl Env {
     fn slots(&self) -> Vec<Slot> {
-        let variables = [Variable::Value, Variable::Key, Variable::Holder, Variable::Topic];
+        let variables =
+            [Variable::Value, Variable::Key, Variable::Holder, Variable::Topic, Variable::Change];
         variables
             .map(Slot::Variable)
             .into_iter()
@@ -35,6 +36,7 @@ impl Env {
             Slot::Variable(Variable::Key) => &mut self.key,
             Slot::Variable(Variable::Holder) => &mut self.holder,
             Slot::Variable(Variable::Topic) => &mut self.topic,
+            Slot::Variable(Variable::Change) => &mut self.change,
             Slot::Variable(_) => &mut self.value,
             Slot::Local(depth) => {
                 let index = self.locals.len() - 1 - depth;
@@ -187,7 +189,11 @@ pub(super) fn field_of(node: &Node) -> Option<(Variable, Vec<&str>)> {
 fn place(node: &Node) -> Option<Place<'_>> {
     match node {
         Node::Variable(
-            it @ (Variable::Value | Variable::Key | Variable::Holder | Variable::Topic),
+            it @ (Variable::Value
+            | Variable::Key
+            | Variable::Holder
+            | Variable::Topic
+            | Variable::Change),
         ) => Some((Slot::Variable(*it), Vec::new())),
         Node::Local(depth) => Some((Slot::Local(*depth), Vec::new())),
         Node::Select { from, name, .. } => {

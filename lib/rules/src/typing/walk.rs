@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use penstock_schema::shape::Kind;
+use penstock_schema::{debezium::Operation, shape::Kind};
 
 use super::{Case, Class, Deed, List, Member, Notes, Object, Others, Presence, Rule, Ty, Type};
 use crate::expr::{Arithmetic, Loop, LoopKind, Node, Number, Operator, Variable};
@@ -30,6 +30,7 @@ pub(crate) struct Env {
     pub value: Type,
     pub key: Type,
     pub holder: Type,
+    pub change: Type,
     pub topic: Type,
     /// `schema.name`.
     pub type_name: Type,
@@ -55,22 +56,26 @@ impl Env {
             value: unknown(),
             key: unknown(),
             holder: unknown(),
+            change: Self::change(unknown(), unknown()),
             topic: Type::just(Ty::scalar(Kind::String)),
             type_name: unknown(),
             locals: Vec::new(),
         }
     }
 
+    /// The type of `change`, from those of its `before` and its `source`.
+    pub fn change(before: Type, source: Type) -> Type {
+        let letters = Operation::LETTERS.map(|(_, letter)| Ty::Symbol(letter.into()).into());
+        let (op, time) = (Type::of(letters), Type::just(Ty::Time));
+        Type::just(object(vec![("op", op), ("before", before), ("source", source), ("time", time)]))
+    }
+
     fn variable(&self, variable: Variable) -> Type {
-        let object = |members: Vec<(&str, Type)>, others| {
-            let members = (members.into_iter())
-                .map(|(name, ty)| (name, Member { ty, presence: Presence::Declared }));
-            Ty::Object(Rc::new(Object { members: members.collect(), others, ..Object::default() }))
-        };
         Type::just(match variable {
             Variable::Value => return self.value.clone(),
             Variable::Key => return self.key.clone(),
             Variable::Holder => return self.holder.clone(),
+            Variable::Change => return self.change.clone(),
             Variable::Topic => return self.topic.clone(),
             Variable::Partition => Ty::scalar(Kind::Int32),
             Variable::Offset => Ty::scalar(Kind::Int64),
@@ -79,10 +84,16 @@ impl Env {
             Variable::Schema => {
                 let others =
                     ["format", "id", "subject", "version"].map(|it| (it, Type::just(Ty::Unknown)));
-                object([&others[..], &[("name", self.type_name.clone())]].concat(), Others::None)
+                object([&others[..], &[("name", self.type_name.clone())]].concat())
             }
         })
     }
+}
+
+fn object(members: Vec<(&str, Type)>) -> Ty {
+    let members =
+        members.into_iter().map(|(name, ty)| (name, Member { ty, presence: Presence::Declared }));
+    Ty::Object(Rc::new(Object { members: members.collect(), ..Object::default() }))
 }
 
 impl Walk {

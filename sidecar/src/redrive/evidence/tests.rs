@@ -62,7 +62,7 @@ fn whatever_was_cleaned_a_finding_agrees_with_the_whole_history() {
         for &offset in &left {
             let Written { key, reaches_sink, .. } = log[offset];
             let ids = if reaches_sink { ids(key) } else { Ids::new() };
-            evidence.add_record(origin(offset, key), &ids);
+            evidence.add_record(origin(offset, key), &ids, &[]);
         }
         evidence.skip_to(0, log.len() as i64);
         evidence.conclude(&HashMap::from_iter([(0, first as i64)]));
@@ -92,7 +92,7 @@ fn whatever_was_cleaned_a_finding_agrees_with_the_whole_history() {
 fn findings_after(effect: Effect, records: &[Origin]) -> Findings {
     let mut evidence = Evidence::default();
     evidence.add_letter((0, 0), origin(5, 1), effect);
-    records.iter().for_each(|record| evidence.add_record(*record, &ids(record.key as u8)));
+    records.iter().for_each(|record| evidence.add_record(*record, &ids(record.key as u8), &[]));
     evidence.conclude(&HashMap::from_iter([(0, 0)]));
     evidence.findings((0, 0))
 }
@@ -131,4 +131,51 @@ fn a_letter_that_is_still_bad_is_superseded_only_where_its_key_gives_the_id() {
     assert_eq!(findings_after(bad(1), &[origin(5, 1), origin(6, 1)]), SUPERSEDED);
     assert_eq!(findings_after(bad(0), &[origin(5, 1), origin(6, 1)]), unchecked);
     assert_eq!(findings_after(bad(1), &[origin(5, 1), origin(6, 2)]), unchecked);
+}
+
+#[test]
+fn after_a_redrive_each_field_has_its_newest_value() {
+    let mut partly_sent = 0;
+    for seed in 0..20_000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let log: Vec<_> = (0..random.usize(1..8))
+            .map(|_| {
+                let is_whole = random.u8(..4) == 0;
+                let fields =
+                    (0..4).filter(|&field| is_whole || field == 0 || random.bool()).collect();
+                Write { sink: 0, id: [0; 12], fields, is_whole }
+            })
+            .collect();
+        let mut letters = Vec::from_iter((0..log.len()).filter(|_| random.bool()));
+        random.shuffle(&mut letters);
+
+        let mut evidence = Evidence::default();
+        for (at, &offset) in letters.iter().enumerate() {
+            let effect = Effect { writes: vec![log[offset].clone()], ..effect(0) };
+            evidence.add_letter((0, at as i64), origin(offset, 0), effect);
+        }
+        evidence.begin(0, 0);
+        // Each field holds the offset of the record that wrote it.
+        let (mut row, mut newest) = ([None; 4], [None; 4]);
+        for (offset, write) in log.iter().enumerate() {
+            evidence.add_record(origin(offset, 0), &ids(0), std::slice::from_ref(write));
+            for &field in &write.fields {
+                newest[field as usize] = Some(offset);
+                if !letters.contains(&offset) {
+                    row[field as usize] = Some(offset);
+                }
+            }
+        }
+        evidence.conclude(&HashMap::from_iter([(0, 0)]));
+        for (at, &offset) in letters.iter().enumerate() {
+            if evidence.findings((0, at as i64)).superseded == 0 {
+                let remainder = evidence.remainder((0, at as i64), 0);
+                partly_sent += usize::from(remainder.is_some());
+                let fields = remainder.unwrap_or(&log[offset].fields);
+                fields.iter().for_each(|&field| row[field as usize] = Some(offset));
+            }
+        }
+        assert_eq!(row, newest, "seed {seed}");
+    }
+    assert!(partly_sent > 1000, "{partly_sent}");
 }

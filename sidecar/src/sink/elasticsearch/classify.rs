@@ -112,7 +112,7 @@ struct Answer<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct ItemError {
+pub struct ItemError {
     r#type: String,
     reason: Option<String>,
     caused_by: Option<Box<ItemError>>,
@@ -199,6 +199,26 @@ fn item(service: &Service, mode: Mode, item: Item<'_>) -> Outcome {
         }
         (status, _) => Outcome::Failed(refusal(service, status, *answer.error.unwrap_or_default())),
     }
+}
+
+/// Why `_mget` could not read a document. `None` if its index is yet to be created.
+pub fn unread(service: &Service, error: ItemError) -> Option<Failure> {
+    let status = match error.r#type.as_str() {
+        "index_not_found_exception" => return None,
+        "security_exception" | "cluster_block_exception" => 403,
+        "index_closed_exception" | "routing_missing_exception" | "invalid_index_name_exception" => {
+            400
+        }
+        "illegal_argument_exception" => {
+            return Some(Failure::misconfiguration(
+                "IndexUnusable",
+                "a document cannot be read, and so cannot be merged into",
+                "name one index, or an alias of only one",
+            ));
+        }
+        _ => 503,
+    };
+    Some(refusal(service, status, error))
 }
 
 fn refusal(service: &Service, status: u16, error: ItemError) -> Failure {

@@ -23,7 +23,7 @@ pub enum Mode {
 
 pub struct Encoder {
     pub mode: Mode,
-    sink: usize,
+    pub sink: usize,
     /// `None` if an expression gives it.
     index: Option<String>,
     document_id: DocumentId,
@@ -69,13 +69,25 @@ impl Encoder {
         USUAL_ACTION_BYTES + parts.into_iter().flatten().map(<[u8]>::len).sum::<usize>()
     }
 
-    /// Appends the record's lines, or nothing if it is bad.
-    pub fn push(&self, out: &mut Vec<u8>, record: &Record, send_time: u64) -> Result<(), Failure> {
-        let version = match self.mode {
+    pub fn version(&self, record: &Record, send_time: u64) -> Option<u64> {
+        match self.mode {
             Mode::Versioned(Versioning::SendTime) => Some(send_time),
             Mode::Versioned(Versioning::Offset) => Some(record.position().offset as u64),
             Mode::DataStream => None,
-        };
+        }
+    }
+
+    /// Appends the record's lines, or nothing if it is bad.
+    pub fn push(&self, out: &mut Vec<u8>, record: &Record, send_time: u64) -> Result<(), Failure> {
+        self.push_with_version(out, record, self.version(record, send_time))
+    }
+
+    pub fn push_with_version(
+        &self,
+        out: &mut Vec<u8>,
+        record: &Record,
+        version: Option<u64>,
+    ) -> Result<(), Failure> {
         // An equal version must apply: a request's updates of one key share a send time, and a resent record its offset.
         let version_type = version.map(|_| "external_gte");
         let target =
@@ -89,6 +101,10 @@ impl Encoder {
             }
             Some(_) if self.mode == Mode::DataStream => Action::Create(target),
             Some(_) => Action::Index(target),
+            None if self.reads_key() && key::identifier(record, self.sink).is_none() => {
+                let message = "the delete has an empty key, so it can delete nothing";
+                return Err(Failure::bad_record("CannotDelete", message));
+            }
             None if self.reads_key() => Action::Delete(target),
             None => {
                 let message =
@@ -106,7 +122,7 @@ impl Encoder {
         Ok(())
     }
 
-    fn index<'a>(&'a self, record: &'a Record<'a>) -> Result<&'a str, Failure> {
+    pub fn index<'a>(&'a self, record: &'a Record<'a>) -> Result<&'a str, Failure> {
         if let Some(index) = &self.index {
             return Ok(index);
         }

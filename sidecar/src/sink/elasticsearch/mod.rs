@@ -2,6 +2,7 @@
 
 mod classify;
 pub(super) mod encode;
+mod merge;
 mod order;
 mod version;
 
@@ -10,11 +11,11 @@ use std::{sync::Arc, time::Duration};
 use futures_util::future::BoxFuture;
 use http::{HeaderValue, header::CONTENT_TYPE};
 use penstock_aws::Aws;
-use penstock_crds::{BodyCompression, ElasticsearchSink};
-use penstock_net::{Failure, HttpClient, Method, Request, Service, Url};
+use penstock_crds::{BodyCompression, DocumentWrite, ElasticsearchSink};
+use penstock_net::{Failure, HttpClient, Method, Request, Response, Service, Url};
 use prometheus::IntCounter;
 
-use self::{classify::Outcome, encode::Encoder, version::Versions};
+use self::{classify::Outcome, encode::Encoder, merge::Merger, version::Versions};
 use super::{Batching, Limits, Reply, Sink, SinkContext, Verdict, body};
 use crate::record::Record;
 
@@ -23,6 +24,9 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// its document. The memory budget bounds the requests under way, and so their replies.
 const REPLY_BYTES: usize = 256 << 10;
 const REPLY_GROWTH: usize = 4;
+/// The most that is read of stored documents for a merge. Past it, a batch is halved.
+const STORED_BYTES: usize = 4 << 20;
+const STORED_BYTES_OF_ONE: usize = penstock_codec::MAX_DECODED_BYTES + REPLY_BYTES;
 /// Leaves out most of each item.
 const WANTED_OF_REPLY: &str = "filter_path=error,items.*._id,items.*.result,items.*.status,items.*.error,items.*.failure_store";
 
@@ -37,6 +41,8 @@ const DEFAULT_LIMITS: Limits = Limits {
 pub struct Elasticsearch {
     client: HttpClient,
     bulk_url: Url,
+    /// Under `write: Merge`, where the stored documents are read.
+    read_url: Option<Url>,
     /// With the service to sign for.
     aws: Option<(Aws, &'static str)>,
     compression: BodyCompression,
@@ -59,7 +65,15 @@ impl Elasticsearch {
         )?
         .with_timeout(settings.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0));
         let aws = auth.and_then(|auth| auth.aws.as_ref());
+        let merges = settings.write == DocumentWrite::Merge;
+        // Records of different partitions can then have one id, and two merges at once would lose one's fields.
+        let topics = &context.pipe.spec.source.topics;
+        let shares_ids = sink.key_expression.is_some()
+            || topics.len() > 1
+            || topics.iter().any(|it| it.starts_with('^'));
+        let max_in_flight = if merges && shares_ids { 1 } else { DEFAULT_LIMITS.max_in_flight };
         Ok(Self {
+            read_url: merges.then(|| api_url(client.url(), "_mget")),
             bulk_url: bulk_url(client.url()),
             aws: aws.map(|aws| (Aws::new(&aws.region), aws_service(client.url()))),
             client,
@@ -67,40 +81,78 @@ impl Elasticsearch {
             encoder: Encoder::new(settings, context.index),
             versions: Versions::default(),
             conflicts: context.metrics.version_conflicts.with_label_values(&[&sink.name]),
-            limits: DEFAULT_LIMITS.with_settings(sink),
+            limits: Limits { max_in_flight, ..DEFAULT_LIMITS }.with_settings(sink),
         })
     }
 
     async fn attempt(&self, records: &[Record<'_>], version: u64) -> Result<Vec<Verdict>, Failure> {
         let mut lines = Vec::with_capacity(records.iter().map(|record| self.size(record)).sum());
-        let encoded: Vec<_> =
-            records.iter().map(|record| self.encoder.push(&mut lines, record, version)).collect();
-        let sent = records.iter().zip(&encoded).filter(|(_, encoded)| encoded.is_ok());
+        let Some(read_url) = &self.read_url else {
+            let mut push = |record| self.encoder.push(&mut lines, record, version);
+            let unsent =
+                records.iter().map(|record| push(record).err().map(Verdict::Failed)).collect();
+            return self.write(records, lines, unsent).await;
+        };
+        let stored;
+        let mut merger = Merger::new(&self.encoder, records);
+        if let Some(question) = merger.question() {
+            let limit = if records.len() > 1 { STORED_BYTES } else { STORED_BYTES_OF_ONE };
+            stored = self.exchange(read_url, "application/json", question, limit).await?;
+            let body = stored.body().map_err(|it| classify::incomplete(it, records.len()))?;
+            merger.read(self.client.service(), body)?;
+        }
+        let unsent = (0..records.len()).map(|at| merger.push(&mut lines, at, version)).collect();
+        let mut verdicts = self.write(records, lines, unsent).await?;
+        merger.hold_back_followers(&mut verdicts);
+        Ok(verdicts)
+    }
+
+    /// `unsent` has the verdict on each record that is not in `lines`.
+    async fn write(
+        &self,
+        records: &[Record<'_>],
+        lines: Vec<u8>,
+        unsent: Vec<Option<Verdict>>,
+    ) -> Result<Vec<Verdict>, Failure> {
+        let sent = records.iter().zip(&unsent).filter(|(_, verdict)| verdict.is_none());
         let sent: Vec<_> = sent.map(|(record, _)| record).collect();
         let mut outcomes = match sent.is_empty() {
             true => Vec::new(),
             false => self.post(lines, &sent).await?,
         }
         .into_iter();
-        let judged = |encoded: Result<(), Failure>| match encoded.map(|()| outcomes.next()) {
-            Ok(Some(Outcome::Applied)) => Verdict::Accepted,
-            Ok(Some(Outcome::Superseded)) => {
+        let mut judge = |record: &Record<'_>| match outcomes.next() {
+            Some(Outcome::Applied) => Verdict::Accepted,
+            Some(Outcome::Superseded) if merge::is_partial_letter(record, self.encoder.sink) => {
+                Verdict::Failed(Failure::outage(
+                    "VersionConflict",
+                    "a newer record has overtaken a letter",
+                ))
+            }
+            Some(Outcome::Superseded) => {
                 self.conflicts.inc();
                 Verdict::Accepted
             }
-            Ok(Some(Outcome::Failed(failure))) | Err(failure) => Verdict::Failed(failure),
-            Ok(None) => unreachable!("a reply is read only if it has an outcome for each item"),
+            Some(Outcome::Failed(failure)) => Verdict::Failed(failure),
+            None => unreachable!("a reply is read only if it has an outcome for each item"),
         };
-        Ok(encoded.into_iter().map(judged).collect())
+        Ok(records
+            .iter()
+            .zip(unsent)
+            .map(|(record, it)| it.unwrap_or_else(|| judge(record)))
+            .collect())
     }
 
-    async fn post(&self, lines: Vec<u8>, sent: &[&Record<'_>]) -> Result<Vec<Outcome>, Failure> {
-        let reply_limit = REPLY_BYTES + REPLY_GROWTH * lines.len();
-        let mut request = Request::new(Method::POST, self.bulk_url.clone());
-        request
-            .headers_mut()
-            .insert(CONTENT_TYPE, HeaderValue::from_static("application/x-ndjson"));
-        let body = body::compress(lines.into(), self.compression, request.headers_mut());
+    async fn exchange(
+        &self,
+        url: &Url,
+        content_type: &'static str,
+        body: Vec<u8>,
+        reply_limit: usize,
+    ) -> Result<Response, Failure> {
+        let mut request = Request::new(Method::POST, url.clone());
+        request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+        let body = body::compress(body.into(), self.compression, request.headers_mut());
         *request.body_mut() = Some(body.into());
         if let Some((aws, service)) = &self.aws {
             aws.sign(&mut request, service).await?;
@@ -109,6 +161,13 @@ impl Elasticsearch {
         if !response.status.is_success() {
             return Err(classify::request(response.status, self.client.refusal(&response)));
         }
+        Ok(response)
+    }
+
+    async fn post(&self, lines: Vec<u8>, sent: &[&Record<'_>]) -> Result<Vec<Outcome>, Failure> {
+        let reply_limit = REPLY_BYTES + REPLY_GROWTH * lines.len();
+        let response =
+            self.exchange(&self.bulk_url, "application/x-ndjson", lines, reply_limit).await?;
         let body = response.body().map_err(|failure| classify::incomplete(failure, sent.len()))?;
         let id_at = |place: usize| self.encoder.id(sent[place]).unwrap_or_default().into_owned();
         classify::items(self.client.service(), self.encoder.mode, body, sent.len(), id_at)
@@ -141,9 +200,14 @@ impl Sink for Elasticsearch {
     }
 }
 
-fn bulk_url(base: &Url) -> Url {
+fn api_url(base: &Url, api: &str) -> Url {
     let mut url = base.clone();
-    url.set_path(&format!("{}/_bulk", base.path().trim_end_matches('/')));
+    url.set_path(&format!("{}/{api}", base.path().trim_end_matches('/')));
+    url
+}
+
+fn bulk_url(base: &Url) -> Url {
+    let mut url = api_url(base, "_bulk");
     url.set_query(Some(WANTED_OF_REPLY));
     url
 }

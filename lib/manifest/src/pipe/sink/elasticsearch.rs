@@ -1,6 +1,6 @@
 //! Checks an Elasticsearch sink.
 
-use penstock_crds::{DocumentId, ElasticsearchSink, Sink, Tombstones};
+use penstock_crds::{DocumentId, DocumentWrite, ElasticsearchSink, Sink, Tombstones};
 
 use crate::{Problems, checks};
 
@@ -34,6 +34,12 @@ pub(super) fn check(sink: &ElasticsearchSink, shared: &Sink, at: &str, problems:
             problems.add(
                 &field,
                 "ids come from the position, so the sink's `keyExpression` would do nothing",
+            );
+        }
+        if sink.write == DocumentWrite::Merge {
+            problems.add(
+                format!("{at}.write"),
+                "each record is a document of its own here, so there is nothing to merge it with",
             );
         }
         if shared.tombstones == Some(Tombstones::Send) {
