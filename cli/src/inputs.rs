@@ -85,23 +85,38 @@ impl ConnectionArgs {
             self.common.secrets_dir.clone(),
             &mut problems,
         );
-        // A mounted Secret may yet appear; one that a manifest should have given never will.
-        if let Some(validated) = validated.as_ref().filter(|_| self.common.secrets_dir.is_none()) {
-            for (at, reference) in value_refs(&validated.spec) {
-                if at.starts_with(needed)
-                    && let Err(missing) = secrets.read(reference)
-                {
-                    let message = format!(
-                        "in namespace {namespace}, {missing}; pass its manifest beside the Pipe's, or --secrets-dir"
-                    );
-                    problems.push(document.problem(&at, message));
-                }
-            }
+        if let Some(validated) = &validated {
+            problems.extend(self.missing_secrets(document, validated, &secrets, needed));
         }
         Ok((problems.finish(validated)?, secrets))
     }
 
-    fn environment(&self, group: Option<String>, problems: &mut Problems) -> Environment {
+    /// A mounted Secret may yet appear; one that a manifest should have given never will. Only the fields that begin
+    /// with `needed` count.
+    pub fn missing_secrets(
+        &self,
+        document: &Document,
+        pipe: &ValidatedPipe,
+        secrets: &Secrets,
+        needed: &str,
+    ) -> Problems {
+        let mut problems = Problems::new();
+        for (at, reference) in value_refs(&pipe.spec) {
+            if self.common.secrets_dir.is_none()
+                && at.starts_with(needed)
+                && let Err(missing) = secrets.read(reference)
+            {
+                let message = format!(
+                    "in namespace {}, {missing}; pass its manifest beside the Pipe's, or --secrets-dir",
+                    pipe.namespace
+                );
+                problems.push(document.problem(&at, message));
+            }
+        }
+        problems
+    }
+
+    pub fn environment(&self, group: Option<String>, problems: &mut Problems) -> Environment {
         Environment {
             connections: self
                 .common

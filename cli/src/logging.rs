@@ -33,7 +33,7 @@ pub fn start(args: &Args, narrates: bool) {
     let lines = fmt::layer().with_writer(std::io::stderr).with_target(false);
     let lines = match args.log_format {
         Format::Text => lines.boxed(),
-        Format::Json => lines.json().flatten_event(true).boxed(),
+        Format::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
     tracing_subscriber::registry().with(lines).with(own_lines).init();
 }

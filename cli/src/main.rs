@@ -5,6 +5,7 @@ mod decision;
 mod inputs;
 mod logging;
 mod outputs;
+mod pipes;
 mod registries;
 
 use std::process::ExitCode;

@@ -6,7 +6,7 @@ use penstock_kafka::ConsumerSettings;
 use penstock_manifest::{Secrets, ValidatedPipe};
 use tokio::runtime::Handle;
 
-use crate::{budget::Budget, metrics::Metrics};
+use crate::{budget::Share, metrics::Metrics, reserve::Reserve};
 
 #[derive(Clone)]
 pub struct PipeContext {
@@ -14,6 +14,8 @@ pub struct PipeContext {
     pub secrets: Secrets,
     pub runtime: Handle,
     pub metrics: Arc<Metrics>,
+    pub share: Share,
+    pub reserve: Reserve,
 }
 
 impl PipeContext {
@@ -28,7 +30,7 @@ impl PipeContext {
             secrets: &self.secrets,
             runtime: self.runtime.clone(),
             group,
-            prefetch_bytes: Budget::of(&self.pipe.spec).prefetch(),
+            prefetch_bytes: self.share.now().prefetch(),
             is_bounded,
             reports_ends: false,
             is_silent: false,

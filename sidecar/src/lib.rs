@@ -1,4 +1,4 @@
-//! Runs one Pipe. A record moves one way: fetch, decode, rules, queue, send, settle, commit.
+//! Runs Pipes. A record moves one way: fetch, decode, rules, queue, send, settle, commit.
 //!
 //! Start at `engine`, the main loop. `docs/architecture.md` has the picture, and what each module is for.
 
@@ -11,10 +11,12 @@ mod hmac_keys;
 mod metrics;
 mod offsets;
 pub mod peek;
+mod pool;
 mod prepare;
 mod progress;
 mod record;
 mod redrive;
+mod reserve;
 mod run;
 mod runner;
 mod sink;
@@ -22,7 +24,8 @@ mod status;
 mod stop;
 
 pub use hmac_keys::HmacSecrets;
+pub use pool::{Definition, Desired, Invalid, Mode, Options, Summary};
 pub use record::Position;
-pub use run::{Error, Mode, Options, Summary, run};
+pub use run::{Error, run, run_pool};
 pub use sink::preview;
 pub use stop::Stop;

@@ -24,7 +24,7 @@ pub enum Command {
     Peek(peek::Args),
     /// Runs sample records through a Pipe's rules, offline.
     Test(test::Args),
-    /// Runs one Pipe. This is the sidecar.
+    /// Runs the Pipes that it finds, in one process. This is the sidecar.
     Run(run::Args),
     /// Sends a Pipe's dead letters through it again, to the sinks that missed them.
     Redrive(redrive::Args),

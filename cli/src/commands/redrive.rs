@@ -3,7 +3,7 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use penstock_crds::Unverifiable;
-use penstock_sidecar::{Mode, Options, Stop};
+use penstock_sidecar::{Mode, Options};
 
 use crate::inputs::{ConnectionArgs, Purpose};
 
@@ -34,14 +34,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (pipe, secrets) =
         args.connections.load_pipe(&args.paths, Purpose::Deliver { group: args.group })?;
     let options = Options {
-        past: Default::default(),
         mode: Mode::Redrive(args.unverifiable.map(|choice| match choice {
             Choice::Send => Unverifiable::Send,
             Choice::Skip => Unverifiable::Skip,
         })),
-        listener: None,
-        sink_stops_first: false,
-        stop: Stop::default(),
+        ..Options::default()
     };
     let listed = pipe.spec.requests.clone();
     let summary = penstock_sidecar::run(pipe, secrets, options)?;

@@ -7,20 +7,23 @@ use std::{
 };
 
 use anyhow::Context;
-use penstock_crds::report::Past;
-use penstock_sidecar::{Mode, Options, Stop};
+use penstock_crds::{ByteSize, member::DEFAULT_POOL_BUDGET, report::Past};
+use penstock_sidecar::{Desired, Mode, Options, Stop, Summary};
 
-use crate::inputs::{ConnectionArgs, Purpose};
+use crate::{
+    inputs::ConnectionArgs,
+    pipes::{Format, PipeFiles},
+};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files or folders, or - for standard input, that hold one Pipe and the Secrets that it names.
+    /// Files or folders, or - for standard input, that hold Pipes and the Secrets that they name. Changes are picked up.
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// The consumer group. [default: penstock.local.<namespace>.<name>, so that no deployed Pipe's offsets move]
+    /// The consumer group of a single Pipe. [default: penstock.local.<namespace>.<name>, so that no deployed Pipe's offsets move]
     #[arg(long)]
     group: Option<String>,
-    /// Serves /status, /metrics, /healthz and /readyz at this host:port.
+    /// Serves /status, /pipes, /metrics, /healthz and /readyz at this host:port.
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
     /// Stops once all that was there at the start is settled and committed.
@@ -29,6 +32,12 @@ pub struct Args {
     /// At a stop, does not wait for a sink that refuses connections. For a sidecar that outlives its application.
     #[arg(long)]
     sink_stops_first: bool,
+    /// The memory for records that the Pipes share. [default: 128Mi, or a single Pipe's own memoryBudget]
+    #[arg(long, value_name = "SIZE")]
+    memory_budget: Option<ByteSize>,
+    /// The PATHs hold the operator's files for the members of a pool.
+    #[arg(long, hide = true, conflicts_with_all = ["group", "past"])]
+    members: bool,
     /// What the operator knows of the Pipe's past, as JSON.
     #[arg(long, value_name = "FILE", hide = true)]
     past: Option<PathBuf>,
@@ -37,32 +46,67 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (pipe, secrets) =
-        args.connections.load_pipe(&args.paths, Purpose::Deliver { group: args.group })?;
+    // Each Pipe has a dozen files open, and many systems start a process with room for only 1,024.
+    let _ = rlimit::increase_nofile_limit(1 << 20);
+    let format = match &args.past {
+        Some(file) => Format::Deployed(read_past(file)?),
+        None if args.members => Format::Members,
+        None => Format::Manifests,
+    };
+    let mut files = PipeFiles::new(args.paths, format, args.connections, args.group)?;
+    let found = files.read();
+    let desired = files.first(found)?;
     let listen = |address| {
         TcpListener::bind(&address)
             .with_context(|| format!("cannot listen on {address} (--listen takes HOST:PORT)"))
     };
+    let memory_budget = args.memory_budget.map(|size| size.0);
     let options = Options {
-        past: args.past.as_deref().map(read_past).transpose()?.unwrap_or_default(),
         mode: if args.until_end { Mode::UntilEnd } else { Mode::Forever },
         listener: args.listen.map(listen).transpose()?,
         sink_stops_first: args.sink_stops_first,
+        memory_budget: memory_budget.or(args.members.then_some(DEFAULT_POOL_BUDGET)),
         stop: Stop::default(),
     };
-    let summary = penstock_sidecar::run(pipe, secrets, options)?;
-    let report = &summary.report;
+    let problems = desired.problems.clone();
+    tune_allocator(&desired);
+    let changes = || if args.until_end { None } else { files.changes().inspect(tune_allocator) };
+    let summaries = penstock_sidecar::run_pool(desired, changes, options)?;
+    log_totals(&summaries);
+    if args.until_end {
+        require_end(&summaries, problems)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Freed memory is usually kept for reuse. Among the threads of many Pipes that would be several times what is in use.
+fn tune_allocator(desired: &Desired) {
+    if desired.pipes.len() > 1 {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    }
+}
+
+fn log_totals(summaries: &[Summary]) {
+    let sum = |count: fn(&Summary) -> u64| summaries.iter().map(count).sum::<u64>();
     tracing::info!(
         "ended: {} delivered, {} dead-lettered, {} dropped",
-        report.delivered,
-        report.dead_letters,
-        report.dropped
+        sum(|it| it.report.delivered),
+        sum(|it| it.report.dead_letters),
+        sum(|it| it.report.dropped)
     );
+}
+
+fn require_end(summaries: &[Summary], mut problems: Vec<String>) -> anyhow::Result<()> {
+    let unstarted = summaries.iter().map(|it| &it.report).filter(|it| it.group.is_empty());
+    for report in unstarted {
+        problems.extend(report.stuck.iter().map(|it| format!("{}: {}", report.pipe, it.message)));
+    }
+    anyhow::ensure!(problems.is_empty(), "{}", problems.join("\n"));
     anyhow::ensure!(
-        summary.reached_end || !args.until_end,
+        summaries.iter().all(|it| it.reached_end),
         "stopped before the end; run it again to go on"
     );
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn read_past(file: &Path) -> anyhow::Result<Past> {

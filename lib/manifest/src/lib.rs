@@ -20,7 +20,7 @@ pub use checks::{apicurio_root, topic as check_topic};
 pub use connections::{Addresses, Connections, DEFAULT_CONNECTION, same_cluster};
 pub use database_url::DatabaseUrl;
 pub use document::{Document, Kind};
-pub use load::{load, load_text, read_text};
+pub use load::{files_in, load, load_text, read_text};
 pub use overrides::Override;
 pub use pipe::{
     Environment, Subscription, ValidatedPipe, check_pipe, namespace_of, subscribes_to,

@@ -45,6 +45,15 @@ pub fn load(paths: &[PathBuf], problems: &mut Problems) -> Vec<Document> {
     documents
 }
 
+/// The files that [`load`] would read.
+pub fn files_in(paths: &[PathBuf], problems: &mut Problems) -> Vec<PathBuf> {
+    let files = |path: &PathBuf| match path.is_dir() {
+        true => manifests_in(path, problems),
+        false => vec![path.clone()],
+    };
+    paths.iter().flat_map(files).collect()
+}
+
 /// Goes by single lines, for a text that does not parse.
 fn may_be_ours(text: &str) -> bool {
     let values = |key| {

@@ -18,7 +18,7 @@ use crate::{Document, Kind, Problems, choices};
 pub const CONFIG_MAPS_FOLDER: &str = "_configmaps";
 
 /// Where the values of Secrets and ConfigMaps come from: those given outright, then a folder laid out as `<name>/<key>`.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Secrets {
     given: Arc<BTreeMap<Entry, Secret>>,
     folder: Option<PathBuf>,
@@ -80,6 +80,11 @@ impl Secrets {
         };
         let secrets = of_kind(Kind::Secret).flat_map(|document| values_in(document, problems));
         Self::new(secrets, folder).with_config_maps(of_kind(Kind::ConfigMap).flat_map(texts_in))
+    }
+
+    /// These, less the folder. What they give never changes.
+    pub fn given_outright(&self) -> Self {
+        Self { given: self.given.clone(), folder: None }
     }
 
     /// Reads a mounted file anew on each call, so that a rotated Secret is seen. Callers keep the value for a while.

@@ -5,6 +5,7 @@ mod long_keys;
 mod options;
 mod part;
 mod plan;
+mod shared;
 
 use std::sync::Arc;
 
@@ -20,11 +21,15 @@ use penstock_registry::{Registry, Wake};
 use penstock_rules::{Input, SchemaFacts};
 use penstock_schema::{Shape, debezium::Event};
 pub use plan::WriterSchema;
+use shared::Shared;
 use tokio::runtime::Handle;
 
 use crate::record::Position;
 
 const TOMBSTONE: &str = "tombstone";
+
+/// By the credentials too, so that a Pipe never gets a schema that its own would be refused.
+static REGISTRIES: Shared<(RegistryConnection, Secrets), Registry> = Shared::new();
 
 pub struct Decoder {
     key: PartDecoder,
@@ -86,7 +91,11 @@ impl Decoder {
         runtime: Handle,
         wake: Wake,
     ) -> Result<Self, Failure> {
-        let registry = registry.map(|connection| Registry::new(connection, secrets)).transpose()?;
+        let shared = |connection: &RegistryConnection| {
+            let connect = || Registry::new(connection, secrets).map(Arc::new);
+            REGISTRIES.get((connection.clone(), secrets.clone()), connect)
+        };
+        let registry = registry.map(shared).transpose()?;
         let decoder = |part| PartDecoder::new(part, source, registry.clone(), &runtime, &wake);
         Ok(Self { key: decoder(Part::Key), value: decoder(Part::Value) })
     }

@@ -51,19 +51,18 @@ impl PartDecoder {
     pub fn new(
         part: Part,
         source: &Source,
-        registry: Option<Registry>,
+        registry: Option<Arc<Registry>>,
         runtime: &Handle,
         wake: &Wake,
     ) -> Self {
-        let kind = registry.as_ref().map(Registry::kind).unwrap_or_default();
+        let kind = registry.as_deref().map(Registry::kind).unwrap_or_default();
         let codec = Codec::new(part, Options { registry: kind, ..codec_options(part, source) });
-        let reader = source.value.reader_schema.as_ref().filter(|_| part == Part::Value);
         let patience =
             if codec.guesses_frames() { Patience::OncePerId } else { Patience::ForEachRecord };
         Self {
             part,
             planner: registry
-                .map(|registry| Planner::new(registry, codec.clone(), reader, runtime)),
+                .map(|registry| Planner::shared(registry, part, source, &codec, runtime)),
             codec,
             reader_changes: 0,
             plans: Cache::new(patience, runtime.clone(), wake.clone()),

@@ -1,6 +1,7 @@
 //! Fetches a writer's schema, and the reader's if there is one, and compiles the two into a plan.
 
 use std::{
+    convert::Infallible,
     sync::{
         Arc, Weak,
         atomic::{AtomicU64, Ordering},
@@ -8,14 +9,25 @@ use std::{
     time::Duration,
 };
 
-use penstock_codec::{Codec, DecodeError, SchemaId};
-use penstock_crds::ReaderSchema;
+use foldhash::HashMap;
+use penstock_codec::{Codec, DecodeError, Options, Part, SchemaId};
+use penstock_crds::{ReaderSchema, Source};
 use penstock_net::{Class, Failure};
 use penstock_registry::{Registry, Resolved, Version};
 use penstock_schema::Schema;
 use tokio::{runtime::Handle, sync::Mutex};
 
+use super::{codec_options, shared::Shared};
+
 const FOLLOW_EVERY: Duration = Duration::from_secs(30);
+/// How long another Pipe's lookup of the same schema is waited for. After that, only its own says why it fails.
+const WAIT_FOR_OTHERS: Duration = Duration::from_secs(1);
+
+/// By the address of the registry's client, which the planner keeps alive, and by all that a plan depends on.
+static PLANNERS: Shared<(usize, Part, Options, Option<ReaderSchema>), Planner> = Shared::new();
+
+/// A plan that some Pipe may still hold, its weight, and `reader_changes` from before it was made.
+type Made = Arc<Mutex<(Weak<Plan>, usize, u64)>>;
 
 /// What the registry says of a record's schema. Not every registry says it all.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -34,16 +46,33 @@ pub(super) struct Plan {
 }
 
 pub(super) struct Planner {
-    registry: Registry,
+    registry: Arc<Registry>,
     codec: Codec,
+    made: Mutex<HashMap<(SchemaId, String), Made>>,
     wanted_reader: Option<(String, Version)>,
     reader: Mutex<Option<(Option<u32>, Schema)>>,
     reader_changes: AtomicU64,
 }
 
 impl Planner {
-    pub fn new(
-        registry: Registry,
+    /// Pipes that read alike from one registry have the same planner, and so fetch and compile each schema once.
+    pub fn shared(
+        registry: Arc<Registry>,
+        part: Part,
+        source: &Source,
+        codec: &Codec,
+        runtime: &Handle,
+    ) -> Arc<Self> {
+        let reader = source.value.reader_schema.as_ref().filter(|_| part == Part::Value);
+        let key =
+            (Arc::as_ptr(&registry).addr(), part, codec_options(part, source), reader.cloned());
+        let make = || Ok::<_, Infallible>(Self::new(registry, codec.clone(), reader, runtime));
+        let Ok(planner) = PLANNERS.get(key, make);
+        planner
+    }
+
+    fn new(
+        registry: Arc<Registry>,
         codec: Codec,
         reader: Option<&ReaderSchema>,
         runtime: &Handle,
@@ -53,6 +82,7 @@ impl Planner {
         let planner = Arc::new(Self {
             registry,
             codec,
+            made: Mutex::default(),
             wanted_reader,
             reader: Mutex::default(),
             reader_changes: 0.into(),
@@ -70,6 +100,29 @@ impl Planner {
 
     /// Also gives the length of the schemas' text, by which the cache weighs a plan.
     pub async fn plan(
+        self: Arc<Self>,
+        id: SchemaId,
+        subject: String,
+    ) -> Result<(Arc<Plan>, usize), Failure> {
+        let made = {
+            let mut all = self.made.lock().await;
+            let is_held = |it: &Made| it.try_lock().is_ok_and(|it| it.0.strong_count() > 0);
+            all.retain(|_, it| Arc::strong_count(it) > 1 || is_held(it));
+            all.entry((id.clone(), subject.clone())).or_default().clone()
+        };
+        let Ok(mut made) = tokio::time::timeout(WAIT_FOR_OTHERS, made.lock()).await else {
+            return self.make_plan(id, subject).await;
+        };
+        let reader_changes = self.reader_changes();
+        if let Some(plan) = made.0.upgrade().filter(|_| made.2 == reader_changes) {
+            return Ok((plan, made.1));
+        }
+        let (plan, bytes) = self.make_plan(id, subject).await?;
+        *made = (Arc::downgrade(&plan), bytes, reader_changes);
+        Ok((plan, bytes))
+    }
+
+    async fn make_plan(
         self: Arc<Self>,
         id: SchemaId,
         subject: String,

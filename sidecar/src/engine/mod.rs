@@ -23,7 +23,8 @@ pub use ports::{Consumer, Event, KafkaTask, Now, OutputTask, Prepare, Task};
 use rebalance::Membership;
 
 use crate::{
-    offsets::{Committer, ConsumerSpec, Plan, RunMode, Snapshot, Urgency},
+    budget::Budget,
+    offsets::{Committer, ConsumerSpec, LogIds, Plan, RunMode, Scope, Snapshot, Urgency},
     progress::{Action, Partition, Progress},
     record::AssignmentId,
     sink::{Request, SinkEvent},
@@ -32,6 +33,8 @@ use crate::{
 
 /// How often status is published and the slower timers are looked at.
 const TICK: Duration = Duration::from_millis(500);
+/// While all that was fetched is committed. Waking is most of what a quiet Pipe costs.
+const TICK_AT_REST: Duration = Duration::from_secs(2);
 const PLAN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
 /// Why an engine ends, once it has drained its partitions.
@@ -98,6 +101,10 @@ impl<P: Prepare> Engine<P> {
         }
     }
 
+    pub fn limit(&mut self, budget: Budget, may_fetch: bool) {
+        self.progress.limit(budget, may_fetch);
+    }
+
     pub fn turn(
         &mut self,
         now: Now,
@@ -118,12 +125,22 @@ impl<P: Prepare> Engine<P> {
         let is_at_end = self.spec.mode != RunMode::Forever
             && self.progress.partitions().all(Partition::is_finished);
         self.commit(is_at_end, now);
+        let is_calm = !has_more && self.is_calm(consumer);
+        if !is_calm {
+            self.poller.end_quiet();
+        }
+        consumer.set_quiet(self.poller.is_quiet());
         let poll_due = self.ask_kafka(is_at_end, at);
         self.tasks.0.drain(..).for_each(start);
 
         let ending = self.membership.ended();
-        if is_tick || ending.is_some() {
+        let is_at_rest = is_calm && self.poller.is_quiet() && self.is_all_committed();
+        if is_at_rest {
+            self.next_tick = at + TICK_AT_REST;
+        } else if is_tick || self.next_tick > at + TICK {
             self.next_tick = at + TICK;
+        }
+        if is_tick || is_at_rest || ending.is_some() {
             self.progress.trim();
             let (connection, commit) = (consumer.failure(), self.committer.failing().cloned());
             self.reporter.publish(
@@ -138,6 +155,21 @@ impl<P: Prepare> Engine<P> {
         let send_due = self.progress.next_send(at).filter(|_| may_send);
         let due = [fetch_due, send_due, drain_due, poll_due].into_iter().flatten();
         ending.map_or_else(|| Next::TurnAt(due.fold(self.next_tick, Instant::min)), Next::End)
+    }
+
+    /// Whether the consumer has nothing to do but to take records as they come.
+    fn is_calm(&self, consumer: &impl Consumer) -> bool {
+        self.progress.keeps_up()
+            && self.membership.is_steady()
+            && self.committer.failing().is_none()
+            && (!self.poller.is_quiet() || consumer.failure().is_none())
+    }
+
+    fn is_all_committed(&self) -> bool {
+        self.progress.partitions().all(|it| {
+            it.settled() == it.fetched.next_offset()
+                && self.committer.is_committed(it.assignment.id, it.settled())
+        })
     }
 
     /// A reply settles its records here, which is what moves a partition's offset.
@@ -156,12 +188,10 @@ impl<P: Prepare> Engine<P> {
             }
             Event::Planned(plan) => self.subscribe(plan, consumer, now),
             Event::StartsFound(starts) => self.accept_assignment(starts, consumer, clocks),
-            Event::MetadataPolled(snapshot) => {
-                self.poller.answered(now);
-                match snapshot {
-                    Ok(snapshot) => self.take_snapshot(*snapshot, consumer, now),
-                    Err(failure) => self.reporter.source_fails(Some(failure), now),
-                }
+            Event::MetadataPolled(Ok(snapshot)) => self.take_snapshot(*snapshot, consumer, now),
+            Event::MetadataPolled(Err(failure)) => {
+                self.poller.answered(LogIds::new(), true, now);
+                self.reporter.source_fails(Some(failure), now);
             }
             Event::TaskDied(failure) => self.end(Ending::Fatal(failure), now),
         }
@@ -272,11 +302,12 @@ impl<P: Prepare> Engine<P> {
             self.poller.started(owned().map(|it| it.id).max());
             let (spec, partitions) =
                 (self.spec.clone(), owned().map(|it| it.topic_partition()).collect());
-            self.tasks.kafka(KafkaTask::PollMetadata {
-                with_group: spec.watches_group(),
-                spec,
-                partitions,
-            });
+            let scope = match (self.spec.watches_group(), self.poller.is_quiet()) {
+                (true, _) => Scope::Group,
+                (false, true) => Scope::Ends,
+                (false, false) => Scope::Topics,
+            };
+            self.tasks.kafka(KafkaTask::PollMetadata { spec, partitions, scope });
         }
         None
     }
@@ -305,8 +336,16 @@ impl<P: Prepare> Engine<P> {
         {
             fetcher::compare_with_log(partition, &snapshot, &mut self.committer, &self.reporter);
         }
+        let has_failure = snapshot.unreadable.is_some()
+            || snapshot.no_dead_letters.is_some()
+            || consumer.failure().is_some();
         self.reporter.source_fails(snapshot.unreadable, now);
-        self.reporter.log_bounds(snapshot.firsts, snapshot.ends, now);
+        self.reporter.dead_letters_would_fail(snapshot.no_dead_letters, now);
+        let firsts = Some(snapshot.firsts).filter(|_| snapshot.scope != Scope::Ends);
+        self.reporter.log_bounds(firsts, snapshot.ends, now);
+        let is_behind = !self.reporter.has_fetched_all(&self.progress);
+        let has_news = has_failure || is_behind || snapshot.scope == Scope::Group;
+        self.poller.answered(snapshot.logs, has_news, now);
         // An answer ends an outage. It says nothing of a missing permission to join or to read.
         if consumer.failure().is_some_and(|it| {
             it.class == Class::Outage || self.reporter.is_caught_up(&self.progress)

@@ -12,7 +12,7 @@ use penstock_net::Failure;
 
 use crate::{
     dead_letter::DeadLetter,
-    offsets::{Commits, ConsumerSpec, Plan, Snapshot, Start},
+    offsets::{Commits, ConsumerSpec, Plan, Scope, Snapshot, Start},
     progress::RequestId,
     record::{Assignment, AssignmentId, Prepared},
     sink::{Checkpoints, Reply, Request, SinkEvent},
@@ -36,6 +36,7 @@ pub trait Consumer {
     fn resume_at(&mut self, partition: &TopicPartition, offset: i64) -> Result<(), Failure>;
     fn positions(&self) -> Offsets;
     fn watermarks(&self, partition: &TopicPartition) -> Option<Range<i64>>;
+    fn set_quiet(&mut self, is_quiet: bool);
     /// What last went wrong with the connection, until it is cleared.
     fn failure(&self) -> Option<Failure>;
     fn clear_failure(&mut self);
@@ -62,7 +63,7 @@ pub enum KafkaTask {
     Plan,
     FindStarts { spec: Arc<ConsumerSpec>, plan: Arc<Plan>, partitions: Vec<TopicPartition> },
     CommitOffsets(Commits),
-    PollMetadata { spec: Arc<ConsumerSpec>, partitions: Vec<TopicPartition>, with_group: bool },
+    PollMetadata { spec: Arc<ConsumerSpec>, partitions: Vec<TopicPartition>, scope: Scope },
 }
 
 pub enum OutputTask {

@@ -34,6 +34,10 @@ impl Membership {
         self.drain.is_some()
     }
 
+    pub fn is_steady(&self) -> bool {
+        self.assigning.is_empty() && self.drain.is_none() && self.ending.is_none()
+    }
+
     pub fn is_ending(&self) -> bool {
         self.ending.is_some()
     }

@@ -7,14 +7,15 @@ use std::{
 
 use penstock_crds::StartAt;
 use penstock_kafka::{Client, CommitFailures, Offsets, TIMEOUT, TopicPartition};
-use penstock_net::Failure;
+use penstock_net::{Class, Failure};
 
 use super::{
     commit_metadata::{CommitMetadata, LogId, digest},
     topics::Topics,
 };
 
-const IDS_WITHIN: Duration = Duration::from_secs(2);
+/// Longer than a quiet consumer's fetch, behind which the question may wait.
+const IDS_WITHIN: Duration = Duration::from_secs(5);
 
 /// By topic.
 pub type LogIds = BTreeMap<String, LogId>;
@@ -83,6 +84,19 @@ impl Cluster<'_> {
         partitions.sort();
         partitions.dedup();
         Ok(Listing { partitions, unreadable })
+    }
+
+    /// Why dead letters could not be written to the topic, if it is missing or may not be seen.
+    pub fn lacks_dead_letter_topic(&self, topic: &str) -> Result<Option<Failure>, Failure> {
+        let failure = self.0.topics(Some(topic), TIMEOUT)?.pop().and_then(|topic| topic.failure);
+        Ok(failure.filter(|it| it.class == Class::Misconfiguration).map(|failure| {
+            let message = format!(
+                "no dead letter could be written to {topic} (spec.deadLetter.topic), so the first bad record will hold its partition: {}",
+                failure.message
+            );
+            let fix = "create the topic, and allow the Pipe to write to it";
+            Failure::misconfiguration("DeadLetterFailed", message, fix)
+        }))
     }
 
     /// A digest of the cluster's id, or nothing if it has none. It is known once any broker has listed a topic.

@@ -1,7 +1,8 @@
 //! The sidecar's only state: a versioned string in each offset commit's metadata.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::RangeInclusive};
 
+use penstock_crds::Request;
 use penstock_net::Failure;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -13,6 +14,10 @@ const VERSION: u32 = 1;
 const REMEMBERED_REQUESTS: usize = 80;
 /// The room that is left for `fates` beside a full `applied`. They also get the room that it does not use.
 const LEAST_FATES: usize = 12;
+/// `bodies` get the room that `applied` does not use, within these bounds.
+const REMEMBERED_BODIES: RangeInclusive<usize> = 2..=16;
+/// The digits of an entry of `bodies` that stand for the id.
+const ID_DIGITS: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -35,6 +40,9 @@ pub struct CommitMetadata {
     /// Of skips and of refused requests, by digest, the oldest first. Kept apart, so that none pushes a replay out.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     fates: Vec<(String, Fate)>,
+    /// For the newest requests, the oldest first: a digest of the id, and one of what it asked for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    bodies: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     moved: Option<Move>,
     /// A digest of `source.topics`, once `startAt: Latest` has had its effect on all of them.
@@ -129,7 +137,7 @@ impl CommitMetadata {
     pub fn mark_applied(&mut self, request: &str) {
         self.applied.push(digest(request));
         self.applied.drain(..self.applied.len().saturating_sub(REMEMBERED_REQUESTS));
-        self.trim_fates();
+        self.trim();
     }
 
     pub fn fate(&self, request: &str) -> Option<Fate> {
@@ -143,16 +151,38 @@ impl CommitMetadata {
             Some((_, earlier)) => *earlier = fate,
             None => self.fates.push((request, fate)),
         }
-        self.trim_fates();
+        self.trim();
     }
 
-    fn trim_fates(&mut self) {
-        // A fate takes half as many bytes again as an applied request.
-        let room = LEAST_FATES + REMEMBERED_REQUESTS.saturating_sub(self.applied.len()) * 2 / 3;
+    fn trim(&mut self) {
+        let spare = REMEMBERED_REQUESTS.saturating_sub(self.applied.len());
+        let bodies = spare.clamp(*REMEMBERED_BODIES.start(), *REMEMBERED_BODIES.end());
+        self.bodies.drain(..self.bodies.len().saturating_sub(bodies));
+        // A fate takes half as many bytes again as an applied request or a body.
+        let room = LEAST_FATES + spare.saturating_sub(self.bodies.len()) * 2 / 3;
         while self.fates.len() > room {
             let ended = self.fates.iter().position(|&(_, fate)| fate != Fate::Skipping);
             self.fates.remove(ended.unwrap_or(0));
         }
+    }
+
+    /// Whether the request's id has been used for another skip or replay.
+    pub fn knows_another_body(&self, request: &Request) -> bool {
+        let body = body_of(request);
+        self.body_for(&body).is_some_and(|known| *known != body)
+    }
+
+    /// An id's first body stands.
+    pub fn note_body(&mut self, request: &Request) {
+        let body = body_of(request);
+        if self.body_for(&body).is_none() {
+            self.bodies.push(body);
+            self.trim();
+        }
+    }
+
+    fn body_for(&self, body: &str) -> Option<&String> {
+        self.bodies.iter().find(|known| known.starts_with(&body[..ID_DIGITS]))
     }
 
     pub fn move_by(&self, request: &str) -> Option<&Move> {
@@ -177,6 +207,7 @@ impl CommitMetadata {
         Self {
             applied: self.applied.iter().filter(|it| listed.contains(it)).cloned().collect(),
             fates: self.fates.iter().filter(|(it, _)| listed.contains(it)).cloned().collect(),
+            bodies: self.bodies.clone(),
             log: self.log.clone(),
             ..Self::default()
         }
@@ -190,6 +221,13 @@ impl CommitMetadata {
             *fate = Fate::Refused;
         }
     }
+}
+
+/// It names each field, so that one which a later release adds to requests changes no digest.
+fn body_of(Request { id, skip, replay, .. }: &Request) -> String {
+    let skip = skip.iter().map(|it| format!("{} {} {}", it.topic, it.partition, it.offset));
+    let body: String = skip.chain(replay.iter().map(|it| it.from.to_string())).collect();
+    format!("{}{}", &digest(id)[..ID_DIGITS], &digest(&body)[..4])
 }
 
 fn digest_of_all(topics: &Topics) -> String {
@@ -246,6 +284,8 @@ mod tests {
             metadata.set_fate("waiting", Fate::Skipping);
             (0..256).for_each(|skip| metadata.set_fate(&format!("skip-{skip}"), Fate::Skipped));
             (0..replays).for_each(|replay| metadata.mark_applied(&replay.to_string()));
+            let request = |id: usize| Request { id: id.to_string(), ..Request::default() };
+            (0..256).for_each(|id| metadata.note_body(&request(id)));
             metadata.replay = Some("r".repeat(63));
             metadata.mark_moved("0", i64::MIN, false);
             metadata.mark_started(&Topics::new(&[]).unwrap());

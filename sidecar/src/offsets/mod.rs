@@ -17,14 +17,14 @@ mod topics;
 
 #[cfg(test)]
 pub use cluster::Commit;
-pub use cluster::{Cluster, Commits};
+pub use cluster::{Cluster, Commits, LogIds};
 pub use commit_metadata::CommitMetadata;
 pub use committer::{Committer, Urgency};
 pub use history::SharedHistory;
 pub use outcomes::Outcomes;
 pub use plan::{Plan, make_plan};
 pub use requests::counted;
-pub use snapshot::{Snapshot, take_snapshot};
+pub use snapshot::{Scope, Snapshot, take_snapshot};
 pub use spec::{ConsumerSpec, RunMode};
 pub use start::{Start, find_starts};
 pub use topics::Topics;

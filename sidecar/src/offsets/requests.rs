@@ -69,6 +69,12 @@ impl Situation<'_> {
     /// The outcome of a replay or skip that is to have no effect, or `None` for one that is to be carried out.
     pub fn rules_out(&self, request: &Request) -> Option<RequestOutcome> {
         let id = &request.id;
+        if self.commits.values().any(|it| it.metadata.knows_another_body(request)) {
+            return Some(refused(
+                id,
+                "its id was used before for another request; give it a new id",
+            ));
+        }
         let outcome = match (&request.skip, &request.replay) {
             (Some(skip), _) => self.rules_out_skip(id, skip),
             (_, replay) => self.rules_out_replay(id, replay.as_ref()?.from),

@@ -10,8 +10,20 @@ use super::{
     requests::{partition_of, replay_outcome, skip_outcome},
 };
 
+/// How much a snapshot looks at.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Scope {
+    /// Only `logs` and `ends`, which is enough to see that a quiet consumer misses nothing.
+    Ends,
+    #[default]
+    Topics,
+    /// Also the whole group's commits.
+    Group,
+}
+
 #[derive(Default)]
 pub struct Snapshot {
+    pub scope: Scope,
     /// Of this sidecar's partitions.
     pub logs: LogIds,
     pub firsts: Offsets,
@@ -20,6 +32,8 @@ pub struct Snapshot {
     pub group: Option<Group>,
     /// Why one of the topics cannot be read, though others may be.
     pub unreadable: Option<Failure>,
+    /// Why a dead letter could not be written, if one were due.
+    pub no_dead_letters: Option<Failure>,
 }
 
 pub struct Group {
@@ -31,14 +45,20 @@ pub fn take_snapshot(
     cluster: &Cluster<'_>,
     spec: &ConsumerSpec,
     own: &[TopicPartition],
-    with_group: bool,
+    scope: Scope,
 ) -> Result<Snapshot, Failure> {
     // Even a replica that is given no partition must know what was there when the Pipe started.
     if spec.start_at == StartAt::Latest && !spec.history.has_started_all(&spec.topics) {
         spec.look_at_group(cluster)?;
     }
+    let mut snapshot = Snapshot { scope, ..Snapshot::default() };
+    if scope == Scope::Ends {
+        snapshot.logs = cluster.log_ids_if_known(own);
+        snapshot.ends = cluster.offsets_at(own, StartAt::Latest)?;
+        return Ok(snapshot);
+    }
+    let with_group = scope == Scope::Group;
     let topics = if with_group { spec.topics.clone() } else { spec.topics.without_patterns() };
-    let mut snapshot = Snapshot::default();
     match cluster.partitions(&topics) {
         Ok(partitions) if with_group => {
             snapshot.group = Some(Group { commits: cluster.committed(&partitions)?, partitions })

@@ -213,6 +213,7 @@ fn note_fates(
     has_ended: &impl Fn(&str) -> bool,
 ) {
     plan.refused.iter().for_each(|id| start.metadata.set_fate(id, Fate::Refused));
+    plan.requests.iter().for_each(|request| start.metadata.note_body(request));
     let committed = start.committed.as_ref().map(|commit| commit.offset);
     for Request { id, skip, .. } in &plan.requests {
         let Some(skip) = skip.as_ref().filter(|it| partition_of(it) == *partition) else {

@@ -86,7 +86,9 @@ impl Progress {
                 round.is_short_of_memory |= is_short_of_memory;
                 partition.blocked_since.get_or_insert(now);
             } else if partition.fetched.is_empty() {
-                partition.fetched.ask_for_more(now);
+                if self.may_fetch {
+                    partition.fetched.ask_for_more(now);
+                }
             } else {
                 let max_bytes = (round.memory.share / 2).min(BATCH_BYTES);
                 return Some(Turn { partition: &self.partitions[&id], max_bytes });

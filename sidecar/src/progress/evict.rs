@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::Progress;
+use crate::budget::Budget;
 
 /// A fetched record that waits long has left the processor's cache by the time it is decoded.
 const READ_AHEAD_BYTES: usize = 128 << 10;
@@ -12,6 +13,11 @@ const EVICT_AFTER: Duration = Duration::from_secs(1);
 const REFETCH_AFTER: Duration = Duration::from_secs(30);
 
 impl Progress {
+    /// Without `may_fetch`, every partition is paused, which frees the consumer's queue.
+    pub fn limit(&mut self, budget: Budget, may_fetch: bool) {
+        (self.budget, self.may_fetch) = (budget, may_fetch);
+    }
+
     /// How many more bytes may be fetched. While it is zero, polling waits.
     pub fn room(&self) -> usize {
         let buffers = self.partitions().map(|it| &it.fetched).filter(|it| it.can_be_evicted());
@@ -28,6 +34,9 @@ impl Progress {
 
     /// Makes room in full fetch buffers, so that polling goes on and a waiting partition does not starve the others.
     pub fn evict(&mut self, now: Instant) {
+        if !self.may_fetch {
+            self.partitions.values_mut().for_each(|partition| partition.fetched.pause());
+        }
         if self.room() > 0 {
             self.fetch_buffers_full_since = None;
             return;

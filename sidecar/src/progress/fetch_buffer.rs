@@ -218,6 +218,13 @@ impl FetchBuffer {
         }
     }
 
+    /// Keeps its records. A partition that does not know its offset yet could not go on, and so is left alone.
+    pub(super) fn pause(&mut self) {
+        if self.expected_offset().is_some() && self.unreadable.is_none() {
+            self.evict(usize::MAX, 0);
+        }
+    }
+
     /// Pauses, and frees the newest records down to `bytes`, or to `records` if that is more.
     pub(super) fn evict(&mut self, bytes: usize, records: usize) {
         if matches!(self.fetching, Fetching::RestartAt(_)) {

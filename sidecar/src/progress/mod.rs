@@ -103,6 +103,8 @@ pub struct Progress {
     queues: Queues,
     dead_letters: Option<DeadLetterSettings>,
     budget: Budget,
+    /// False while there is no room for what the consumer fetches.
+    may_fetch: bool,
     /// The partition that had the last turn, so that the one after it goes first.
     last_turn: AssignmentId,
     fetch_buffers_full_since: Option<Instant>,
@@ -119,6 +121,7 @@ impl Progress {
             queues: Queues { sinks: sinks.collect(), dead_letters: SinkQueue::for_dead_letters() },
             dead_letters,
             budget,
+            may_fetch: true,
             last_turn: AssignmentId::default(),
             fetch_buffers_full_since: None,
             metrics,
@@ -167,6 +170,11 @@ impl Progress {
         self.partitions()
             .map(|partition| partition.fetched.bytes() + partition.window.bytes())
             .sum()
+    }
+
+    /// Whether every partition has queued all that was fetched, and waits only for more.
+    pub fn keeps_up(&self) -> bool {
+        self.may_fetch && self.partitions().all(Partition::is_idle)
     }
 
     /// Whether any decoded record is still to be accepted.

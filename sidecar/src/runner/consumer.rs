@@ -44,6 +44,10 @@ impl engine::Consumer for Consumer {
         self.watermarks(partition)
     }
 
+    fn set_quiet(&mut self, is_quiet: bool) {
+        self.set_quiet(is_quiet);
+    }
+
     fn failure(&self) -> Option<Failure> {
         self.client().failure()
     }

@@ -6,7 +6,8 @@ mod kafka_tasks;
 mod outputs;
 
 use std::{
-    sync::Arc,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant, SystemTime},
 };
@@ -14,7 +15,7 @@ use std::{
 use kafka_tasks::KafkaTasks;
 use outputs::Outputs;
 use penstock_crds::report::RequestOutcome;
-use penstock_kafka::Consumer;
+use penstock_kafka::{Consumer, ConsumerSettings};
 use penstock_net::{Failure, backoff};
 
 use crate::{
@@ -35,6 +36,11 @@ const _: () =
 const LONGEST_LEASE: Duration = Duration::from_secs(5);
 /// A consumer that lasted this long was no failed retry, so the next wait is short again.
 const RECOVERED_AFTER: Duration = Duration::from_secs(60);
+
+/// The panic's own message has gone to standard error.
+pub fn panicked() -> Failure {
+    Failure::misconfiguration("Panicked", "the Pipe panicked", "report this bug")
+}
 
 pub struct Runner {
     pub context: PipeContext,
@@ -72,9 +78,7 @@ impl Runner {
             self.context.metrics.failed("source", failure.class);
             let until = Instant::now() + backoff(&failure, failures, &mut fastrand::Rng::new());
             self.reporter().between_consumers(failure);
-            while self.stop.requested_at().is_none() && Instant::now() < until {
-                thread::park_timeout(until.saturating_duration_since(Instant::now()));
-            }
+            self.stop.sleep_until(until);
         }
         Ok(false)
     }
@@ -89,16 +93,24 @@ impl Runner {
             Preparer::new(context, outputs.read_key(), redrive.clone(), sender.waker.clone())?;
         let settings = outputs.progress_settings(context, &self.throttles);
         let progress = Progress::new(settings, context.metrics.clone(), fastrand::Rng::new());
-        let settings = context.consumer_settings(&spec.group, spec.mode != RunMode::Forever);
+        let settings = ConsumerSettings {
+            // A consumer's queue can shrink and grow again, but not beyond what it was made with.
+            prefetch_bytes: context.share.most().prefetch(),
+            ..context.consumer_settings(&spec.group, spec.mode != RunMode::Forever)
+        };
         // Well within the time for which the group keeps a silent member.
         let committer = Committer::new(LONGEST_LEASE.min(settings.session_timeout() / 3));
         let mut consumer = Consumer::new(&settings, sender.waker.clone())?;
+        let (probes, granted_probes) = mpsc::channel();
         let kafka = Arc::new(KafkaTasks {
             context: context.clone(),
             spec: spec.clone(),
             client: consumer.client().clone(),
             redrive: (self.redrive.clone(), redrive),
             sender,
+            view: self.view.clone(),
+            probes,
+            found_dead_letter_topic: Default::default(),
         });
         let start = |task| match task {
             Task::Kafka(task) => kafka.clone().start(task),
@@ -112,13 +124,19 @@ impl Runner {
             self.reporter(),
             Instant::now(),
         );
-        let ending = loop {
+        let mut borrower = context.reserve.borrower();
+        let turns = || loop {
             let now = Now { monotonic: Instant::now(), wall: SystemTime::now() };
             if let Some(since) = self.stop.requested_at() {
                 engine.end(Ending::Stopped, since);
             } else if secrets.changed() {
                 engine.end(Ending::CredentialsChanged, now.monotonic);
             }
+            let budget = context.share.now();
+            consumer.resize(budget.prefetch());
+            granted_probes.try_iter().for_each(|probe| borrower.begin_probe(probe));
+            let (excess, has_fetched) = (consumer.excess_bytes(), consumer.take_has_fetched());
+            engine.limit(budget, borrower.may_fetch(excess, has_fetched, now.monotonic));
             match engine.turn(now, &mut consumer, events.try_iter(), start) {
                 Next::TurnAt(due) if due <= now.monotonic => {}
                 Next::TurnAt(due) => {
@@ -127,6 +145,9 @@ impl Runner {
                 Next::End(ending) => break ending,
             }
         };
+        // After a panic too, the consumer must leave its group, since the process may go on.
+        let ending =
+            catch_unwind(AssertUnwindSafe(turns)).unwrap_or_else(|_| Ending::Fatal(panicked()));
         drop(kafka);
         consumer.close(LEAVE_WITHIN);
         Ok(ending)

@@ -6,10 +6,10 @@ use futures_util::FutureExt;
 use penstock_crds::Ordering;
 use penstock_net::Failure;
 use tokio::runtime::Handle;
+use tracing::Instrument;
 
 use super::events::EventSender;
 use crate::{
-    budget::Budget,
     context::PipeContext,
     dead_letter::{DeadLetter, DeadLetterProducer},
     engine::{Event, OutputTask},
@@ -39,7 +39,7 @@ impl Outputs {
         redrive: SharedRedrive,
         sender: EventSender,
     ) -> Result<Self, Failure> {
-        let (pipe, budget) = (&context.pipe, Budget::of(&context.pipe.spec));
+        let (pipe, budget) = (&context.pipe, context.share.now());
         let build = |(index, spec)| {
             let (pipe, secrets, metrics) =
                 (pipe.clone(), context.secrets.clone(), context.metrics.clone());
@@ -102,7 +102,7 @@ impl Outputs {
                 .as_ref()
                 .map(|it| DeadLetterSettings { max_consecutive: it.max_consecutive() }),
             order_whole_partitions: spec.ordering == Ordering::Partition,
-            budget: Budget::of(spec),
+            budget: context.share.now(),
         }
     }
 
@@ -161,7 +161,7 @@ impl Outputs {
 
     fn reply_with(&self, id: RequestId, attempt: impl Future<Output = Reply> + Send + 'static) {
         let sender = self.sender.clone();
-        self.runtime.spawn(async move {
+        let replied = async move {
             // Without a reply the records would wait for ever, and status would not say why.
             let reply = AssertUnwindSafe(attempt).catch_unwind().await.unwrap_or_else(|_| {
                 Reply::Failed(Failure::misconfiguration(
@@ -171,7 +171,8 @@ impl Outputs {
                 ))
             });
             sender.send(Event::Replied(id, reply));
-        });
+        };
+        self.runtime.spawn(replied.in_current_span());
     }
 }
 

@@ -1,5 +1,7 @@
-//! Serves `/status`, `/metrics`, `/healthz` and `/readyz`.
+//! How each Pipe stands, and the endpoints that say so.
 
+mod board;
+mod exposition;
 mod reporter;
 
 use std::{
@@ -8,21 +10,19 @@ use std::{
     time::{Duration, Instant},
 };
 
-use axum::{Json, Router, extract::State, http::StatusCode, response::IntoResponse, routing::get};
+pub use board::Board;
 use jiff::Timestamp;
 use penstock_crds::{
-    History,
+    History, PipeSpec,
     report::{PartitionReport, Report, Stuck},
 };
-use penstock_manifest::ValidatedPipe;
-
+use penstock_net::Failure;
 pub use reporter::Reporter;
 
 use crate::{
     metrics::Metrics,
     offsets::{Outcomes, SharedHistory},
     record::Outcome,
-    stop::Stop,
 };
 
 /// The engine never waits, so only a bug or a starved machine keeps it from publishing its view for this long.
@@ -32,6 +32,7 @@ const WEDGED_AFTER: Duration = Duration::from_secs(120);
 #[derive(Clone, Default)]
 pub struct View {
     pub taken_at: Option<Instant>,
+    pub reached_kafka: bool,
     pub joined: bool,
     pub lag: Option<u64>,
     pub rate: f64,
@@ -52,8 +53,10 @@ impl SharedView {
 pub struct Status {
     pipe: String,
     group: String,
+    revision: String,
     started_at: Timestamp,
-    stop: Stop,
+    /// Why the Pipe does not run as its manifest now has it.
+    refusal: Mutex<Option<Stuck>>,
     pub metrics: Arc<Metrics>,
     pub history: SharedHistory,
     pub outcomes: Outcomes,
@@ -63,13 +66,14 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn new(pipe: &ValidatedPipe, history: History, stop: Stop) -> Self {
+    pub fn new(pipe: &str, revision: &str, group: &str, spec: &PipeSpec, history: History) -> Self {
         Self {
-            pipe: pipe.id(),
-            group: pipe.group.clone(),
+            pipe: pipe.into(),
+            group: group.into(),
+            revision: revision.into(),
             started_at: Timestamp::now(),
-            stop,
-            metrics: Arc::new(Metrics::new(&pipe.spec)),
+            refusal: Mutex::default(),
+            metrics: Arc::new(Metrics::new(spec)),
             history: SharedHistory::new(history),
             outcomes: Outcomes::default(),
             source: SharedView::default(),
@@ -77,9 +81,64 @@ impl Status {
         }
     }
 
+    /// For a Pipe that has not been started.
+    pub fn idle(pipe: &str, revision: &str) -> Self {
+        Self::new(pipe, revision, "", &PipeSpec::default(), History::default())
+    }
+
+    pub fn has_started(&self) -> bool {
+        !self.group.is_empty()
+    }
+
+    pub fn revision(&self) -> &str {
+        &self.revision
+    }
+
+    /// Logs a refusal once, for as long as it stays the same.
+    pub fn set_refusal(&self, failure: Option<&Failure>) {
+        let mut refusal = self.refusal.lock().unwrap_or_else(PoisonError::into_inner);
+        if refusal.as_ref().map(|it| &it.message) != failure.map(|it| &it.message) {
+            *refusal = failure.map(|failure| {
+                let (class, reason) = (failure.class.name(), failure.reason);
+                tracing::warn!(class, reason, "{}: {failure}", self.pipe);
+                stuck(failure, Timestamp::now())
+            });
+        }
+    }
+
+    /// For the time between an error that ended the Pipe's engines and their next start.
+    pub fn set_failed(&self, failure: &Failure) {
+        *self.redrive.lock() = View::default();
+        let mut view = self.source.lock();
+        *view = View {
+            taken_at: Some(Instant::now()),
+            reached_kafka: view.reached_kafka,
+            stuck: vec![stuck(failure, Timestamp::now())],
+            ..View::default()
+        };
+    }
+
+    /// Since when an engine has not published its view, if that is too long.
+    fn wedged_since(&self) -> Option<Timestamp> {
+        let silences = [&self.source, &self.redrive].map(|view| view.lock().taken_at);
+        let silence = silences.into_iter().flatten().min()?.elapsed();
+        (silence > WEDGED_AFTER).then(|| Timestamp::now() - silence)
+    }
+
+    fn metrics_text(&self) -> String {
+        let buffered_bytes = self.source.lock().buffered_bytes + self.redrive.lock().buffered_bytes;
+        self.metrics.render(&self.report(), buffered_bytes)
+    }
+
     pub fn report(&self) -> Report {
         let (source, redrive) = (self.source.lock().clone(), self.redrive.lock().clone());
         let mut stuck = [source.stuck, redrive.stuck].concat();
+        stuck.extend(self.refusal.lock().unwrap_or_else(PoisonError::into_inner).clone());
+        stuck.extend(self.wedged_since().map(|since| {
+            let (message, fix) =
+                ("the consumer is wedged", "restart the process, and report this bug");
+            self::stuck(&Failure::misconfiguration("Wedged", message, fix), since)
+        }));
         stuck.sort_by_key(|stuck| stuck.since);
         let count = |outcome| self.metrics.count(outcome);
         // Only a topic's reader notices when it is made anew.
@@ -87,12 +146,12 @@ impl Status {
         let read: BTreeSet<_> = source.partitions.iter().map(|it| &it.topic).collect();
         history.topics.retain(|topic, _| read.contains(topic));
         Report {
-            history: (history.group == self.group).then_some(history),
+            history: (history.group == self.group && self.has_started()).then_some(history),
             pipe: self.pipe.clone(),
             group: self.group.clone(),
-            revision: String::new(),
+            revision: self.revision.clone(),
             started_at: self.started_at,
-            reached_kafka: source.joined,
+            reached_kafka: source.reached_kafka,
             joined: source.joined,
             lag: source.lag,
             rate: source.rate,
@@ -107,41 +166,16 @@ impl Status {
             requests: self.outcomes.all(),
         }
     }
-
-    pub fn routes(self: Arc<Self>) -> Router {
-        Router::new()
-            .route("/status", get(async |State(status): State<Arc<Self>>| Json(status.report())))
-            .route("/metrics", get(metrics))
-            .route("/healthz", get(health))
-            .route("/readyz", get(readiness))
-            .with_state(self)
-    }
 }
 
-async fn metrics(State(status): State<Arc<Status>>) -> impl IntoResponse {
-    let buffered_bytes = status.source.lock().buffered_bytes + status.redrive.lock().buffered_bytes;
-    (
-        [("content-type", prometheus::TEXT_FORMAT)],
-        status.metrics.render(&status.report(), buffered_bytes),
-    )
-}
-
-async fn health(State(status): State<Arc<Status>>) -> (StatusCode, &'static str) {
-    let is_wedged =
-        |view: &SharedView| view.lock().taken_at.is_some_and(|at| at.elapsed() > WEDGED_AFTER);
-    match is_wedged(&status.source) || is_wedged(&status.redrive) {
-        true => (StatusCode::SERVICE_UNAVAILABLE, "the consumer is wedged\n"),
-        false => (StatusCode::OK, "ok\n"),
-    }
-}
-
-/// Depends on no other service, since an injected sidecar's readiness is its application's too.
-async fn readiness(State(status): State<Arc<Status>>) -> (StatusCode, &'static str) {
-    match status.source.lock().taken_at {
-        _ if status.stop.requested_at().is_some() => {
-            (StatusCode::SERVICE_UNAVAILABLE, "stopping\n")
-        }
-        None => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
-        Some(_) => (StatusCode::OK, "ok\n"),
+fn stuck(failure: &Failure, since: Timestamp) -> Stuck {
+    Stuck {
+        class: failure.class.name().into(),
+        reason: failure.reason.into(),
+        message: failure.message.clone(),
+        fix: failure.advice().into(),
+        since,
+        sink: None,
+        record: None,
     }
 }

@@ -12,7 +12,7 @@ use penstock_crds::report::{PartitionReport, RecordPosition, Stuck};
 use penstock_kafka::{Offsets, TopicPartition};
 use penstock_net::{Class, Failure};
 
-use super::SharedView;
+use super::{SharedView, stuck};
 use crate::{
     metrics::Metrics,
     offsets::counted,
@@ -24,7 +24,7 @@ use crate::{
 const OUTAGE_GRACE: Duration = Duration::from_secs(2);
 const REMIND_EVERY: Duration = Duration::from_secs(300);
 /// The logs' ends are looked up every few seconds. Older ones no longer give the lag.
-const ENDS_LAST: Duration = Duration::from_secs(15);
+const ENDS_LAST: Duration = Duration::from_secs(20);
 const RATE_OVER: Duration = Duration::from_secs(10);
 
 /// What tells one stall from another in the log: its reason, its sink, and for a bad record, that record.
@@ -40,6 +40,7 @@ pub struct Reporter {
     ends_found_at: Option<Instant>,
     /// From planning or a metadata poll.
     source: Option<(Failure, Instant)>,
+    no_dead_letters: Option<(Failure, Instant)>,
     connection_failing_since: Option<Instant>,
     logged: BTreeMap<Identity, Instant>,
     /// Counts of records with an outcome, the oldest first.
@@ -64,6 +65,7 @@ impl Reporter {
             ends: Offsets::new(),
             ends_found_at: None,
             source: None,
+            no_dead_letters: None,
             connection_failing_since: None,
             logged: BTreeMap::new(),
             samples: VecDeque::new(),
@@ -139,8 +141,24 @@ impl Reporter {
         self.source = failure.map(|failure| (failure, since));
     }
 
-    pub fn log_bounds(&mut self, firsts: Offsets, ends: Offsets, now: Instant) {
-        (self.firsts, self.ends, self.ends_found_at) = (firsts, ends, Some(now));
+    pub fn dead_letters_would_fail(&mut self, failure: Option<Failure>, now: Instant) {
+        let since = self.no_dead_letters.take().map_or(now, |(_, since)| since);
+        self.no_dead_letters = failure.map(|failure| (failure, since));
+    }
+
+    pub fn log_bounds(&mut self, firsts: Option<Offsets>, ends: Offsets, now: Instant) {
+        firsts.into_iter().for_each(|firsts| self.firsts = firsts);
+        (self.ends, self.ends_found_at) = (ends, Some(now));
+    }
+
+    /// Whether each partition has been fetched up to the end that its log was last seen to have.
+    pub fn has_fetched_all(&self, progress: &Progress) -> bool {
+        self.joined
+            && progress.partitions().all(|partition| {
+                let key = partition.assignment.topic_partition();
+                let next = partition.fetched.next_offset().or(self.firsts.get(&key).copied());
+                self.ends.get(&key).is_some_and(|&end| Some(end) <= next)
+            })
     }
 
     pub fn is_caught_up(&self, progress: &Progress) -> bool {
@@ -176,6 +194,12 @@ impl Reporter {
         let symptom = self.source.clone().or(commit).filter(|_| connection.is_none());
         let mut stalls: Vec<_> =
             progress.stalls().into_iter().chain(symptom.map(of_source)).filter(lasts).collect();
+        // A dead letter that is really held up says more, and names its record.
+        let is_foreseen = |(failure, _): &(Failure, _)| {
+            stalls.iter().all(|stall| stall.failure.reason != failure.reason)
+        };
+        let foreseen = self.no_dead_letters.clone().filter(is_foreseen);
+        stalls.extend(foreseen.map(of_source));
         self.log_changes(&stalls, is_ending, now);
         stalls.extend(connection.map(of_source).filter(lasts));
         let rate = self.rate(now);
@@ -219,17 +243,13 @@ impl Reporter {
     }
 
     fn stuck(&self, stall: &Stall) -> Stuck {
-        let Failure { class, reason, message, .. } = &stall.failure;
+        let since = self.epoch.1 + stall.since.saturating_duration_since(self.epoch.0);
         Stuck {
-            class: class.name().into(),
-            reason: (*reason).into(),
-            message: message.clone(),
-            fix: stall.failure.advice().into(),
-            since: self.epoch.1 + stall.since.saturating_duration_since(self.epoch.0),
             sink: self.sink_name(stall.sink).map(String::from),
             record: stall.record.clone().map(|Position { topic, partition, offset }| {
                 RecordPosition { topic, partition, offset }
             }),
+            ..stuck(&stall.failure, since)
         }
     }
 

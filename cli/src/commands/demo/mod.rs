@@ -15,7 +15,7 @@ use penstock_manifest::{
 };
 use penstock_net::Failure;
 use penstock_sidecar::{
-    Mode, Options, Stop,
+    Mode, Options,
     peek::{Next, Reader, Selection, Start},
 };
 
@@ -43,13 +43,7 @@ pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     let mut story = Story::new(io::stdout());
     runtime.block_on(write_orders(&pipe.kafka))?;
     story.opening(&ORDERS, &manifest);
-    let options = Options {
-        past: Default::default(),
-        mode: Mode::UntilEnd,
-        listener: None,
-        sink_stops_first: false,
-        stop: Stop::default(),
-    };
+    let options = Options { mode: Mode::UntilEnd, ..Options::default() };
     let summary = penstock_sidecar::run(pipe.clone(), Secrets::default(), options)?;
     anyhow::ensure!(summary.reached_end, "the demo was stopped");
     story.ending(

@@ -26,6 +26,14 @@ impl FetchSize {
         self.bytes
     }
 
+    pub fn allowance(&self) -> usize {
+        self.allowance
+    }
+
+    pub fn limit(&mut self, largest: usize, allowance: usize) {
+        (self.bytes, self.largest, self.allowance) = (self.bytes.min(largest), largest, allowance);
+    }
+
     /// After a poll that took `consumed` bytes and left about `queued`. `is_behind` says whether the broker has more
     /// than was fetched, without which a fetch says nothing of a full one. Returns the size if it has changed.
     pub fn observe(

@@ -2,7 +2,7 @@
 //! one version for their sake, and each has a test on a real broker: read librdkafka's source again before moving it.
 #![allow(unsafe_code)]
 
-use std::ffi::{CString, c_int};
+use std::ffi::{CStr, CString, c_int};
 
 use rdkafka::{TopicPartitionList, bindings::*};
 
@@ -38,17 +38,36 @@ pub(super) fn lift_rebalance_pause(client: &Client, partitions: &TopicPartitionL
     }
 }
 
-/// Changes `fetch.max.bytes` in a running client, which reads that integer anew for each Fetch request.
-pub(super) fn set_fetch_size(client: &Client, bytes: usize) {
-    let value = CString::new(bytes.to_string()).expect("digits hold no zero byte");
+/// The integer settings that a running client reads anew for each Fetch request.
+#[derive(Clone, Copy)]
+pub(super) enum Live {
+    FetchBytes,
+    FetchWaitMs,
+    QueuedRecords,
+    QueueBackoffMs,
+}
+
+impl Live {
+    pub fn property(self) -> &'static CStr {
+        match self {
+            Self::FetchBytes => c"fetch.max.bytes",
+            Self::FetchWaitMs => c"fetch.wait.max.ms",
+            Self::QueuedRecords => c"queued.min.messages",
+            Self::QueueBackoffMs => c"fetch.queue.backoff.ms",
+        }
+    }
+}
+
+pub(super) fn set(client: &Client, setting: Live, value: usize) {
+    let value = CString::new(value.to_string()).expect("digits hold no zero byte");
     let mut complaint = [0; 128];
-    // SAFETY: the settings live as long as the client. For this property the call stores one aligned integer and frees
-    // nothing, so a broker's thread reads either the old size or the new one.
+    // SAFETY: the settings live as long as the client. For these properties the call stores one aligned integer and
+    // frees nothing, so a broker's thread reads either the old value or the new one.
     unsafe {
         let settings = rd_kafka_conf(client.native()).cast_mut();
         rd_kafka_conf_set(
             settings,
-            c"fetch.max.bytes".as_ptr(),
+            setting.property().as_ptr(),
             value.as_ptr(),
             complaint.as_mut_ptr(),
             complaint.len(),

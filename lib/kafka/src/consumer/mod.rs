@@ -4,10 +4,10 @@ mod fetch_size;
 mod internals;
 pub(crate) mod queue;
 mod settings;
+mod tuning;
 
 use std::{collections::VecDeque, ops::Range, sync::mpsc, task::Waker, thread, time::Duration};
 
-use fetch_size::FetchSize;
 use penstock_net::Failure;
 use queue::{Polled, Queue};
 use rdkafka::{
@@ -17,6 +17,7 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode as Code},
 };
 pub use settings::ConsumerSettings;
+use tuning::Tuning;
 
 use crate::{
     Client, HeaderBuffer, Offsets, RawBatch, TopicPartition,
@@ -50,7 +51,7 @@ pub enum Event {
 pub struct Consumer {
     queue: Queue,
     client: Client,
-    fetch_size: FetchSize,
+    tuning: Tuning,
     /// Reused for every batch.
     batch: RawBatch,
     headers: HeaderBuffer,
@@ -63,12 +64,10 @@ impl Consumer {
     /// `waker` is woken when there is something to poll.
     pub fn new(settings: &ConsumerSettings<'_>, waker: Waker) -> Result<Self, Failure> {
         let client = Client::new(settings, waker)?;
-        let fetch_size = FetchSize::new(settings.largest_fetch(), settings.most_queued_bytes());
-        internals::set_fetch_size(&client, fetch_size.bytes());
         Ok(Self {
             queue: Queue::of(&client),
+            tuning: Tuning::new(client.clone(), settings),
             client,
-            fetch_size,
             batch: RawBatch::default(),
             headers: HeaderBuffer::default(),
             rebalances: VecDeque::new(),
@@ -153,16 +152,39 @@ impl Consumer {
         close(&mut open, batch, events);
         if records > 0 {
             self.client.clear_failure();
-            self.review_fetch_size(bytes + records * RECORD_OVERHEAD, records, last);
+            self.review_fetches(records, bytes, last);
+        } else if !has_more {
+            self.tuning.found_nothing();
         }
         events.extend(self.next_rebalance());
         has_more
     }
 
-    fn review_fetch_size(
+    /// Changes `ConsumerSettings::prefetch_bytes`, to no more than the consumer was made with.
+    pub fn resize(&mut self, prefetch_bytes: usize) {
+        self.tuning.resize(prefetch_bytes);
+    }
+
+    /// A quiet consumer asks its brokers less often. Records reach it as soon as ever, but seeks and questions may wait.
+    pub fn set_quiet(&mut self, is_quiet: bool) {
+        self.tuning.set_quiet(is_quiet);
+    }
+
+    /// How far librdkafka's queue was over its allowance at the last poll. A fetch holds at least one whole record
+    /// batch, however large its producer made it.
+    pub fn excess_bytes(&self) -> usize {
+        self.tuning.excess_bytes()
+    }
+
+    /// Whether a poll has had records since the last call.
+    pub fn take_has_fetched(&mut self) -> bool {
+        self.tuning.take_has_fetched()
+    }
+
+    fn review_fetches(
         &mut self,
-        bytes: usize,
         records: usize,
+        bytes: usize,
         last: Option<(TopicPartition, i64)>,
     ) {
         let (queued, client) = (self.queue.len(), &self.client);
@@ -172,9 +194,7 @@ impl Consumer {
             });
             unread.is_some_and(|unread| unread > queued as i64)
         };
-        if let Some(size) = self.fetch_size.observe(bytes, queued * (bytes / records), is_behind) {
-            internals::set_fetch_size(&self.client, size);
-        }
+        self.tuning.polled(records, bytes, queued, is_behind);
     }
 
     fn next_rebalance(&mut self) -> Option<Event> {

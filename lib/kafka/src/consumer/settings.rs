@@ -14,6 +14,22 @@ use crate::config::client_config;
 /// How long a killed member's partitions wait for their next owner.
 const SESSION_TIMEOUT_MS: u64 = 20_000;
 const LZ4_BLOCK: usize = 64 << 10;
+/// How soon a full queue is looked at again.
+pub(super) const QUEUE_BACKOFF_MS: usize = 5;
+
+/// In compressed bytes. `FetchSize` works up to it.
+pub(super) fn largest_fetch(prefetch_bytes: usize) -> usize {
+    (prefetch_bytes / 8).clamp(1000, 16 << 20)
+}
+
+/// The prefetch, and on top of it one decompressed fetch from each broker.
+pub(super) fn most_queued_bytes(prefetch_bytes: usize) -> usize {
+    4 * prefetch_bytes
+}
+
+pub(super) fn queued_records(prefetch_bytes: usize) -> usize {
+    (prefetch_bytes / 2 / RECORD_OVERHEAD).clamp(1, 1_000_000)
+}
 
 pub struct ConsumerSettings<'a> {
     pub connection: &'a KafkaConnection,
@@ -37,17 +53,11 @@ impl ConsumerSettings<'_> {
         Duration::from_millis(self.number("session.timeout.ms").unwrap_or(SESSION_TIMEOUT_MS))
     }
 
-    /// In compressed bytes. `FetchSize` works up to it.
     pub(super) fn largest_fetch(&self) -> usize {
-        self.number("fetch.max.bytes").unwrap_or((self.prefetch_bytes / 8).clamp(1000, 16 << 20))
+        self.number("fetch.max.bytes").unwrap_or(largest_fetch(self.prefetch_bytes))
     }
 
-    /// The prefetch, and on top of it one decompressed fetch from each broker.
-    pub(super) fn most_queued_bytes(&self) -> usize {
-        4 * self.prefetch_bytes
-    }
-
-    fn number<T: std::str::FromStr>(&self, property: &str) -> Option<T> {
+    pub(super) fn number<T: std::str::FromStr>(&self, property: &str) -> Option<T> {
         self.connection.properties.get(property)?.parse().ok()
     }
 
@@ -61,8 +71,8 @@ impl ConsumerSettings<'_> {
             ("check.crcs", "true".into()),
             // Half is for payloads, which are all that librdkafka counts, and half for what it keeps beside them.
             ("queued.max.messages.kbytes", (half_queue >> 10).clamp(1, 1 << 20).to_string()),
-            ("queued.min.messages", (half_queue / RECORD_OVERHEAD).clamp(1, 1_000_000).to_string()),
-            ("fetch.queue.backoff.ms", "5".into()),
+            ("queued.min.messages", queued_records(self.prefetch_bytes).to_string()),
+            ("fetch.queue.backoff.ms", QUEUE_BACKOFF_MS.to_string()),
             ("fetch.max.bytes", fetch.to_string()),
             ("max.partition.fetch.bytes", fetch.to_string()),
         ];

@@ -147,7 +147,7 @@ impl Document {
 
     /// YAML reads `filter: !has(value.x)` as no filter, and `! has(value.x)` as its opposite.
     /// Other tools' files may well use tags.
-    fn local_tags(&self) -> Vec<Problem> {
+    pub fn local_tags(&self) -> Vec<Problem> {
         let mut fields = Vec::new();
         if matches!(self.kind, Kind::Pipe | Kind::PipePool | Kind::SchemaPolicy | Kind::PipeTest) {
             tree::local_tags(&self.root, "", &mut fields);

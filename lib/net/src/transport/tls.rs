@@ -1,12 +1,13 @@
 //! Whom a client trusts, and which certificate it shows.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use penstock_crds::Tls;
 use penstock_manifest::Secrets;
 use rustls::{
     ClientConfig, RootCertStore,
     client::{WebPkiServerVerifier, danger::ServerCertVerifier},
+    crypto::CryptoProvider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use rustls_platform_verifier::Verifier;
@@ -69,6 +70,16 @@ fn identity(pem: &str) -> Option<Identity> {
     Some((certificates(pem)?, key))
 }
 
+/// One for the process, since the system's certificates take a few hundred kilobytes.
+fn system_verifier(provider: Arc<CryptoProvider>) -> Result<Arc<Verifier>, rustls::Error> {
+    static LOADED: OnceLock<Arc<Verifier>> = OnceLock::new();
+    if let Some(loaded) = LOADED.get() {
+        return Ok(loaded.clone());
+    }
+    let verifier = Verifier::new(provider)?;
+    Ok(LOADED.get_or_init(|| Arc::new(verifier)).clone())
+}
+
 fn assemble(
     trusted: Certificates,
     roots: SystemRoots,
@@ -85,6 +96,7 @@ fn assemble(
                 .build()
                 .map_err(|error| rustls::Error::General(error.to_string()))?
         }
+        _ if trusted.is_empty() => system_verifier(provider)?,
         _ => Arc::new(Verifier::new_with_extra_roots(trusted.clone(), provider)?),
     };
     // rustls calls every verifier but its own dangerous.

@@ -178,6 +178,8 @@ impl Consumer for ModelConsumer {
         Some(0..self.scenario.log[partition.1 as usize].len() as i64)
     }
 
+    fn set_quiet(&mut self, _: bool) {}
+
     fn failure(&self) -> Option<Failure> {
         None
     }
