@@ -1,5 +1,6 @@
 //! The `penstock` binary: arguments, output and exit codes.
 
+mod allocator;
 mod commands;
 mod decision;
 mod inputs;
@@ -11,10 +12,6 @@ mod registries;
 use std::process::ExitCode;
 
 use clap::Parser;
-
-/// It replaces `malloc` too, since librdkafka allocates for every record.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const COULD_NOT_FIND_OUT: u8 = 2;
 

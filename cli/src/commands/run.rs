@@ -11,6 +11,7 @@ use penstock_crds::{ByteSize, member::DEFAULT_POOL_BUDGET, report::Past};
 use penstock_sidecar::{Desired, Mode, Options, Stop, Summary};
 
 use crate::{
+    allocator,
     inputs::ConnectionArgs,
     pipes::{Format, PipeFiles},
 };
@@ -69,21 +70,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         stop: Stop::default(),
     };
     let problems = desired.problems.clone();
-    tune_allocator(&desired);
-    let changes = || if args.until_end { None } else { files.changes().inspect(tune_allocator) };
+    let prepare = |desired: &Desired| allocator::prepare_for(desired.pipes.len());
+    prepare(&desired);
+    let changes = || if args.until_end { None } else { files.changes().inspect(prepare) };
     let summaries = penstock_sidecar::run_pool(desired, changes, options)?;
     log_totals(&summaries);
     if args.until_end {
         require_end(&summaries, problems)?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Freed memory is usually kept for reuse. Among the threads of many Pipes that would be several times what is in use.
-fn tune_allocator(desired: &Desired) {
-    if desired.pipes.len() > 1 {
-        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
-    }
 }
 
 fn log_totals(summaries: &[Summary]) {
