@@ -103,6 +103,13 @@ def test_a_crash_and_a_failover_are_outages(penstock, kafka, start_postgres, lin
     assert (column(database, "id"), letters(kafka, dead)) == ([1, 2, 3], {})
 
 
+def test_the_pipes_of_one_process_share_their_connections(penstock, kafka, postgres, topic):
+    postgres.execute(f"CREATE TABLE {TABLE} (id int)")
+    penstock.run(*(table_pipe(topic, postgres, mode="Append") for _ in range(24)))
+    eventually(lambda: len(postgres.rows(TABLE)) == 24)
+    assert postgres.query(f"SELECT count(*) {SESSIONS}")[0]["count"] <= 16
+
+
 def test_a_lock_on_the_table_is_an_outage(penstock, kafka, postgres, topic):
     postgres.execute(CREATE)
     with postgres.connect() as other:
