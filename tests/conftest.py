@@ -11,6 +11,7 @@ import pytest
 from harness import Authority, Kafka, Link, Penstock, Receiver, Registry, free_port, missing, services, unique
 from harness.brokers import Brokers, SecureBroker
 from harness.debezium import Debezium
+from harness.engines import Engines
 from harness.postgres import Database, PostgresServer
 from harness.process import CACHE, stop_servers
 
@@ -39,9 +40,9 @@ def pytest_configure_node(node):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Sends the tests that share brokers of their own to one worker, which then starts them once."""
+    """Sends the tests that share brokers of their own, or Spark, to one worker, which then starts them once."""
     for item in items:
-        for fixture in {"secure_kafka", "three_brokers"} & set(item.fixturenames):
+        for fixture in {"secure_kafka", "three_brokers", "engines"} & set(item.fixturenames):
             item.add_marker(pytest.mark.xdist_group(fixture))
 
 
@@ -161,6 +162,13 @@ def kafka_cluster(three_brokers):
     """Three brokers that the test may kill. Any that an earlier test killed are running again."""
     three_brokers.start()
     return three_brokers
+
+
+@pytest.fixture(scope="session")
+def engines(tmp_path_factory):
+    engines = Engines(tmp_path_factory.mktemp("spark"))
+    yield engines
+    engines.close()
 
 
 @pytest.fixture(scope="session")

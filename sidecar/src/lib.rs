@@ -6,6 +6,7 @@ mod budget;
 mod context;
 mod dead_letter;
 pub mod decode;
+mod delete_shapes;
 mod engine;
 mod hmac_keys;
 mod metrics;

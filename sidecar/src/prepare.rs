@@ -3,6 +3,7 @@
 use std::{sync::Arc, task::Waker};
 
 use foldhash::HashMap;
+use penstock_crds::{Description, Keeps};
 use penstock_kafka::{HeaderBuffer, RawRecord};
 use penstock_net::{Class, Failure};
 use penstock_rules::{BadRecord, DropCause, Evaluator, Verdict};
@@ -10,6 +11,7 @@ use penstock_rules::{BadRecord, DropCause, Evaluator, Verdict};
 use crate::{
     context::PipeContext,
     decode::{Decoder, DeleteEvents, WriterSchema},
+    delete_shapes::DeleteShapes,
     engine::Prepare,
     hmac_keys::HmacSecrets,
     metrics::{MAX_SCHEMA_SERIES, Metrics, format_label},
@@ -42,8 +44,7 @@ struct Stages {
     reads_key: bool,
     reads_headers: bool,
     keeps_shape: bool,
-    /// Whether a delete has the shape of the rows that are sent, which it does not under a `map`.
-    shapes_deletes: bool,
+    delete_shapes: DeleteShapes,
     keeps_raw_value: bool,
     schemas: SchemaLabels,
     batch: BatchBuilder,
@@ -72,7 +73,7 @@ impl Preparer {
     ) -> Result<Self, Failure> {
         let (pipe, wake) = (&context.pipe, Arc::new(move || waker.wake_by_ref()));
         let (source, registry) = (&pipe.spec.source, pipe.registry.as_ref());
-        let stages = Stages {
+        let mut stages = Stages {
             decoder: Decoder::new(
                 source,
                 registry,
@@ -82,10 +83,10 @@ impl Preparer {
             )?,
             rules: pipe.rules.evaluator(),
             delete_events: DeleteEvents::default(),
-            shapes_deletes: !pipe.rules.reshapes(),
             reads_key: pipe.rules.reads_key() || pipe.rules.makes_deletes() || sinks_read_key,
             reads_headers: pipe.rules.reads_headers(),
             keeps_shape: pipe.spec.sinks.iter().any(|sink| sink.describe().needs_shape),
+            delete_shapes: DeleteShapes::new(pipe),
             keeps_raw_value: pipe.spec.dead_letter.is_some(),
             schemas: SchemaLabels {
                 metrics: context.metrics.clone(),
@@ -94,6 +95,15 @@ impl Preparer {
             },
             batch: BatchBuilder::default(),
         };
+        let needs_json = pipe.rules.reads_value() || pipe.rules.makes_deletes();
+        if !needs_json && pipe.spec.sinks.iter().all(|it| it.describe().takes_datums) {
+            stages.decoder.leave_datums();
+        }
+        let has_table =
+            |sink: Description<'_>| sink.needs_shape && sink.keeps == Keeps::EveryRecordOnce;
+        if pipe.spec.sinks.iter().any(|sink| has_table(sink.describe())) {
+            stages.decoder.shape_tombstones();
+        }
         let all_sinks = (1 << pipe.spec.sinks.len()) - 1;
         Ok(Self {
             stages,
@@ -205,7 +215,7 @@ impl Stages {
             Err(failure) => return Err(Stop::Wait(Some(failure.into()))),
         };
         // A redriven tombstone is a dead letter of its own, whatever became of the event before it.
-        if decoded.json.is_none()
+        if !decoded.has_value()
             && input.redriven_from.is_none()
             && self.delete_events.is_repeated(position, raw.key, &decoded)
         {
@@ -228,12 +238,13 @@ impl Stages {
                 let (json, shape) = match delivery.mapped {
                     Some(mapped) => (Some(mapped.json), mapped.shape),
                     None if delivery.is_delete => {
-                        (None, decoded.shape.filter(|_| self.shapes_deletes))
+                        (None, decoded.shape.and_then(|shape| self.delete_shapes.of(shape)))
                     }
                     None => (decoded.json, decoded.shape),
                 };
                 let content = Content {
                     json,
+                    datum: decoded.datum,
                     key_json: decoded.key,
                     shape: shape.filter(|_| self.keeps_shape),
                     placements: delivery.placements,

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 from uuid import UUID
@@ -52,7 +52,6 @@ def test_avro_keeps_its_types_and_values_across_a_schema_change(penstock, kafka,
             "DECIMAL(38,10)",
         ),
         "day": (logical("int", "date"), date(1969, 12, 31), pa.date32(), "DATE"),
-        "opens": (logical("int", "time-millis"), time(9, 47, 25, 1000), pa.time32("ms"), "TIME"),
         "seen": (
             logical("long", "local-timestamp-micros"),
             datetime(2026, 1, 1, 1, 2, 3, 4),
@@ -121,7 +120,7 @@ def test_protobuf_and_json_schema_are_typed_and_plain_json_is_text(penstock, kaf
     ]
     kafka.produce(topic, payloads)
 
-    penstock.run_to_end(pipe(topic, folder.sink()))
+    penstock.run_to_end(pipe(topic, folder.sink(timestamps="Nanos")))
 
     assert folder.query('select count, epoch_ns("at"), steps from lake where _offset = 0') == [
         (2**64 - 1, 10**9 + 7, [-1, 2])

@@ -6,11 +6,12 @@ Pytest runs this file only when it is named. See docs/testing.md.
 from dataclasses import replace
 
 import pytest
-from orders import order
-from stored import RECEIVER
+from old_lakes import OLD_LAKES
+from orders import NOON, order
+from stored import HERE, RECEIVER
 
 from harness import eventually, pipe
-from sinks.lakes import StallingLink
+from sinks.lakes import Folder, StallingLink
 
 REPLAY = {"id": "again", "replay": {"from": "Earliest"}}
 
@@ -104,3 +105,10 @@ def test_a_replay_published_ahead_of_another_sink(stored_for, release, receiver)
     sidecar.kill()
 
     stored.save(release)
+
+
+@pytest.mark.parametrize("case", OLD_LAKES)
+def test_columns(penstock, kafka, release, case):
+    folder = HERE / release / "columns" / case
+    folder.mkdir(parents=True)  # A recording is never replaced.
+    OLD_LAKES[case].write(penstock, kafka, Folder(folder), NOON)

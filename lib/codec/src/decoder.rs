@@ -6,6 +6,7 @@ use penstock_schema::debezium::Event;
 use penstock_schema::shape::Kind;
 use penstock_schema::{Schema, Shape};
 
+use crate::direct::{Check, Datum, Size, Tally, Target, require};
 use crate::encode::AvroFromJson;
 use crate::error::Result;
 use crate::frame::{Framing, Packing};
@@ -112,6 +113,18 @@ impl Codec {
     /// The shape of what comes out for records of the `written` shape, once they are unwrapped.
     pub fn shape(&self, written: Arc<Shape>, format: Format) -> Option<Arc<Shape>> {
         self.unwrapper.shape(written, format)
+    }
+
+    /// The shape that records of this schema are likely to have. Protobuf's may be of any of its messages.
+    pub fn expected_shape(&self, schema: &Schema) -> Option<Arc<Shape>> {
+        let Options { style, message_type, .. } = &self.options;
+        let written = match (schema, message_type) {
+            (Schema::Protobuf(schema), Some(name)) => {
+                schema.shape(&schema.message_named(name)?, *style)
+            }
+            _ => schema.shape(*style),
+        };
+        self.shape(written, schema.schema_type().into())
     }
 
     /// Compiles the decoder for records written with `writer`, which come out as `reader` describes them.
@@ -273,6 +286,28 @@ impl Decoder {
         .ok()
     }
 
+    /// Checks a value without decoding it. `None` unless [`Self::decode`] is sure to give JSON that is no tombstone.
+    #[inline]
+    pub fn check<'a>(self: &'a Arc<Self>, frame: &'a Frame<'_>) -> Option<(Datum<'a>, Decoded)> {
+        if self.is_guess || self.unwrapper.reads_envelopes() || self.needs_unpacking(frame) {
+            return None;
+        }
+        let (message, bytes, decoded) = match &self.plan {
+            Plan::Avro { shape, .. } => {
+                (0, frame.payload, Decoded::new(Format::Avro, shape.clone()))
+            }
+            Plan::Protobuf(plan) => {
+                let (root, bytes) = plan.root(frame).ok()?;
+                let shape = root.shape(|shape| self.unwrapper.shape(shape, Format::Protobuf));
+                (root.message as u32, bytes, Decoded::new(Format::Protobuf, shape))
+            }
+            Plan::Json { .. } => return None,
+        };
+        let datum = Datum { decoder: self, message, bytes };
+        (frame.payload.len() <= MAX_DECODED_BYTES).then_some(())?;
+        datum.fill(&mut Check).map(|_| (datum, decoded))
+    }
+
     fn is_plausible_key(&self, frame: &Frame<'_>) -> bool {
         match &self.plan {
             Plan::Protobuf(plan) => plan.is_plausible_key(frame),
@@ -309,6 +344,30 @@ impl Decoder {
                 self.unwrapper.json(text, shape.clone(), out)
             }
         })
+    }
+}
+
+impl Datum<'_> {
+    /// After `None`, the target may hold part of the value.
+    #[inline]
+    pub fn fill(self, to: &mut impl Target) -> Option<Size> {
+        let mut tally = Tally::default();
+        let filled = match &self.decoder.plan {
+            Plan::Avro { plan, .. } => plan.fill(self.bytes, &mut tally, to),
+            Plan::Protobuf(plan) => plan.fill(self.message as usize, self.bytes, &mut tally, to),
+            Plan::Json { .. } => require(false),
+        };
+        filled.and_then(|()| tally.check()).ok().map(|()| tally.size(self.bytes.len()))
+    }
+
+    /// Appends what [`Decoder::decode`] would have.
+    pub fn write_json(self, out: &mut Vec<u8>) {
+        let written = match &self.decoder.plan {
+            Plan::Avro { plan, .. } => plan.decode(self.bytes, out),
+            Plan::Protobuf(plan) => plan.write(self.message as usize, self.bytes, out),
+            Plan::Json { .. } => require(false),
+        };
+        written.expect("the datum has been checked");
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod avro;
 mod decoder;
+pub mod direct;
 mod encode;
 mod error;
 mod frame;

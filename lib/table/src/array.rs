@@ -87,6 +87,13 @@ impl Array {
         })
     }
 
+    /// Whether each entry is there, rather than null.
+    #[inline]
+    pub fn presence(&self) -> impl Iterator<Item = bool> {
+        self.ends.iter().map(|end| end & NULL == 0)
+    }
+
+    #[inline]
     pub(crate) fn span(&self, at: usize) -> Option<Range<usize>> {
         let start = at.checked_sub(1).map_or(0, |before| self.ends[before] & !NULL);
         (self.ends[at] & NULL == 0).then(|| start as usize..self.ends[at] as usize)
@@ -103,7 +110,7 @@ impl Array {
     }
 
     /// Adds a scalar, in the form of [`Self::bytes`].
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, value: &[u8]) {
         self.bytes.extend_from_slice(value);
         self.ends.push(self.bytes.len() as u32);
@@ -156,6 +163,13 @@ impl Array {
         // A large row that was taken back must not leave its memory behind.
         self.ends.shrink_to(2 * self.ends.len());
         self.bytes.shrink_to(2 * self.bytes.len());
+    }
+
+    /// Empties it, and keeps its memory.
+    pub fn clear(&mut self) {
+        self.ends.clear();
+        self.bytes.clear();
+        self.children.iter_mut().for_each(Self::clear);
     }
 
     pub fn memory(&self) -> usize {

@@ -135,7 +135,7 @@ impl Type {
             Kind::Bytes => Scalar::Bytes,
             Kind::Date => Scalar::Date,
             Kind::Time(unit) => Scalar::Time(unit),
-            Kind::Timestamp { unit, utc } => Scalar::Timestamp { unit, utc },
+            Kind::Timestamp { unit, .. } => Scalar::Timestamp { unit, utc: !shape.is_zoneless() },
             _ => Scalar::Json,
         })
     }

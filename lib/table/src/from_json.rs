@@ -1,16 +1,17 @@
 //! Takes a record's JSON apart into arrays.
 
-use std::{collections::BTreeSet, fmt::Display};
+use std::{borrow::Cow, collections::BTreeSet, fmt::Display};
 
 use foldhash::{HashMap, HashSet};
 use penstock_codec::read::{FieldNames, Member, Problem, Reader, SchemaMismatch};
+use penstock_json::without_half_pairs;
 use penstock_schema::TimeUnit;
 use smallvec::{SmallVec, smallvec};
 
 use crate::{Array, Scalar, array::Form};
 
 /// An item of a list takes a cell in each column below the list, even if it is `{}`.
-const MAX_CELLS: usize = 4_000_000;
+pub(crate) const MAX_CELLS: usize = 4_000_000;
 /// For a row's misfits, in which each pointer repeats the names above it.
 const MAX_POINTERS_MIB: usize = 32;
 
@@ -18,7 +19,7 @@ type Result<T = ()> = std::result::Result<T, SchemaMismatch>;
 
 /// What a schema allows, but its columns cannot hold: a member that it does not list, a string that is not in its
 /// format, or a value beyond its column's range or precision. The column is then null, except that a double or a decimal
-/// with too many digits is rounded, and a timestamp is cut.
+/// with too many digits is rounded, a timestamp is cut, and JSON has U+FFFD for half a surrogate pair.
 #[derive(Debug, PartialEq)]
 pub struct Misfit<'j> {
     /// A JSON pointer. It may hold names from the record.
@@ -34,8 +35,10 @@ pub struct Misfit<'j> {
 pub(crate) fn push<'j>(array: &mut Array, text: &'j [u8]) -> Result<Vec<Misfit<'j>>> {
     let (length, json) = (array.len(), Reader::new(text)?);
     // The text is one value, so there is no need to look for its end.
-    if matches!(array.form, Form::Scalar(Scalar::Json)) && !json.clone().null()? {
-        array.push(text.trim_ascii());
+    if matches!(array.form, Form::Scalar(Scalar::Json))
+        && !json.clone().null()?
+        && push_json(text.trim_ascii(), array).is_ok()
+    {
         return Ok(Vec::new());
     }
     let mut row = Row { text, ..Row::default() };
@@ -246,16 +249,25 @@ fn scalar(ty: Scalar, json: &mut Reader<'_>, array: &mut Array) -> Result {
         Scalar::Bytes => array.push(&json.bytes()?),
         Scalar::Date => array.push_moment(json.date()?.into())?,
         Scalar::Time(unit) => array.push_moment(json.time(unit)?)?,
-        Scalar::Timestamp { unit, utc } => array.push_moment(json.timestamp(unit, utc)?)?,
-        Scalar::Json => array.push(json.raw()?.as_bytes()),
+        Scalar::Timestamp { unit, utc: true } => array.push_moment(json.timestamp(unit, true)?)?,
+        Scalar::Timestamp { unit, utc: false } => array.push_moment(json.local_timestamp(unit)?)?,
+        Scalar::Json => push_json(json.raw()?.as_bytes(), array)?,
     }
     Ok(())
 }
 
-/// Adds what stands in for a value with too many digits, if its type has such a thing.
-fn push_nearest(ty: Scalar, json: &[u8], array: &mut Array) -> Result {
-    let mut json = Reader::new(json)?;
+/// DuckDB and PostgreSQL refuse JSON that has half a surrogate pair.
+fn push_json(json: &[u8], array: &mut Array) -> Result {
+    let Cow::Borrowed(json) = without_half_pairs(json) else { return Err(Problem::Inexact.into()) };
+    array.push(json);
+    Ok(())
+}
+
+/// Adds what stands in for a value that cannot be held exactly, if its type has such a thing.
+fn push_nearest(ty: Scalar, text: &[u8], array: &mut Array) -> Result {
+    let mut json = Reader::new(text)?;
     match ty {
+        Scalar::Json => array.push(&without_half_pairs(text.trim_ascii())),
         Scalar::Float64 => {
             let nearest: f64 = json.plain_text()?.parse().or(Err(Problem::Inexact))?;
             array.push(&nearest.to_le_bytes());

@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use delete_events::DeleteEvents;
 pub use options::codec_options;
 use part::{Output, PartDecoder};
-use penstock_codec::Part;
+use penstock_codec::{Part, direct::Datum};
 use penstock_crds::{RegistryConnection, Source};
 use penstock_kafka::RawRecord;
 use penstock_manifest::Secrets;
@@ -38,8 +38,9 @@ pub struct Decoder {
 
 /// It borrows the decoder's buffers, which the next record reuses.
 pub struct Decoded<'a> {
-    /// `None` for a tombstone, and for a delete that `unwrap` found.
+    /// `None` for a tombstone, for a delete that `unwrap` found, and where there is a `datum`.
     pub json: Option<&'a [u8]>,
+    pub datum: Option<Datum<'a>>,
     pub shape: Option<&'a Arc<Shape>>,
     pub event: Option<&'a Event>,
     /// `None` if the record has no key, or it was not wanted.
@@ -51,6 +52,11 @@ pub struct Decoded<'a> {
 }
 
 impl<'a> Decoded<'a> {
+    #[inline]
+    pub fn has_value(&self) -> bool {
+        self.json.is_some() || self.datum.is_some()
+    }
+
     /// What the rules see of the record.
     pub fn input(
         &self,
@@ -67,7 +73,8 @@ impl<'a> Decoded<'a> {
         let (Position { topic, partition, offset }, &Self { json, shape, key, key_shape, .. }) =
             (position, self);
         Input {
-            value: json,
+            // Only rules that never read a value meet a datum, and they must not take it for a tombstone.
+            value: json.or(self.datum.map(|_| &b"null"[..])),
             event: self.event,
             shape,
             key,
@@ -100,6 +107,16 @@ impl Decoder {
         Ok(Self { key: decoder(Part::Key), value: decoder(Part::Value) })
     }
 
+    /// From now on, Avro and Protobuf values are only checked where that is enough, and come as datums.
+    pub fn leave_datums(&mut self) {
+        self.value.leaves_datums = true;
+    }
+
+    /// From now on, a tombstone has the shape that its topic's values are expected to have, if the registry tells.
+    pub fn shape_tombstones(&mut self) {
+        self.value.shapes_tombstones = true;
+    }
+
     /// `None` means that the record must wait for a schema. Ask again on each wake and every so often, after a failure
     /// too: asking is what retries. A tombstone's key is decoded even if it is not wanted, since it is all there is.
     pub fn decode(
@@ -114,12 +131,13 @@ impl Decoder {
             }
             return Ok(None);
         };
-        let key = match want_key || value.json.is_none() {
+        let key = match want_key || value.json.is_none() && value.datum.is_none() {
             true => self.key.decode(topic, record)?,
             false => Some(Output::default()),
         };
         Ok(key.map(|key| Decoded {
             json: value.json,
+            datum: value.datum,
             shape: value.shape,
             event: value.event,
             key: key.json,

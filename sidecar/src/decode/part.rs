@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use penstock_codec::{Codec, DecodeError, Decoded, Format, Frame, Options, Part, SchemaId};
+use penstock_codec::{
+    Codec, DecodeError, Decoded, Format, Frame, Options, Part, SchemaId, direct::Datum,
+};
 use penstock_crds::Source;
 use penstock_kafka::RawRecord;
 use penstock_net::{Class, Failure};
@@ -30,7 +32,14 @@ pub(super) struct PartDecoder {
     topic_numbers: HashMap<String, usize>,
     /// By topic.
     long_keys: HashMap<String, LongKeys>,
-    // What the last `Output` borrows.
+    /// Whether a value that can be left as a datum is.
+    pub leaves_datums: bool,
+    /// Whether a tombstone is given the shape that its topic's values are expected to have.
+    pub shapes_tombstones: bool,
+    /// By topic.
+    expected_shapes: Cache<String, Option<Arc<Shape>>>,
+    has_decoded: bool,
+    // What the last `Output` borrows. A datum's bytes take the place of its JSON.
     json: Vec<u8>,
     shape: Option<Arc<Shape>>,
     event: Option<Box<Event>>,
@@ -41,6 +50,7 @@ pub(super) struct PartDecoder {
 #[derive(Default)]
 pub(super) struct Output<'a> {
     pub json: Option<&'a [u8]>,
+    pub datum: Option<Datum<'a>>,
     pub shape: Option<&'a Arc<Shape>>,
     pub event: Option<&'a Event>,
     pub format: Option<Format>,
@@ -68,6 +78,10 @@ impl PartDecoder {
             plans: Cache::new(patience, runtime.clone(), wake.clone()),
             topic_numbers: HashMap::default(),
             long_keys: HashMap::default(),
+            leaves_datums: false,
+            shapes_tombstones: false,
+            expected_shapes: Cache::new(Patience::OncePerId, runtime.clone(), wake.clone()),
+            has_decoded: false,
             json: Vec::new(),
             shape: None,
             event: None,
@@ -81,7 +95,7 @@ impl PartDecoder {
         topic: &str,
         record: &RawRecord,
     ) -> Result<Option<Output<'_>>, Failure> {
-        let Some(bytes) = self.bytes(record) else { return Ok(Some(Output::default())) };
+        let Some(bytes) = self.bytes(record) else { return self.absent(topic) };
         self.json.clear();
         self.json.shrink_to(KEPT_BUFFER_BYTES);
         self.plan = None;
@@ -91,11 +105,20 @@ impl PartDecoder {
             .flatten()
             .find(|frame| frame.may_be_a_long())
             .map(|frame| frame.id.clone());
+        let mut message = None;
         let decoded = match frame {
             Ok(None) => self.codec.decode_plain(bytes, &mut self.json),
             Ok(Some(frame)) => match self.look_up(topic, &frame.id, record.timestamp) {
                 Lookup::Pending => return Ok(None),
                 Lookup::Ready(plan) => match &self.plan.insert(plan).decoder {
+                    Ok(decoder)
+                        if self.leaves_datums
+                            && let Some((datum, decoded)) = decoder.check(&frame) =>
+                    {
+                        self.json.extend_from_slice(datum.bytes);
+                        message = Some(datum.message);
+                        Ok(decoded)
+                    }
                     Ok(decoder) => decoder.decode(&frame, &mut self.json),
                     Err(error) => Err(error.clone()),
                 },
@@ -112,14 +135,36 @@ impl PartDecoder {
         if let Some(id) = long.filter(|_| self.codec.guesses_frames()) {
             self.admit_long_key(topic, id, format)?;
         }
-        (self.shape, self.event) = (shape, event);
+        (self.shape, self.event, self.has_decoded) = (shape, event, true);
+        let datum = message.and_then(|message| {
+            let decoder = self.plan.as_ref()?.decoder.as_ref().ok()?;
+            Some(Datum { decoder, message, bytes: &self.json })
+        });
         Ok(Some(Output {
-            json: (!tombstone).then_some(&self.json),
+            json: (!tombstone && datum.is_none()).then_some(&self.json),
+            datum,
             shape: self.shape.as_ref(),
             event: self.event.as_deref(),
             format: Some(format),
             schema: self.plan.as_ref().map(|plan| &plan.writer),
         }))
+    }
+
+    fn absent(&mut self, topic: &str) -> Result<Option<Output<'_>>, Failure> {
+        let Some(planner) = self.planner.as_ref().filter(|_| self.shapes_tombstones) else {
+            return Ok(Some(Output::default()));
+        };
+        let fetch = || planner.clone().expected_shape(format!("{topic}-value"));
+        self.shape = match self.expected_shapes.get(&topic.to_owned(), None, fetch) {
+            Lookup::Pending => return Ok(None),
+            Lookup::Ready(shape) => shape,
+            // A Pipe that has been running must not stop for the sake of a guess.
+            Lookup::Failed(failure) if self.has_decoded || failure.class == Class::BadRecord => {
+                None
+            }
+            Lookup::Failed(failure) => return Err(failure),
+        };
+        Ok(Some(Output { shape: self.shape.as_ref(), ..Output::default() }))
     }
 
     pub fn prefetch(&mut self, topic: &str, record: &RawRecord) {

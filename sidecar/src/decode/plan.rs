@@ -14,7 +14,7 @@ use penstock_codec::{Codec, DecodeError, Options, Part, SchemaId};
 use penstock_crds::{ReaderSchema, Source};
 use penstock_net::{Class, Failure};
 use penstock_registry::{Registry, Resolved, Version};
-use penstock_schema::Schema;
+use penstock_schema::{Schema, Shape};
 use tokio::{runtime::Handle, sync::Mutex};
 
 use super::{codec_options, shared::Shared};
@@ -42,7 +42,7 @@ pub struct WriterSchema {
 pub(super) struct Plan {
     pub writer: WriterSchema,
     /// The error is kept too, since the same schemas would fail in the same way.
-    pub decoder: Result<penstock_codec::Decoder, DecodeError>,
+    pub decoder: Result<Arc<penstock_codec::Decoder>, DecodeError>,
 }
 
 pub(super) struct Planner {
@@ -134,7 +134,7 @@ impl Planner {
         let reader = self.current_reader().await?;
         let decoder = apart(move || {
             let writer = Schema::parse(&source).map_err(DecodeError::invalid_schema)?;
-            self.codec.compile(&writer, reader.as_ref())
+            self.codec.compile(&writer, reader.as_ref()).map(Arc::new)
         });
         Ok((
             Arc::new(Plan {
@@ -143,6 +143,25 @@ impl Planner {
             }),
             bytes,
         ))
+    }
+
+    /// The shape of the reader schema, or else of the subject's latest version, with the length of its text.
+    pub async fn expected_shape(
+        self: Arc<Self>,
+        subject: String,
+    ) -> Result<(Option<Arc<Shape>>, usize), Failure> {
+        if let Some(reader) = self.current_reader().await? {
+            return Ok((apart(move || self.codec.expected_shape(&reader)).await?, 0));
+        }
+        match self.registry.resolve_version(&subject, Version::Latest).await {
+            Ok(Some(Resolved { source, bytes, .. })) => {
+                let shape = move || self.codec.expected_shape(&Schema::parse(&source).ok()?);
+                Ok((apart(shape).await?, bytes))
+            }
+            Err(failure) if failure.class == Class::Outage => Err(failure),
+            // A topic needs no subject of its own name, and credentials need not allow reading one.
+            _ => Ok((None, 0)),
+        }
     }
 
     /// Whatever is wrong with the reader schema is wrong for every record, so it is never a record's fault.

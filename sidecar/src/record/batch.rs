@@ -2,6 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
+use penstock_codec::{Decoder, direct::Datum};
 use penstock_kafka::{RawBatch, RawRecord, take_bytes};
 use penstock_rules::Placement;
 use penstock_schema::Shape;
@@ -23,16 +24,20 @@ struct Parts {
     json: Vec<u8>,
     rows: Vec<Row>,
     shapes: Vec<Arc<Shape>>,
+    /// What reads a datum: a decoder, and one of its messages.
+    readers: Vec<(Arc<Decoder>, u32)>,
     extras: Vec<Extra>,
     extra_bytes: usize,
 }
 
 #[derive(Clone)]
 struct Row {
+    /// A datum's bytes, if the row has a `reader`.
     json: Span,
     key_json: Span,
-    /// Indexes into `shapes` and `extras`, or `ABSENT`.
+    /// Indexes into `shapes`, `readers` and `extras`, or `ABSENT`.
     shape: u32,
+    reader: u32,
     extra: u32,
     route: Route,
     labels: Labels,
@@ -53,6 +58,7 @@ struct Extra {
 #[derive(Default)]
 pub struct Content<'a> {
     pub json: Option<&'a [u8]>,
+    pub datum: Option<Datum<'a>>,
     pub key_json: Option<&'a [u8]>,
     pub shape: Option<&'a Arc<Shape>>,
     pub placements: Vec<Placement>,
@@ -112,7 +118,7 @@ impl Extra {
 
 impl BatchBuilder {
     pub fn push(&mut self, raw: RawRecord<'_>, content: Content<'_>, route: Route) {
-        let Content { json, key_json, shape, placements, redriven_from, labels } = content;
+        let Content { json, datum, key_json, shape, placements, redriven_from, labels } = content;
         let parts = &mut self.0;
         let shape = shape.map_or(ABSENT, |shape| {
             if !parts.shapes.last().is_some_and(|last| Arc::ptr_eq(last, shape)) {
@@ -120,6 +126,17 @@ impl BatchBuilder {
             }
             parts.shapes.len() as u32 - 1
         });
+        let reader = datum.map_or(ABSENT, |Datum { decoder, message, .. }| {
+            if !parts
+                .readers
+                .last()
+                .is_some_and(|it| Arc::ptr_eq(&it.0, decoder) && it.1 == message)
+            {
+                parts.readers.push((decoder.clone(), message));
+            }
+            parts.readers.len() as u32 - 1
+        });
+        let json = datum.map_or(json, |datum| Some(datum.bytes));
         let mut extra = ABSENT;
         if !placements.is_empty() || redriven_from.is_some() {
             extra = parts.extras.len() as u32;
@@ -128,7 +145,7 @@ impl BatchBuilder {
         }
         let (json, key_json) = (parts.append(json), parts.append(key_json));
         parts.raw.push(raw);
-        parts.rows.push(Row { json, key_json, shape, extra, route, labels });
+        parts.rows.push(Row { json, key_json, shape, reader, extra, route, labels });
     }
 
     pub fn is_empty(&self) -> bool {
@@ -147,6 +164,7 @@ impl BatchBuilder {
             json: take_bytes(&mut own.json, KEPT_BUFFER_BYTES),
             rows: own.rows.drain(..).collect(),
             shapes: own.shapes.drain(..).collect(),
+            readers: own.readers.drain(..).collect(),
             extras: own.extras.drain(..).collect(),
             extra_bytes: std::mem::take(&mut own.extra_bytes),
         };
@@ -158,13 +176,19 @@ impl Batch {
     #[inline]
     pub fn record(&self, row: usize) -> Record<'_> {
         let parts = &self.parts;
-        let Row { json, key_json, shape, extra, .. } = &parts.rows[row];
+        let Row { json, key_json, shape, reader, extra, .. } = &parts.rows[row];
         let extra = parts.extras.get(*extra as usize);
+        let datum = parts.readers.get(*reader as usize).map(|(decoder, message)| Datum {
+            decoder,
+            message: *message,
+            bytes: parts.text(json).unwrap_or_default(),
+        });
         Record {
             assignment: &self.assignment,
             raw: parts.raw.get(row),
             redriven_from: extra.and_then(|extra| extra.redriven_from.as_ref()),
-            json: parts.text(json),
+            json: parts.text(json).filter(|_| datum.is_none()),
+            datum,
             shape: parts.shapes.get(*shape as usize),
             key_json: parts.text(key_json),
             placements: extra.map_or(&[], |extra| &extra.placements),
@@ -210,13 +234,13 @@ impl Batch {
     pub fn select(&self, rows: impl IntoIterator<Item = usize>) -> Self {
         let mut builder = BatchBuilder::default();
         for row in rows {
-            let Record { raw, redriven_from, json, shape, key_json, placements, .. } =
+            let Record { raw, redriven_from, json, datum, shape, key_json, placements, .. } =
                 self.record(row);
             let (placements, redriven_from) = (placements.to_vec(), redriven_from.cloned());
             let labels = self.labels(row);
             builder.push(
                 raw,
-                Content { json, key_json, shape, placements, redriven_from, labels },
+                Content { json, datum, key_json, shape, placements, redriven_from, labels },
                 self.route(row),
             );
         }

@@ -7,6 +7,7 @@ use std::{fmt, sync::Arc};
 
 pub use assignment::{Assignment, AssignmentId};
 pub use batch::{Batch, BatchBuilder, Content, Records};
+use penstock_codec::direct::Datum;
 use penstock_kafka::RawRecord;
 use penstock_net::Failure;
 use penstock_rules::Placement;
@@ -33,8 +34,10 @@ pub struct Record<'a> {
     pub raw: RawRecord<'a>,
     /// In a redrive, where the record stood before it became a dead letter.
     pub redriven_from: Option<&'a Position<String>>,
-    /// What the sinks send. `None` is a tombstone.
+    /// What the sinks send. `None` is a tombstone, unless there is a `datum`.
     pub json: Option<&'a [u8]>,
+    /// The value in place of its JSON, only if no rule reads it and every sink `takes_datums`.
+    pub datum: Option<Datum<'a>>,
     /// Kept only if a sink needs it.
     pub shape: Option<&'a Arc<Shape>>,
     /// Decoded only if a sink or a rule reads the key.

@@ -48,7 +48,7 @@ pub trait Batching: Send + Sync + 'static {
 
     /// What the record adds to a request, as counted against `Limits::max_bytes`.
     fn size(&self, record: &Record<'_>) -> usize {
-        record.json.map_or(0, <[u8]>::len)
+        record.json.or(record.datum.map(|datum| datum.bytes)).map_or(0, <[u8]>::len)
     }
 
     /// Records share a request only if this is the same for them.
@@ -234,8 +234,10 @@ pub fn build(context: SinkContext) -> Result<Arc<dyn Sink>, Failure> {
             settings.lake(),
             json_lines::JsonLines::new(settings),
         )?)),
-        Destination::Parquet(settings) => {
-            Ok(Arc::new(lake::Lake::new(&context, settings.lake(), parquet::Parquet::new())?))
-        }
+        Destination::Parquet(settings) => Ok(Arc::new(lake::Lake::new(
+            &context,
+            settings.lake(),
+            parquet::Parquet::new(settings),
+        )?)),
     }
 }

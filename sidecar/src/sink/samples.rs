@@ -21,6 +21,7 @@ fn bytes(text: &str) -> &'static [u8] {
 /// Offset 42 of partition 3 of `orders`, without a key.
 pub fn record(json: &str) -> Record<'static> {
     Record {
+        datum: None,
         assignment: assignment("orders", 3, None),
         raw: RawRecord { offset: 42, timestamp: Some(1_700_000_000_123), ..Default::default() },
         redriven_from: None,

@@ -20,6 +20,8 @@ pub struct Description<'a> {
     pub reply: Option<&'a str>,
     /// Whether records must come with their `Shape`.
     pub needs_shape: bool,
+    /// Whether it can take an Avro or Protobuf value that has not been turned into JSON.
+    pub takes_datums: bool,
     pub keeps: Keeps,
     /// Whether a record may leave a column as it is stored. Only a sink that keeps one row for each key can.
     pub keeps_unchanged: bool,

@@ -68,7 +68,11 @@ macro_rules! lake_sink {
     };
 }
 
-lake_sink!(ParquetSink, "parquet", {});
+lake_sink!(ParquetSink, "parquet", {
+    /// The finest unit of a timestamp column. Default: `Micros`, except for a column that the lake already has in nanoseconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timestamps: Option<TimestampUnit>,
+});
 
 lake_sink!(JsonLinesSink, "jsonLines", {
     /// How files are compressed. The default is `Gzip`.
@@ -100,6 +104,14 @@ pub enum StoreKind {
     Google,
     Azure,
     Folder,
+}
+
+/// Under `Micros`, a value with finer digits is also kept whole in `_extra`. Spark cannot read `Nanos`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum TimestampUnit {
+    #[default]
+    Micros,
+    Nanos,
 }
 
 /// `Day` gives `dt=2026-01-31`, and `Hour` gives `dt=2026-01-31/hr=09`.
@@ -176,7 +188,7 @@ impl<'a> LakeSettings<'a> {
 
 impl ParquetSink {
     pub(super) fn describe(&self) -> Description<'_> {
-        Description { needs_shape: true, ..self.lake().describe("Parquet") }
+        Description { needs_shape: true, takes_datums: true, ..self.lake().describe("Parquet") }
     }
 }
 

@@ -58,6 +58,7 @@ impl<'a> Compiler<'a> {
                 writer: written,
                 fields: Vec::new(),
                 end: Literal::new(""),
+                defaults: Vec::new(),
                 layout: Layout::Fail(error),
             });
             self.records.push(record);
@@ -223,7 +224,8 @@ impl<'a> Compiler<'a> {
         let positions: HashMap<_, _> =
             written.iter().enumerate().map(|(at, field)| (&field.name, at)).collect();
         let (mut fields, mut pending) = (Vec::<Field>::new(), vec![b'{']);
-        for field in fields_of(self.reader, reader) {
+        let mut defaults = Vec::new();
+        for (place, field) in fields_of(self.reader, reader).iter().enumerate() {
             pending.extend_from_slice(Literal::quoted("", &field.name, ":").as_bytes());
             match std::iter::once(&field.name)
                 .chain(&field.aliases)
@@ -233,11 +235,15 @@ impl<'a> Compiler<'a> {
                     prefix: Literal::new(std::mem::take(&mut pending)),
                     node: self.node(&written[position].ty, &field.ty),
                     position,
+                    place,
                     name: field.name.clone(),
                 }),
-                None => self
-                    .write_default(field, &mut pending)
-                    .map_err(|error| error.in_field(&field.name))?,
+                None => {
+                    let start = pending.len();
+                    self.write_default(field, &mut pending)
+                        .map_err(|error| error.in_field(&field.name))?;
+                    defaults.push((place, pending[start..].into()));
+                }
             }
             pending.push(b',');
         }
@@ -247,7 +253,7 @@ impl<'a> Compiler<'a> {
             true => Layout::Subset,
             false => Layout::Reordered,
         };
-        Ok(Record { writer, fields, end: Literal::new(pending), layout })
+        Ok(Record { writer, fields, end: Literal::new(pending), defaults, layout })
     }
 
     /// Encodes the default and decodes it again, so that it comes out exactly as a written value would.

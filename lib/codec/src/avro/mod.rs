@@ -5,6 +5,7 @@
 
 mod compile;
 mod default;
+mod direct;
 mod run;
 mod skip;
 
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use penstock_schema::avro::{self, AvroSchema, Body, NameId, Type};
 
 use crate::DecodeError;
+use crate::direct::{Tally, Target, require};
 use crate::error::Result;
 use crate::write::{Literal, Temporal};
 
@@ -92,6 +94,8 @@ struct Record {
     fields: Vec<Field>,
     /// The defaults that follow the last field, and the closing brace.
     end: Literal,
+    /// The JSON of each field that the writer lacks, with its place among the reader's fields.
+    defaults: Vec<(usize, Box<[u8]>)>,
     layout: Layout,
 }
 
@@ -102,6 +106,8 @@ struct Field {
     node: Node,
     /// Its place among the writer's fields.
     position: usize,
+    /// Its place among the reader's.
+    place: usize,
     name: String,
 }
 
@@ -125,6 +131,14 @@ impl Plan {
             return run::datum(&self.root, &self.records, &self.writer, &datum, out);
         }
         run::datum(&self.root, &self.records, &self.writer, payload, out)
+    }
+
+    pub(crate) fn fill(&self, payload: &[u8], tally: &mut Tally, to: &mut impl Target) -> Result {
+        require(!matches!(self.writer.root, Type::Bytes(_)))?;
+        let mut json = Vec::new();
+        let mut run = run::Run::new(&self.records, &self.writer, payload, &mut json);
+        run.fill(&self.root, 0, tally, to)?;
+        require(run.input.rest.is_empty())
     }
 }
 

@@ -18,9 +18,7 @@ pub(super) fn datum(
     bytes: &[u8],
     out: &mut Vec<u8>,
 ) -> Result {
-    let limit = out.len() + MAX_DECODED_BYTES;
-    let mut run =
-        Run { records, skipper: Skipper::new(writer), input: Input { rest: bytes }, out, limit };
+    let mut run = Run::new(records, writer, bytes, out);
     run.value(root, 0)?;
     match run.input.rest.len() {
         0 => Ok(()),
@@ -30,19 +28,30 @@ pub(super) fn datum(
     }
 }
 
-struct Run<'a> {
-    records: &'a [Record],
+pub(super) struct Run<'a> {
+    pub(super) records: &'a [Record],
     skipper: Skipper<'a>,
-    input: Input<'a>,
-    out: &'a mut Vec<u8>,
+    pub(super) input: Input<'a>,
+    pub(super) out: &'a mut Vec<u8>,
     /// The length that `out` may reach.
     limit: usize,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    #[inline]
+    pub(super) fn new(
+        records: &'a [Record],
+        writer: &'a AvroSchema,
+        bytes: &'a [u8],
+        out: &'a mut Vec<u8>,
+    ) -> Self {
+        let limit = out.len() + MAX_DECODED_BYTES;
+        Self { records, skipper: Skipper::new(writer), input: Input { rest: bytes }, out, limit }
+    }
+
     /// Inlined into the loops over fields and items, so that the commonest values cost no call.
     #[inline(always)]
-    fn value(&mut self, mut node: &Node, depth: usize) -> Result {
+    pub(super) fn value(&mut self, mut node: &Node, depth: usize) -> Result {
         if let Node::Union(branches) = node {
             node = self.input.pick(branches, NO_SUCH_BRANCH)?;
         }
@@ -112,28 +121,51 @@ impl Run<'_> {
 
     fn record(&mut self, record: &Record, depth: usize) -> Result {
         let depth = deeper(depth)?;
-        match &record.layout {
-            Layout::Whole => record.fields.iter().try_for_each(|field| self.field(field, depth))?,
-            Layout::Subset => self.subset(record, depth)?,
-            Layout::Reordered => self.reordered(record, depth)?,
-            Layout::Fail(error) => return Err(error.clone()),
-        }
+        self.fields(
+            record,
+            depth,
+            #[inline(always)]
+            |run, field| {
+                field.prefix.write(run.out);
+                run.value(&field.node, depth).map_err(|error| error.in_field(&field.name))
+            },
+        )?;
         record.end.write(self.out);
         write::check_size(self.out, self.limit)
     }
 
-    #[inline]
-    fn field(&mut self, field: &Field, depth: usize) -> Result {
-        field.prefix.write(self.out);
-        self.value(&field.node, depth).map_err(|error| error.in_field(&field.name))
+    /// Has `read` read each field that the reader wants, in the reader's order.
+    #[inline(always)]
+    pub(super) fn fields(
+        &mut self,
+        record: &Record,
+        depth: usize,
+        mut read: impl FnMut(&mut Self, &Field) -> Result,
+    ) -> Result {
+        match &record.layout {
+            Layout::Whole => {
+                for field in &record.fields {
+                    read(self, field)?;
+                }
+                Ok(())
+            }
+            Layout::Subset => self.subset(record, depth, read),
+            Layout::Reordered => self.reordered(record, depth, read),
+            Layout::Fail(error) => Err(error.clone()),
+        }
     }
 
-    fn subset(&mut self, record: &Record, depth: usize) -> Result {
+    fn subset(
+        &mut self,
+        record: &Record,
+        depth: usize,
+        mut read: impl FnMut(&mut Self, &Field) -> Result,
+    ) -> Result {
         let mut wanted = record.fields.iter().peekable();
         for (position, written) in fields_of(self.skipper.writer, record.writer).iter().enumerate()
         {
             match wanted.next_if(|field| field.position == position) {
-                Some(field) => self.field(field, depth)?,
+                Some(field) => read(self, field)?,
                 None => self.skipper.skip(&written.ty, &mut self.input, depth)?,
             }
         }
@@ -142,7 +174,12 @@ impl Run<'_> {
 
     /// Finds where each of the writer's fields starts, then reads them in the reader's order.
     #[inline(never)]
-    fn reordered(&mut self, record: &Record, depth: usize) -> Result {
+    fn reordered(
+        &mut self,
+        record: &Record,
+        depth: usize,
+        mut read: impl FnMut(&mut Self, &Field) -> Result,
+    ) -> Result {
         let (whole, mut end) = (self.input.rest, self.input);
         let mut starts = SmallVec::<[u32; 128]>::new();
         for written in fields_of(self.skipper.writer, record.writer) {
@@ -153,7 +190,7 @@ impl Run<'_> {
         }
         for field in &record.fields {
             self.input.rest = &whole[starts[field.position] as usize..];
-            self.field(field, depth)?;
+            read(self, field)?;
         }
         self.input = end;
         Ok(())
@@ -191,7 +228,7 @@ impl Run<'_> {
 
     /// Each item takes two bytes of JSON or more, so a wild count is refused before any is written.
     #[inline]
-    fn block_count(&mut self) -> Result<usize> {
+    pub(super) fn block_count(&mut self) -> Result<usize> {
         block_count(&mut self.input, self.limit.saturating_sub(self.out.len()) / 2)
     }
 
@@ -203,14 +240,14 @@ impl Run<'_> {
     }
 }
 
-fn blob<'a>(input: &mut Input<'a>, blob: Blob) -> Result<&'a [u8]> {
+pub(super) fn blob<'a>(input: &mut Input<'a>, blob: Blob) -> Result<&'a [u8]> {
     match blob {
         Blob::Bytes => input.bytes(),
         Blob::Fixed(size) => input.take(size),
     }
 }
 
-fn decimal<'a>(input: &mut Input<'a>, source: DecimalSource) -> Result<Decimal<'a>> {
+pub(super) fn decimal<'a>(input: &mut Input<'a>, source: DecimalSource) -> Result<Decimal<'a>> {
     match source {
         DecimalSource::Scaled(carrier, scale) => Decimal::new(blob(input, carrier)?, scale),
         DecimalSource::Big => {

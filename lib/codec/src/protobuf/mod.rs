@@ -4,6 +4,7 @@
 //! occurrences (`wire`), which is then written out by field number (`run`).
 
 mod compile;
+mod direct;
 mod guess;
 mod root;
 mod run;
@@ -18,6 +19,7 @@ use penstock_schema::{JsonStyle, Shape};
 use prost_reflect::MessageDescriptor;
 use smallvec::SmallVec;
 
+use crate::direct::{Tally, Target, require};
 use crate::error::Result;
 use crate::write::Literal;
 use crate::{DecodeError, Frame};
@@ -40,7 +42,7 @@ pub(crate) struct Plan {
 /// A message that a whole record can be.
 #[derive(Debug)]
 pub(crate) struct Root {
-    message: usize,
+    pub(crate) message: usize,
     reader: (Arc<ProtobufSchema>, MessageDescriptor, JsonStyle),
     /// Made on first use, since a file may declare hundreds of messages that no record is.
     shape: OnceLock<Option<Arc<Shape>>>,
@@ -126,8 +128,25 @@ impl Plan {
     /// Appends the record's JSON, and returns which message it was.
     pub(crate) fn decode(&self, frame: &Frame<'_>, out: &mut Vec<u8>) -> Result<&Root> {
         let (root, payload) = self.root(frame)?;
-        run::record(self, root.message, payload, out)?;
-        Ok(root)
+        self.write(root.message, payload, out).map(|()| root)
+    }
+
+    pub(crate) fn write(&self, message: usize, payload: &[u8], out: &mut Vec<u8>) -> Result {
+        run::record(self, payload, out, |run, whole| run.message(message, whole, 0))
+    }
+
+    pub(crate) fn fill(
+        &self,
+        message: usize,
+        payload: &[u8],
+        tally: &mut Tally,
+        to: &mut impl Target,
+    ) -> Result {
+        // That style leaves a field out if its JSON is that of zero.
+        require(!self.style.canonical_protobuf)?;
+        run::record(self, payload, &mut Vec::new(), |run, whole| {
+            run.fill_message(message, whole, 0, tally, to)
+        })
     }
 }
 

@@ -20,11 +20,18 @@ thread_local! {
     static OCCURRENCES: Cell<Vec<Occurrence>> = const { Cell::new(Vec::new()) };
 }
 
-pub(super) fn record(plan: &Plan, message: usize, record: &[u8], out: &mut Vec<u8>) -> Result {
+/// Calls `read` with the whole record as the one part of a message.
+#[inline]
+pub(super) fn record(
+    plan: &Plan,
+    record: &[u8],
+    out: &mut Vec<u8>,
+    read: impl FnOnce(&mut Run<'_>, Range<usize>) -> Result,
+) -> Result {
     let limit = out.len() + MAX_DECODED_BYTES;
     let mut run = Run { plan, scanner: Scanner { record, found: OCCURRENCES.take() }, out, limit };
     let whole = run.scanner.push_part(span(0, record.len()));
-    let result = run.message(message, whole, 0);
+    let result = read(&mut run, whole);
     let mut found = run.scanner.found;
     found.clear();
     found.shrink_to(KEPT_OCCURRENCES);
@@ -54,15 +61,25 @@ impl Run<'_> {
         let message = &self.plan.messages[index];
         let found = self.scanner.scan(message, parts, depth)?;
         let start = found.start;
-        match message.well_known {
-            Some(well_known) => self.well_known(well_known, message, found, depth)?,
-            None => {
-                self.out.push(b'{');
-                self.members(message, found, deeper(depth)?)?;
-            }
-        }
+        self.scanned(message, found, depth)?;
         self.scanner.found.truncate(start);
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn scanned(
+        &mut self,
+        message: &Message,
+        found: Range<usize>,
+        depth: usize,
+    ) -> Result {
+        match message.well_known {
+            Some(well_known) => self.well_known(well_known, message, found, depth),
+            None => {
+                self.out.push(b'{');
+                self.members(message, found, deeper(depth)?)
+            }
+        }
     }
 
     /// Writes a message's fields into an object that is already open, and closes it.
@@ -199,7 +216,7 @@ fn keep_last_of_each_key(out: &mut Vec<u8>, keys: &Keys) {
     }
 }
 
-fn scalar(out: &mut Vec<u8>, value: &Value, bits: u64, scanner: &Scanner<'_>) -> Result {
+pub(super) fn scalar(out: &mut Vec<u8>, value: &Value, bits: u64, scanner: &Scanner<'_>) -> Result {
     match value {
         Value::String => return write::string(out, scanner.bytes(bits)),
         Value::Integer { encoding, quoted } => match i64::try_from(encoding.read(bits)) {

@@ -42,7 +42,7 @@ impl Run<'_> {
     }
 
     /// The bits of a message's first few fields.
-    fn scalars<const N: usize>(&self, mut found: Range<usize>) -> [u64; N] {
+    pub(super) fn scalars<const N: usize>(&self, mut found: Range<usize>) -> [u64; N] {
         std::array::from_fn(|slot| {
             self.scanner.last(self.scanner.split_slot(&mut found, slot as u32))
         })
@@ -77,11 +77,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn timestamp(&mut self, [seconds, nanos]: [u64; 2]) -> Result {
-        let (seconds, nanos) = (seconds.cast_signed(), nanos as u32);
-        if !TIMESTAMP_SECONDS.contains(&seconds) || nanos > MAX_NANOS {
-            return Err(DecodeError::new("a Timestamp is out of range"));
-        }
+    fn timestamp(&mut self, fields: [u64; 2]) -> Result {
+        let (seconds, nanos) = instant(fields)?;
         write::timestamp(self.out, seconds, nanos, write::shortest_digits(nanos), true);
         Ok(())
     }
@@ -126,4 +123,14 @@ impl Run<'_> {
         decimal.write(self.out, None, self.plan.style.big_numbers_as_strings);
         Ok(())
     }
+}
+
+/// A `Timestamp`'s seconds and nanoseconds.
+#[inline]
+pub(super) fn instant([seconds, nanos]: [u64; 2]) -> Result<(i64, u32)> {
+    let (seconds, nanos) = (seconds.cast_signed(), nanos as u32);
+    if !TIMESTAMP_SECONDS.contains(&seconds) || nanos > MAX_NANOS {
+        return Err(DecodeError::new("a Timestamp is out of range"));
+    }
+    Ok((seconds, nanos))
 }

@@ -148,6 +148,11 @@ impl<'j> Reader<'j> {
         self.moment("a timestamp", |text| time::timestamp(text, unit, utc))
     }
 
+    /// As [`Self::timestamp`] with no zone, but for the `Z` that Debezium's zoneless timestamps have in JSON.
+    pub fn local_timestamp(&mut self, unit: TimeUnit) -> Result<i64> {
+        self.moment("a timestamp", |text| time::timestamp(text, unit, text.ends_with('Z')))
+    }
+
     /// Seconds since 1970 and the nanoseconds after them, for a range that 64 bits of nanoseconds lack.
     pub(crate) fn instant(&mut self) -> Result<(i128, i128)> {
         let nanos = time::timestamp(&self.text_of("a timestamp")?, TimeUnit::Nanos, true)?;

@@ -41,6 +41,11 @@ impl Unwrapper {
         }
     }
 
+    /// Whether it changes what Avro and Protobuf decode to.
+    pub(crate) fn reads_envelopes(&self) -> bool {
+        self.debezium
+    }
+
     /// The shape that records of `shape` have once they are unwrapped.
     pub(crate) fn shape(&self, shape: Arc<Shape>, format: Format) -> Option<Arc<Shape>> {
         if self.debezium {

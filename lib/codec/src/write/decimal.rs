@@ -6,6 +6,7 @@ use num_bigint::{BigInt, Sign};
 
 use super::{base64, integer, quote_if};
 use crate::DecodeError;
+use crate::direct::Typed;
 use crate::error::Result;
 
 /// About 2,400 digits. Turning bytes into digits takes quadratic time.
@@ -29,14 +30,24 @@ impl<'a> Decimal<'a> {
         Ok(Self { unscaled, scale: scale.into() })
     }
 
+    #[inline]
+    fn small(self) -> Option<i128> {
+        let sign = self.unscaled.first().map_or(0, |first| i128::from(first.cast_signed() >> 7));
+        (self.unscaled.len() <= size_of::<i128>())
+            .then(|| self.unscaled.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte)))
+    }
+
+    /// The number, if it fits 128 bits and has the scale that is shown already.
+    #[inline]
+    pub(crate) fn typed(self, shown_scale: Option<u32>) -> Option<Typed<'static>> {
+        let is_own = |scale: &u32| i64::from(*scale) == self.scale && *scale <= i128::MAX.ilog10();
+        Some(Typed::Decimal { unscaled: self.small()?, scale: shown_scale.filter(is_own)? })
+    }
+
     /// Writes the number with `shown_scale` fraction digits, or its own. Digits that are not zero are always kept.
     pub(crate) fn write(self, out: &mut Vec<u8>, shown_scale: Option<u32>, quoted: bool) {
         let (mut small, large);
-        let digits = if self.unscaled.len() <= size_of::<i128>() {
-            let sign =
-                self.unscaled.first().map_or(0, |first| i128::from(first.cast_signed() >> 7));
-            let value =
-                self.unscaled.iter().fold(sign, |value, &byte| value << 8 | i128::from(byte));
+        let digits = if let Some(value) = self.small() {
             small = itoa::Buffer::new();
             match i64::try_from(value) {
                 Ok(narrow) => small.format(narrow),

@@ -32,6 +32,7 @@ impl Literal {
         Self::new(format!("{before}{}{after}", serde_json::Value::from(text)))
     }
 
+    #[inline]
     pub(crate) fn as_bytes(&self) -> &[u8] {
         &self.text
     }

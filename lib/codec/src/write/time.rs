@@ -6,6 +6,7 @@ use penstock_schema::debezium::Infinity;
 
 use super::integer;
 use crate::DecodeError;
+use crate::direct::Typed;
 use crate::error::Result;
 
 const SECONDS_PER_DAY: i64 = 86_400;
@@ -76,6 +77,16 @@ impl Temporal {
         let Some(infinity) = infinity else { return false };
         out.extend([b"\"", infinity.as_str().as_bytes(), b"\""].concat());
         true
+    }
+
+    #[inline]
+    pub(crate) fn typed(self, count: i64) -> Option<Typed<'static>> {
+        let (seconds, nanos) = self.split(count);
+        match self.shown {
+            Logical::Timestamp { .. } => Some(Typed::Timestamp { seconds, nanos }),
+            Logical::Date => Some(Typed::Date(count)),
+            _ => None,
+        }
     }
 
     /// The count in the unit that is shown.

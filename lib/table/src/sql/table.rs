@@ -44,9 +44,6 @@ impl SqlTable {
         let mut is_open = false;
         if let (Kind::Record(record), true) = (&shape.kind, is_spread) {
             is_open = record.open;
-            for (column, field) in columns.iter_mut().zip(&record.fields) {
-                drop_zone(&mut column.ty, &field.shape);
-            }
             // A field that is always null has no type yet, and a column that is made now could not be given one later.
             let mut fields = record.fields.iter();
             columns.retain(|_| fields.next().is_some_and(|field| field.shape.kind != Kind::Null));
@@ -70,15 +67,6 @@ impl SqlTable {
             }
         });
         Some(Self { columns: columns.collect(), is_spread, is_open, doc })
-    }
-}
-
-/// Debezium's zoneless timestamps are written as if they were in UTC.
-fn drop_zone(ty: &mut Type, shape: &Shape) {
-    match (ty, &shape.kind) {
-        (Type::List(ty), Kind::List(item)) => drop_zone(ty, item),
-        (Type::Scalar(Scalar::Timestamp { utc, .. }), _) => *utc = !shape.is_zoneless(),
-        _ => {}
     }
 }
 

@@ -15,6 +15,8 @@ const MAX_NAME_BYTES: usize = 255;
 /// S3 allows a key 1024 bytes, which must also hold the URL's prefix, the staging folder and the file's name.
 const MAX_FOLDER_BYTES: usize = 600;
 const MILLIS_PER_HOUR: i64 = 3_600_000;
+/// Kafka timestamps in the years 1 to 9999, less the last days, which the calendar library lacks.
+const DATED: std::ops::Range<i64> = -62_135_596_800_000..253_402_128_000_000;
 
 pub(super) struct Folders {
     by_time: TimeFolders,
@@ -37,15 +39,13 @@ pub(super) struct Folder<'a> {
 impl Folders {
     pub fn new(settings: LakeSettings<'_>) -> Self {
         let names = settings.partition_by.iter().map(|field| field.name.clone()).collect();
-        let mut folders = Self {
+        Self {
             by_time: settings.partition_by_time,
             names,
             path: String::new(),
             hour: None,
             time: String::new(),
-        };
-        folders.start_hour(None);
-        folders
+        }
     }
 
     /// `table` are the segments of `pathExpression`, and `values` those of `partitionBy`.
@@ -55,8 +55,11 @@ impl Folders {
         timestamp: Option<i64>,
         values: &[Option<String>],
     ) -> Result<Folder<'_>, Failure> {
-        let hour = timestamp.map(|millis| millis.div_euclid(MILLIS_PER_HOUR));
-        if hour != self.hour {
+        // A record with no usable time goes by the clock, since pyarrow cannot open a lake whose every `dt` is null.
+        let millis = timestamp.filter(|millis| DATED.contains(millis));
+        let millis = millis.unwrap_or_else(|| Timestamp::now().as_millisecond());
+        let hour = millis.div_euclid(MILLIS_PER_HOUR);
+        if Some(hour) != self.hour {
             self.start_hour(hour);
         }
         self.path.clear();
@@ -79,18 +82,16 @@ impl Folders {
         Ok(Folder { path: &self.path, table: &self.path[..table_length] })
     }
 
-    fn start_hour(&mut self, hour: Option<i64>) {
-        let time = hour.and_then(|hour| Timestamp::from_second(hour.checked_mul(3600)?).ok());
-        let time = time.map(|time| TimeZone::UTC.to_datetime(time));
-        let part = |format: &str| {
-            time.map_or_else(|| NO_VALUE.to_owned(), |time| time.strftime(format).to_string())
-        };
+    fn start_hour(&mut self, hour: i64) {
+        let time =
+            TimeZone::UTC.to_datetime(Timestamp::from_second(hour * 3600).unwrap_or_default());
+        let part = |format: &str| time.strftime(format).to_string();
         self.time = match self.by_time {
             TimeFolders::None => String::new(),
             TimeFolders::Day => format!("dt={}/", part("%F")),
             TimeFolders::Hour => format!("dt={}/hr={}/", part("%F"), part("%H")),
         };
-        self.hour = hour;
+        self.hour = Some(hour);
     }
 }
 
@@ -211,10 +212,10 @@ mod tests {
     }
 
     #[test]
-    fn no_value_and_no_time_are_spelled_as_hive_spells_null() {
-        let expected = format!("dt={NO_VALUE}/hr={NO_VALUE}/country={NO_VALUE}/");
-        for (timestamp, value) in [(None, None), (Some(i64::MAX), Some(String::new()))] {
-            assert_eq!(by_hour_and_country().of(&[], timestamp, &[value]).unwrap().path, expected);
+    fn no_value_is_spelled_as_hive_spells_null() {
+        let expected = format!("dt=1970-01-01/hr=00/country={NO_VALUE}/");
+        for value in [None, Some(String::new())] {
+            assert_eq!(by_hour_and_country().of(&[], Some(0), &[value]).unwrap().path, expected);
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::{io, sync::Arc};
 
 use object_store::{PutPayload, PutPayloadMut};
+use penstock_codec::direct::Datum;
 use penstock_net::Failure;
 use penstock_schema::Shape;
 
@@ -19,6 +20,11 @@ pub trait Format: Send + 'static {
     /// What follows the dot in a file's name: one of `ENDINGS`.
     fn ending(&self) -> &'static str;
 
+    /// For a format whose files must agree with those that the lake has already.
+    fn footers(&self) -> Option<Arc<dyn Footers>> {
+        None
+    }
+
     /// `files` are one partition's open files in the row's folder. The row goes into one of them, or into a new one
     /// that is added to them. A bad row leaves no trace in any.
     fn append(
@@ -27,6 +33,13 @@ pub trait Format: Send + 'static {
         files: &mut Vec<Self::File>,
         row: Row<'_>,
     ) -> Result<(), Failure>;
+}
+
+/// Is shown the footers of a few of the lake's files, oldest first, before any row is appended.
+pub trait Footers: Send + Sync {
+    /// How long the footer is that lies before a file's last bytes.
+    fn length(&self, tail: &[u8; 8]) -> Option<usize>;
+    fn see(&self, footer: &[u8]);
 }
 
 /// A file in memory: a compressed part, and rows that wait to be compressed.
@@ -46,8 +59,12 @@ pub trait OpenFile: Send {
 /// What a file keeps of a record.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
-    /// `None` is a tombstone.
+    /// A row with neither this nor a `datum` is a tombstone.
     pub json: Option<&'a [u8]>,
+    /// Only for a sink that `takes_datums`.
+    pub datum: Option<Datum<'a>>,
+    /// What a `map` computes for a tombstone from its `change`, as a JSON object of the row's shape.
+    pub delete_fields: Option<&'a [u8]>,
     pub shape: Option<&'a Arc<Shape>>,
     pub key: Option<&'a str>,
     pub position: Position<&'a str>,

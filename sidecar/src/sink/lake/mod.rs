@@ -11,6 +11,7 @@ mod owner;
 mod publish;
 mod recovery;
 mod roll;
+mod sample;
 #[cfg(test)]
 mod simulation;
 mod store;
@@ -40,6 +41,7 @@ use self::{
     owner::{Ownership, supervise, writer_stopped},
     publish::{Publisher, Resume},
     roll::{OpenFiles, Thresholds},
+    sample::Sample,
     store::Store,
     writer::{Command, Writer},
 };
@@ -56,6 +58,7 @@ pub(super) struct Lake {
     name: String,
     url: String,
     store: Store,
+    sample: Sample,
     writer: mpsc::Sender<Command>,
     runtime: Handle,
     publishers: Mutex<Publishers>,
@@ -87,6 +90,11 @@ impl Lake {
                 "write s3://bucket/prefix or file:///folder",
             )
         })?;
+        // With `pathExpression` each table has a root of its own, which no earlier release wrote to.
+        let sample = Sample::new(
+            format.ending(),
+            format.footers().filter(|_| settings.path_expression.is_none()),
+        );
         let files = OpenFiles::new(
             format,
             Thresholds {
@@ -111,6 +119,7 @@ impl Lake {
             name: context.spec().name.clone(),
             url: settings.url.to_owned(),
             store,
+            sample,
             writer,
             runtime: Handle::current(),
             publishers: Mutex::default(),
@@ -180,7 +189,7 @@ impl PublisherTask {
 impl Batching for Lake {
     fn limits(&self) -> Limits {
         Limits {
-            max_records: 500,
+            max_records: 2000,
             max_bytes: 1 << 20,
             max_wait: Duration::from_millis(50),
             max_in_flight: 2,
@@ -235,6 +244,7 @@ impl TwoPhase for Lake {
                     checkpoint: found.unwrap_or(Checkpoint { staging: Id::random(), latest: None }),
                     is_committed: found.is_some(),
                 };
+                publisher.retry(|| sink.sample.take_once(&sink.store)).await;
                 publisher.take_over(start.unwrap_or(0)).await?;
                 while let Some((publication, _charge)) = closed.recv().await {
                     publisher.publish(publication).await?;

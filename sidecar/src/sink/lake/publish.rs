@@ -305,7 +305,7 @@ impl<S: Storage, O: Owner> Publisher<'_, S, O> {
     }
 
     /// Returns only once the call has succeeded.
-    async fn retry<T, Attempt: Future<Output = Result<T, Failure>>>(
+    pub async fn retry<T, Attempt: Future<Output = Result<T, Failure>>>(
         &self,
         attempt: impl Fn() -> Attempt,
     ) -> T {

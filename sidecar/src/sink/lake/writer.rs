@@ -127,6 +127,8 @@ impl<F: Format> Writer<F> {
             folder: self.folders.of(&placement.target, timestamp, &placement.headers)?,
             row: Row {
                 json: record.json,
+                datum: record.datum,
+                delete_fields: record.placement(self.sink).delete_fields.as_deref(),
                 shape: record.shape,
                 key: key.as_deref().filter(|_| self.sends_key),
                 position: record.position(),

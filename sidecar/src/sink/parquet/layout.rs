@@ -1,170 +1,222 @@
-//! The columns of a file, from a record's shape alone.
+//! The columns of a file: a shape's table, with the names and types that DuckDB, pyarrow and Spark all read rightly.
 //!
 //! Every column is optional, so that files of two versions can be read together and a tombstone is a row like any other.
 
-use std::{
-    ops::Range,
-    sync::{Arc, Weak},
-};
+use std::sync::Arc;
 
-use foldhash::HashMap;
 use parquet::{
     basic::{self, LogicalType, Repetition, Type as Physical},
-    schema::types::{SchemaDescriptor, Type, TypePtr},
+    schema::types::{self, SchemaDescriptor, TypePtr},
 };
-use penstock_codec::read::FieldNames;
-use penstock_schema::{
-    Shape, TimeUnit,
-    shape::{Field, Kind},
+use penstock_crds::TimestampUnit;
+use penstock_schema::{Shape, TimeUnit};
+use penstock_table::{
+    Column, MAX_PRECISION, POSITION, Scalar, Table, Type, folded, name_apart, name_apart_from,
 };
 
-/// The columns that follow the record's own in every file.
-pub(super) const BESIDE: [(&str, Leaf); 7] = [
-    ("_key", Leaf::Text),
-    ("_topic", Leaf::Text),
-    ("_partition", Leaf::Int32),
-    ("_offset", Leaf::Int64),
-    ("_timestamp", Leaf::Timestamp { unit: TimeUnit::Millis, utc: true }),
-    ("_deleted", Leaf::Boolean),
-    ("_extra", Leaf::Json),
+use super::existing::{Existing, Path};
+
+/// It follows the position columns, which follow the record's own.
+const EXTRA: (&str, Scalar) = ("_extra", Scalar::Json);
+/// Columns that pyarrow and Spark add while they read.
+const READERS_OWN: [&str; 5] = [
+    "__filename",
+    "__fragment_index",
+    "__batch_index",
+    "__last_in_fragment",
+    "_tmp_metadata_row_index",
 ];
-/// The most that readers take.
-const MAX_PRECISION: u32 = 38;
-const MAX_CACHED_SHAPES: usize = 1024;
+/// The scale of a decimal whose schema gives none, or too many digits. It is Spark's default too.
+const DEFAULT_SCALE: u32 = 18;
+
+pub(super) fn beside() -> impl Iterator<Item = (&'static str, Scalar)> {
+    POSITION.into_iter().chain([EXTRA])
+}
+
+/// What the sink's settings say about columns.
+#[derive(Default)]
+pub(super) struct Settings {
+    pub timestamps: Option<TimestampUnit>,
+    /// Readers show a partition folder as a column. These names are in lower case.
+    pub time_folders: &'static [&'static str],
+    pub other_folders: Vec<String>,
+}
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Layout {
+    pub table: Table,
     pub schema: SchemaDescriptor,
-    /// `None` in a file of nothing but tombstones.
-    pub value: Option<Node>,
-    /// Whether the value's fields are the file's columns. Otherwise it has one, `value`.
-    pub is_spread: bool,
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) struct Node {
-    /// The leaf columns at or below this node.
-    pub columns: Range<usize>,
-    pub form: Form,
-}
-
-#[derive(Debug, PartialEq)]
-pub(super) enum Form {
-    Leaf(Leaf),
-    Struct(FieldNames, Vec<Node>),
-    List(Box<Node>),
-    /// The keys are the node's first column.
-    Map(Box<Node>),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Leaf {
-    Boolean,
-    Int32,
-    Int64,
-    UInt64,
-    Float32,
-    Float64,
-    Decimal {
-        precision: u32,
-        scale: u32,
-    },
-    Text,
-    /// Text, though Protobuf writes a number for a value that it cannot name.
-    Symbol,
-    Bytes,
-    Date,
-    Time(TimeUnit),
-    Timestamp {
-        unit: TimeUnit,
-        utc: bool,
-    },
-    Json,
+    /// The columns that have their name or type only because the lake's earlier files do.
+    pub inherited: Vec<Path>,
 }
 
 impl Layout {
-    pub fn of(shape: Option<&Shape>) -> Self {
-        let mut builder = Builder::default();
-        let (value, mut types, is_spread) = match shape.map(|shape| (shape, &shape.kind)) {
-            None => (None, Vec::new(), false),
-            Some((_, Kind::Record(record))) if !record.fields.is_empty() => {
-                let (node, types) =
-                    builder.fields(&record.fields, |name| top_level_name(name, &record.fields));
-                (Some(node), types, true)
-            }
-            Some((shape, _)) => {
-                let (node, ty) = builder.node("value", shape);
-                (Some(node), vec![ty], false)
-            }
-        };
-        types.extend(BESIDE.map(|(name, leaf)| leaf.parquet_type(name, Repetition::OPTIONAL)));
-        let root = Type::group_type_builder("record")
-            .with_fields(types)
-            .build()
-            .expect("a group is always valid");
-        Self { schema: SchemaDescriptor::new(Arc::new(root)), value, is_spread }
+    pub fn of(shape: &Shape, settings: &Settings, existing: &Existing) -> Self {
+        let mut table = Table::of(shape);
+        let mut builder = Builder { settings, existing, path: Vec::new(), inherited: Vec::new() };
+        let fields = builder.fields(&mut table.columns);
+        table.doc = None;
+        Self { table, schema: with_beside(fields), inherited: builder.inherited }
+    }
+
+    /// For tombstones alone: the columns of another file, which no value can be put in.
+    pub fn like(file: &SchemaDescriptor, inherited: Vec<Path>) -> Option<Self> {
+        let is_own = |field: &&TypePtr| beside().all(|(name, _)| name != field.name());
+        let fields: Vec<_> =
+            file.root_schema().get_fields().iter().filter(is_own).cloned().collect();
+        let takes_null = |field: &TypePtr| field.is_optional();
+        (!fields.is_empty() && fields.iter().all(takes_null)).then(|| Self {
+            table: Table::default(),
+            schema: with_beside(fields),
+            inherited,
+        })
     }
 }
 
-/// A field that is named like one of the columns beside it gains an underscore.
-fn top_level_name(name: &str, fields: &[Field]) -> String {
-    let mut column = name.to_owned();
-    if BESIDE.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(name)) {
-        while fields.iter().any(|field| field.name == column) {
-            column.push('_');
+fn with_beside(mut fields: Vec<TypePtr>) -> SchemaDescriptor {
+    fields.extend(beside().map(|(name, scalar)| primitive(name, scalar, Repetition::OPTIONAL)));
+    let root = types::Type::group_type_builder("record").with_fields(fields).build();
+    SchemaDescriptor::new(Arc::new(root.expect("a group is always valid")))
+}
+
+struct Builder<'a> {
+    settings: &'a Settings,
+    existing: &'a Existing,
+    /// Of the node at hand.
+    path: Path,
+    inherited: Vec<Path>,
+}
+
+impl Builder<'_> {
+    fn fields(&mut self, columns: &mut [Column]) -> Vec<TypePtr> {
+        self.rename(columns);
+        // A file states neither, so versions that differ only in these can share one.
+        columns.iter_mut().for_each(|column| (column.doc, column.nullable) = (None, true));
+        columns.iter_mut().map(|column| self.node(&column.name, &mut column.ty)).collect()
+    }
+
+    fn rename(&mut self, columns: &mut [Column]) {
+        let (settings, is_top) = (self.settings, self.path.is_empty());
+        // No reader has ever been able to show a field of such a name.
+        let is_unreadable = |name: &str| {
+            let mut names = beside().map(|it| it.0).chain(READERS_OWN);
+            is_top && (names.any(|it| it == name) || settings.time_folders.contains(&name))
+        };
+        let is_reserved = |name: &str| {
+            let is_folder = is_top && settings.other_folders.iter().any(|it| it == name);
+            name.is_empty() || is_folder || is_unreadable(name)
+        };
+        let path_of =
+            |column: &Column| [&self.path[..], std::slice::from_ref(&column.field)].concat();
+        let is_known = |column: &Column| {
+            !is_unreadable(&folded(&column.field)) && self.existing.has(&path_of(column))
+        };
+        name_apart(columns, is_reserved);
+        if columns.iter().any(|column| column.name != column.field && is_known(column)) {
+            columns.iter_mut().for_each(|column| column.name.clone_from(&column.field));
+            name_apart_from(columns, is_reserved, is_known);
+            let known: Vec<_> = columns.iter().filter(|it| is_known(it)).map(path_of).collect();
+            self.inherited.extend(known);
         }
     }
-    column
-}
 
-#[derive(Default)]
-struct Builder {
-    columns: usize,
-}
-
-impl Builder {
-    fn node(&mut self, name: &str, shape: &Shape) -> (Node, TypePtr) {
-        let first = self.columns;
-        let (form, logical, children) = match &shape.kind {
-            Kind::Record(record) if !record.fields.is_empty() => {
-                let (node, types) = self.fields(&record.fields, str::to_owned);
-                (node.form, None, types)
+    fn node(&mut self, name: &str, ty: &mut Type) -> TypePtr {
+        self.path.push(name.to_owned());
+        let (logical, fields) = match ty {
+            Type::Scalar(scalar) => {
+                let stored = self.retype(scalar);
+                self.path.pop();
+                return primitive(name, stored, Repetition::OPTIONAL);
             }
-            Kind::List(item) => {
-                let (item, ty) = self.node("element", item);
-                let list = group("list", Repetition::REPEATED, None, vec![ty]);
-                (Form::List(item.into()), Some(LogicalType::List), vec![list])
+            Type::Struct(fields) => (None, self.fields(fields)),
+            Type::List(item) => {
+                (Some(LogicalType::List), vec![self.repeated("list", None, "element", item)])
             }
-            Kind::Map(value) => {
-                self.columns += 1;
-                let (value, ty) = self.node("value", value);
-                let key = Leaf::Text.parquet_type("key", Repetition::REQUIRED);
-                let entries = group("key_value", Repetition::REPEATED, None, vec![key, ty]);
-                (Form::Map(value.into()), Some(LogicalType::Map), vec![entries])
-            }
-            kind => {
-                self.columns += 1;
-                let leaf = Leaf::of(kind);
-                let node = Node { columns: first..self.columns, form: Form::Leaf(leaf) };
-                return (node, leaf.parquet_type(name, Repetition::OPTIONAL));
+            Type::Map(value) => {
+                let key = primitive("key", Scalar::Text, Repetition::REQUIRED);
+                (
+                    Some(LogicalType::Map),
+                    vec![self.repeated("key_value", Some(key), "value", value)],
+                )
             }
         };
-        (
-            Node { columns: first..self.columns, form },
-            group(name, Repetition::OPTIONAL, logical, children),
-        )
+        self.path.pop();
+        group(name, Repetition::OPTIONAL, logical, fields)
     }
 
-    fn fields(
+    fn repeated(
         &mut self,
-        fields: &[Field],
-        column_name: impl Fn(&str) -> String,
-    ) -> (Node, Vec<TypePtr>) {
-        let first = self.columns;
-        let (nodes, types) =
-            fields.iter().map(|field| self.node(&column_name(&field.name), &field.shape)).unzip();
-        let names = FieldNames::new(fields.iter().map(|field| field.name.clone()));
-        (Node { columns: first..self.columns, form: Form::Struct(names, nodes) }, types)
+        name: &str,
+        key: Option<TypePtr>,
+        inner: &str,
+        ty: &mut Type,
+    ) -> TypePtr {
+        self.path.push(name.to_owned());
+        let fields = key.into_iter().chain([self.node(inner, ty)]).collect();
+        self.path.pop();
+        group(name, Repetition::REPEATED, None, fields)
+    }
+
+    /// Sets the type as which values are read, and returns the one that the file states.
+    fn retype(&mut self, scalar: &mut Scalar) -> Scalar {
+        let (own, timestamps) = (*scalar, self.settings.timestamps);
+        let usual = readable(own, timestamps.unwrap_or_default());
+        let earlier = self.existing.type_of(&self.path);
+        let stored = earlier.and_then(|it| kept(own, usual, it, timestamps)).unwrap_or(usual);
+        if stored != usual {
+            self.inherited.push(self.path.clone());
+        }
+        *scalar = match (own, stored) {
+            (Scalar::Timestamp { utc, .. }, Scalar::Timestamp { unit, .. }) => {
+                Scalar::Timestamp { unit, utc }
+            }
+            _ => stored,
+        };
+        stored
+    }
+}
+
+/// The nearest type that every engine has.
+fn readable(own: Scalar, timestamps: TimestampUnit) -> Scalar {
+    match own {
+        Scalar::Timestamp { unit: TimeUnit::Nanos, utc } if timestamps == TimestampUnit::Micros => {
+            Scalar::Timestamp { unit: TimeUnit::Micros, utc }
+        }
+        // Spark refuses a folder with Parquet's own types for these.
+        Scalar::Time(_) | Scalar::Uuid => Scalar::Text,
+        Scalar::BigDecimal { precision, scale } => {
+            let scale = match (precision, scale) {
+                (None, Some(scale)) if scale <= MAX_PRECISION => scale,
+                _ => scale.map_or(DEFAULT_SCALE, |scale| scale.min(DEFAULT_SCALE)),
+            };
+            Scalar::Decimal { precision: MAX_PRECISION, scale }
+        }
+        _ => own,
+    }
+}
+
+/// The type that a column keeps because release 0.1.0 wrote it as `earlier`: no reader merges two types of one column.
+fn kept(
+    own: Scalar,
+    usual: Scalar,
+    earlier: Scalar,
+    timestamps: Option<TimestampUnit>,
+) -> Option<Scalar> {
+    match (own, usual, earlier) {
+        (Scalar::Time(_), _, Scalar::Time(_))
+        | (Scalar::BigDecimal { .. }, _, Scalar::Json)
+        // Debezium's `ZonedTimestamp`.
+        | (Scalar::Timestamp { utc: true, .. }, _, Scalar::Text) => Some(earlier),
+        (
+            Scalar::Timestamp { unit: own_unit, .. },
+            Scalar::Timestamp { unit, utc },
+            Scalar::Timestamp { unit: earlier_unit, utc: was_utc },
+        ) => {
+            let keeps_unit = timestamps.is_none() && earlier_unit == own_unit;
+            // Debezium's zoneless timestamps were stated as UTC.
+            Some(Scalar::Timestamp { unit: if keeps_unit { own_unit } else { unit }, utc: utc || was_utc })
+        }
+        _ => None,
     }
 }
 
@@ -174,114 +226,52 @@ fn group(
     logical: Option<LogicalType>,
     fields: Vec<TypePtr>,
 ) -> TypePtr {
-    let builder =
-        Type::group_type_builder(name).with_repetition(repetition).with_logical_type(logical);
+    let builder = types::Type::group_type_builder(name)
+        .with_repetition(repetition)
+        .with_logical_type(logical);
     Arc::new(builder.with_fields(fields).build().expect("a group is always valid"))
 }
 
-impl Leaf {
-    fn of(kind: &Kind) -> Self {
-        match *kind {
-            Kind::Boolean => Self::Boolean,
-            Kind::Int32 => Self::Int32,
-            Kind::Int64 => Self::Int64,
-            Kind::UInt64 => Self::UInt64,
-            Kind::Float32 => Self::Float32,
-            Kind::Float64 => Self::Float64,
-            Kind::Decimal { precision, scale: Some(scale) } => {
-                match precision.unwrap_or(MAX_PRECISION) {
-                    precision @ 1..=MAX_PRECISION if scale <= precision => {
-                        Self::Decimal { precision, scale }
-                    }
-                    _ => Self::Json,
-                }
-            }
-            // Few readers take Parquet's own UUID type.
-            Kind::String | Kind::Uuid => Self::Text,
-            Kind::Enum(_) => Self::Symbol,
-            Kind::Bytes => Self::Bytes,
-            Kind::Date => Self::Date,
-            Kind::Time(unit) => Self::Time(unit),
-            Kind::Timestamp { unit, utc } => Self::Timestamp { unit, utc },
-            _ => Self::Json,
+fn primitive(name: &str, scalar: Scalar, repetition: Repetition) -> TypePtr {
+    let plain = |physical| types::Type::primitive_type_builder(name, physical);
+    let builder = match scalar {
+        Scalar::Boolean => plain(Physical::BOOLEAN),
+        Scalar::Int32 | Scalar::Date | Scalar::Time(TimeUnit::Millis) => plain(Physical::INT32),
+        Scalar::Int64 | Scalar::UInt64 | Scalar::Time(_) | Scalar::Timestamp { .. } => {
+            plain(Physical::INT64)
         }
-    }
-
-    fn parquet_type(self, name: &str, repetition: Repetition) -> TypePtr {
-        let unit_of = |unit| match unit {
-            TimeUnit::Millis => basic::TimeUnit::MILLIS,
-            TimeUnit::Micros => basic::TimeUnit::MICROS,
-            TimeUnit::Nanos => basic::TimeUnit::NANOS,
-        };
-        let plain = |physical| Type::primitive_type_builder(name, physical);
-        let marked = |physical, logical| plain(physical).with_logical_type(Some(logical));
-        let builder = match self {
-            Self::Boolean => plain(Physical::BOOLEAN),
-            Self::Int32 => plain(Physical::INT32),
-            Self::Int64 => plain(Physical::INT64),
-            Self::UInt64 => marked(Physical::INT64, LogicalType::integer(64, false)),
-            Self::Float32 => plain(Physical::FLOAT),
-            Self::Float64 => plain(Physical::DOUBLE),
-            Self::Decimal { precision, scale } => {
-                let (precision, scale) = (precision as i32, scale as i32);
-                let carrier = match precision {
-                    ..=9 => plain(Physical::INT32),
-                    10..=18 => plain(Physical::INT64),
-                    _ => {
-                        plain(Physical::FIXED_LEN_BYTE_ARRAY).with_length(size_of::<i128>() as i32)
-                    }
-                };
-                let logical = LogicalType::decimal(scale, precision);
-                carrier.with_logical_type(Some(logical)).with_precision(precision).with_scale(scale)
-            }
-            Self::Text | Self::Symbol => marked(Physical::BYTE_ARRAY, LogicalType::String),
-            Self::Bytes => plain(Physical::BYTE_ARRAY),
-            Self::Date => marked(Physical::INT32, LogicalType::Date),
-            Self::Time(unit) => {
-                let physical =
-                    if unit == TimeUnit::Millis { Physical::INT32 } else { Physical::INT64 };
-                marked(physical, LogicalType::time(false, unit_of(unit)))
-            }
-            Self::Timestamp { unit, utc } => {
-                marked(Physical::INT64, LogicalType::timestamp(utc, unit_of(unit)))
-            }
-            Self::Json => marked(Physical::BYTE_ARRAY, LogicalType::Json),
-        };
-        Arc::new(
-            builder
-                .with_repetition(repetition)
-                .build()
-                .expect("each leaf is a type that Parquet has"),
-        )
-    }
+        Scalar::Float32 => plain(Physical::FLOAT),
+        Scalar::Float64 => plain(Physical::DOUBLE),
+        Scalar::Decimal { precision, scale } => {
+            let carrier = match precision {
+                ..=9 => plain(Physical::INT32),
+                10..=18 => plain(Physical::INT64),
+                _ => plain(Physical::FIXED_LEN_BYTE_ARRAY).with_length(size_of::<i128>() as i32),
+            };
+            carrier.with_precision(precision as i32).with_scale(scale as i32)
+        }
+        _ => plain(Physical::BYTE_ARRAY),
+    };
+    let built = builder.with_logical_type(logical_type(scalar)).with_repetition(repetition).build();
+    Arc::new(built.expect("each scalar is a type that Parquet has"))
 }
 
-/// Gives shapes with the same columns the same `Arc`, so that they share a file.
-#[derive(Default)]
-pub(super) struct Layouts {
-    /// By the shape's address, which holding the shape keeps from being reused.
-    by_shape: HashMap<usize, (Arc<Shape>, Arc<Layout>)>,
-    distinct: Vec<Weak<Layout>>,
-}
-
-impl Layouts {
-    pub fn of(&mut self, shape: &Arc<Shape>) -> Arc<Layout> {
-        let address = Arc::as_ptr(shape).addr();
-        if let Some((_, layout)) = self.by_shape.get(&address) {
-            return layout.clone();
+pub(super) fn logical_type(scalar: Scalar) -> Option<LogicalType> {
+    let unit_of = |unit| match unit {
+        TimeUnit::Millis => basic::TimeUnit::MILLIS,
+        TimeUnit::Micros => basic::TimeUnit::MICROS,
+        TimeUnit::Nanos => basic::TimeUnit::NANOS,
+    };
+    Some(match scalar {
+        Scalar::UInt64 => LogicalType::integer(64, false),
+        Scalar::Decimal { precision, scale } => {
+            LogicalType::decimal(scale as i32, precision as i32)
         }
-        if self.by_shape.len() == MAX_CACHED_SHAPES {
-            self.by_shape.clear();
-            self.distinct.retain(|layout| layout.strong_count() > 0);
-        }
-        let built = Layout::of(Some(shape));
-        let known = self.distinct.iter().filter_map(Weak::upgrade).find(|known| **known == built);
-        let layout = known.unwrap_or_else(|| {
-            let layout = Arc::new(built);
-            self.distinct.push(Arc::downgrade(&layout));
-            layout
-        });
-        self.by_shape.insert(address, (shape.clone(), layout.clone()));
-        layout
-    }
+        Scalar::Text | Scalar::Enum => LogicalType::String,
+        Scalar::Date => LogicalType::Date,
+        Scalar::Time(unit) => LogicalType::time(false, unit_of(unit)),
+        Scalar::Timestamp { unit, utc } => LogicalType::timestamp(utc, unit_of(unit)),
+        Scalar::Json => LogicalType::Json,
+        _ => return None,
+    })
 }

@@ -1,48 +1,95 @@
 //! Parquet as a lake's file format: typed columns, with a file for each layout that is in use.
 
-mod column;
-mod encode;
+mod existing;
 mod file;
 mod layout;
+mod pages;
+mod rows;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::sync::{Arc, PoisonError, Weak};
 
+use foldhash::HashMap;
+use penstock_crds::{ParquetSink, TimeFolders};
 use penstock_net::Failure;
 use penstock_schema::{Shape, shape::Kind};
+use penstock_table::folded;
 
 use self::{
-    file::ParquetFile,
-    layout::{Layout, Layouts},
+    existing::SharedExisting,
+    file::{LatestLayout, ParquetFile},
+    layout::{Layout, Settings},
 };
 use super::{
-    lake::format::{Format, Row},
+    lake::format::{Footers, Format, Row},
     mismatch,
 };
 
+const MAX_CACHED_SHAPES: usize = 1024;
+
 pub(super) struct Parquet {
-    layouts: Layouts,
+    settings: Settings,
+    existing: Arc<SharedExisting>,
+    /// By the shape's address, which holding the shape keeps from being reused.
+    by_shape: HashMap<usize, (Arc<Shape>, Arc<Layout>)>,
+    /// Shapes with the same columns get the same `Arc`, so that they share a file.
+    distinct: Vec<Weak<Layout>>,
     /// Stands for the shape of JSON that has no schema.
     any: Arc<Shape>,
 }
 
+#[derive(Default)]
 pub(super) struct Table {
-    /// A tombstone has no shape, so it takes the columns of the table's latest value.
-    latest: Arc<Layout>,
-    /// The shape that `latest` was made from. It saves a lookup, as most records have the shape of the one before.
-    latest_shape: Option<Arc<Shape>>,
-}
-
-impl Default for Table {
-    fn default() -> Self {
-        Self { latest: Arc::new(Layout::of(None)), latest_shape: None }
-    }
+    /// Of the latest value. Most records have the shape of the one before, and a tombstone takes its columns.
+    latest: Option<(Arc<Shape>, Arc<Layout>)>,
+    /// The same layout, for the files that wait for it.
+    shared: LatestLayout,
 }
 
 impl Parquet {
-    pub fn new() -> Self {
-        Self { layouts: Layouts::default(), any: Shape::of(Kind::Any) }
+    pub fn new(sink: &ParquetSink) -> Self {
+        let settings = Settings {
+            timestamps: sink.timestamps,
+            time_folders: match sink.partition_by_time {
+                TimeFolders::None => &[],
+                TimeFolders::Day => &["dt"],
+                TimeFolders::Hour => &["dt", "hr"],
+            },
+            other_folders: sink.partition_by.iter().map(|field| folded(&field.name)).collect(),
+        };
+        let (existing, by_shape, distinct) = Default::default();
+        Self { settings, existing, by_shape, distinct, any: Shape::of(Kind::Any) }
+    }
+
+    fn layout_of(&mut self, shape: &Arc<Shape>) -> Arc<Layout> {
+        let address = Arc::as_ptr(shape).addr();
+        if let Some((_, layout)) = self.by_shape.get(&address) {
+            return layout.clone();
+        }
+        if self.by_shape.len() == MAX_CACHED_SHAPES {
+            self.by_shape.clear();
+            self.distinct.retain(|layout| layout.strong_count() > 0);
+        }
+        let built = Layout::of(shape, &self.settings, &self.existing.lock());
+        let known = self.distinct.iter().filter_map(Weak::upgrade).find(|known| **known == built);
+        let layout = known.unwrap_or_else(|| {
+            let layout = Arc::new(built);
+            self.distinct.push(Arc::downgrade(&layout));
+            layout
+        });
+        self.by_shape.insert(address, (shape.clone(), layout.clone()));
+        layout
+    }
+
+    /// Readers take a lake's columns from its first file, so a file of tombstones needs them too. `expected` is the shape
+    /// that the topic's values are expected to have.
+    fn guess_layout(&mut self, expected: Option<&Arc<Shape>>) -> Arc<Layout> {
+        let newest = self.existing.lock().newest.clone().filter(|_| expected.is_none());
+        match newest.and_then(|(schema, inherited)| Layout::like(&schema, inherited)) {
+            Some(layout) => layout.into(),
+            None => self.layout_of(&expected.unwrap_or(&self.any).clone()),
+        }
     }
 }
 
@@ -54,25 +101,36 @@ impl Format for Parquet {
         "parquet"
     }
 
+    fn footers(&self) -> Option<Arc<dyn Footers>> {
+        Some(self.existing.clone())
+    }
+
     fn append(
         &mut self,
         table: &mut Table,
         files: &mut Vec<ParquetFile>,
         row: Row<'_>,
     ) -> Result<(), Failure> {
-        let has_own_layout = row.json.is_some() || row.shape.is_some();
+        let has_fields = row.json.or(row.delete_fields).is_some() || row.datum.is_some();
         let shape = row.shape.unwrap_or(&self.any);
-        if has_own_layout && !table.latest_shape.as_ref().is_some_and(|it| Arc::ptr_eq(it, shape)) {
-            (table.latest, table.latest_shape) = (self.layouts.of(shape), Some(shape.clone()));
+        if has_fields && !table.latest.as_ref().is_some_and(|it| Arc::ptr_eq(&it.0, shape)) {
+            let shape = shape.clone();
+            let layout = self.layout_of(&shape);
+            *table.shared.lock().unwrap_or_else(PoisonError::into_inner) = Some(layout.clone());
+            table.latest = Some((shape, layout));
         }
-        let takes_it =
-            |file: &ParquetFile| !has_own_layout || file.has(&table.latest) || file.is_shapeless();
-        let file = match files.iter().position(takes_it) {
-            Some(place) => &mut files[place],
-            None => files.push_mut(ParquetFile::new(table.latest.clone())),
+        let latest = table.latest.as_ref().map(|(_, layout)| layout);
+        let takes_it = |file: &ParquetFile| !has_fields || latest.is_some_and(|it| file.takes(it));
+        let file = match (files.iter().position(takes_it), latest) {
+            (Some(place), _) => &mut files[place],
+            (None, Some(layout)) => files.push_mut(ParquetFile::new(layout.clone(), None)),
+            (None, None) => {
+                let awaited = Some(table.shared.clone());
+                files.push_mut(ParquetFile::new(self.guess_layout(row.shape), awaited))
+            }
         };
-        if has_own_layout && !file.has(&table.latest) {
-            file.take_shape(table.latest.clone());
+        if has_fields {
+            file.settle_layout();
         }
         file.append(row).map_err(|problem| mismatch::failure(&problem, "its own schema"))
     }

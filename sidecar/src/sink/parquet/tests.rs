@@ -1,7 +1,10 @@
 //! Open files, read back with the library's own reader.
 
 use bytes::Bytes;
-use parquet::file::reader::{FileReader, SerializedFileReader};
+use parquet::{
+    file::reader::{FileReader, SerializedFileReader},
+    record::RowAccessor,
+};
 use penstock_schema::{JsonStyle, Schema, SchemaSource, SchemaType};
 
 use super::*;
@@ -17,31 +20,44 @@ struct Lake {
 
 impl Lake {
     fn new() -> Self {
-        Self { format: Parquet::new(), table: Table::default(), files: Vec::new(), offset: 0 }
+        Self {
+            format: Parquet::new(&ParquetSink::default()),
+            table: Table::default(),
+            files: Vec::new(),
+            offset: 0,
+        }
     }
 
     fn append(&mut self, shape: Option<&Arc<Shape>>, json: Option<&str>) -> Result<(), Failure> {
         let position = Position { topic: "t", partition: 0, offset: self.offset };
         self.offset += 1;
-        let row =
-            Row { json: json.map(str::as_bytes), shape, key: None, position, timestamp: None };
+        let row = Row {
+            json: json.map(str::as_bytes),
+            datum: None,
+            delete_fields: None,
+            shape,
+            key: None,
+            position,
+            timestamp: None,
+        };
         self.format.append(&mut self.table, &mut self.files, row)
     }
 
     /// Each file's rows, less the columns beside them that are not named.
     fn roll(&mut self, beside: &[&str]) -> Vec<Vec<String>> {
-        let read = |file: ParquetFile| {
-            let reader = SerializedFileReader::new(Bytes::from(file.close())).unwrap();
-            let rows = reader.get_row_iter(None).unwrap().map(|row| {
-                let columns = row.unwrap().into_columns().into_iter();
-                let shown = columns
-                    .filter(|(name, _)| !name.starts_with('_') || beside.contains(&name.as_str()));
-                shown.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
-            });
-            rows.collect()
-        };
-        self.files.drain(..).map(read).collect()
+        self.files.drain(..).map(|file| rows_of(file.close().into(), beside)).collect()
     }
+}
+
+fn rows_of(file: Bytes, beside: &[&str]) -> Vec<String> {
+    let reader = SerializedFileReader::new(file).unwrap();
+    let rows = reader.get_row_iter(None).unwrap().map(|row| {
+        let columns = row.unwrap().into_columns().into_iter();
+        let shown =
+            columns.filter(|(name, _)| !name.starts_with('_') || beside.contains(&name.as_str()));
+        shown.map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ")
+    });
+    rows.collect()
 }
 
 fn shape(properties: &str) -> Arc<Shape> {
@@ -72,7 +88,7 @@ fn null_empty_and_absent_stay_apart_and_a_bad_row_leaves_no_trace() {
 }
 
 #[test]
-fn long_lists_read_back_across_batches_of_values_and_row_groups() {
+fn long_lists_read_back_across_pages() {
     let mut lake = Lake::new();
     let shape = shape(r#""lists": {"items": {"items": {"type": "string"}}}"#);
     let (mut random, mut expected) = (fastrand::Rng::with_seed(1), Vec::new());
@@ -120,8 +136,10 @@ fn a_string_that_its_column_cannot_hold_is_no_bad_record() {
     let (mut lake, json) = (Lake::new(), r#"{"at": "2026-01-31", "cut": "\ud83d"}"#);
     lake.append(Some(&shape(properties)), Some(json)).unwrap();
     lake.append(None, Some(json)).unwrap();
-    let typed = r#"at=null cut=null _extra="{"/at":"2026-01-31","/cut":"\ud83d"}""#;
-    assert_eq!(lake.roll(&["_extra"]), [[typed.into()], [format!("value=\"{json}\" _extra=null")]]);
+    let typed = r#"at=null cut=null _extra="{"/at":"2026-01-31","/cut":"\\ud83d"}""#;
+    let (whole, kept) = (json.replace("d83d", "fffd"), json.replace('\\', r"\\"));
+    let plain = format!(r#"value="{whole}" _extra="{{"":{kept}}}""#);
+    assert_eq!(lake.roll(&["_extra"]), [[typed.into()], [plain]]);
 }
 
 #[test]
@@ -152,4 +170,78 @@ fn equal_shapes_and_tombstones_share_a_file_and_other_shapes_get_one_each() {
         lake.roll(&["_deleted"]),
         [typed, vec![row(r#"a="1""#)], vec![row(r#"value="[1]""#)]]
     );
+}
+
+/// Each column repeats a few values in some stretches of rows, has distinct ones in others, and is null in the rest.
+#[test]
+fn pages_dictionaries_and_bounds_read_back() {
+    let shape = shape(
+        r#""int": {"type": "integer"}, "text": {"type": "string"}, "real": {"type": "number"},
+        "flag": {"type": "boolean"}, "cents": {"type": "number", "multipleOf": 0.01}"#,
+    );
+    for seed in 0..12 {
+        let (mut lake, mut random) = (Lake::new(), fastrand::Rng::with_seed(seed));
+        let (mut expected, mut numbers) = (Vec::new(), Vec::new());
+        let prefix = "é/".repeat(random.usize(..40));
+        for _ in 0..4 {
+            let (spread, nulls) = (random.choice([0, 3, 300, 1 << 40]).unwrap(), random.u8(..4));
+            for _ in 0..random.usize(1..3000) {
+                if random.u8(..3) < nulls {
+                    lake.append(Some(&shape), Some("{}")).unwrap();
+                    expected.push("int=null text=null real=null flag=null cents=null".into());
+                    continue;
+                }
+                let n = random.i64(-spread..=spread);
+                let (text, flag) = (format!("\"{prefix}{n}\""), n > 0);
+                let json = format!(
+                    r#"{{"int":{n},"text":{text},"real":{n}.5,"flag":{flag},"cents":{n}1.25}}"#
+                );
+                lake.append(Some(&shape), Some(&json.replace(":01.", ":1."))).unwrap();
+                let row = format!("int={n} text={text} real={n}.5 flag={flag} cents={n}1.25");
+                expected.push(row.replace("=01.", "=1."));
+                numbers.push(n);
+            }
+            lake.files[0].compress();
+        }
+        let file = Bytes::from(lake.files.remove(0).close());
+        assert!(rows_of(file.clone(), &[]) == expected, "seed {seed}");
+
+        let reader = SerializedFileReader::new(file).unwrap();
+        let columns = reader.metadata().row_group(0).columns();
+        let ends = |column: usize| {
+            let statistics = columns[column].statistics().unwrap();
+            assert_eq!(statistics.null_count_opt(), Some((expected.len() - numbers.len()) as u64));
+            statistics.min_bytes_opt().zip(statistics.max_bytes_opt())
+        };
+        let Some((&min, &max)) = numbers.iter().min().zip(numbers.iter().max()) else {
+            assert_eq!(ends(0), None);
+            continue;
+        };
+        let is = |column, bytes: &dyn Fn(i64) -> Vec<u8>| {
+            assert_eq!(ends(column), Some((&*bytes(min), &*bytes(max))), "seed {seed}, {column}");
+        };
+        let away = |n: i64| if n < 0 { -1 } else { 1 };
+        is(0, &|n| n.to_le_bytes().into());
+        is(2, &|n| (n as f64 + away(n) as f64 / 2.0).to_le_bytes().into());
+        is(3, &|n| vec![(n > 0).into()]);
+        is(4, &|n| i128::from(n * 1000 + away(n) * 125).to_be_bytes().into());
+        let (least, greatest) = ends(1).unwrap();
+        assert!(
+            str::from_utf8(least).is_ok() && str::from_utf8(greatest).is_ok() && least.len() <= 64
+        );
+        assert!(
+            numbers.iter().all(|n| (least..=greatest).contains(&format!("{prefix}{n}").as_bytes()))
+        );
+    }
+}
+
+#[test]
+fn a_long_file_has_several_row_groups() {
+    let mut lake = Lake::new();
+    (0..140_000).for_each(|n| lake.append(None, (n % 2 == 0).then_some("1")).unwrap());
+    let reader = SerializedFileReader::new(Bytes::from(lake.files.remove(0).close())).unwrap();
+    let rows: Vec<_> = reader.metadata().row_groups().iter().map(|it| it.num_rows()).collect();
+    assert_eq!(rows, [131_072, 8928]);
+    let offsets = reader.get_row_iter(None).unwrap().map(|row| row.unwrap().get_long(4).unwrap());
+    assert!(offsets.eq(0..140_000));
 }

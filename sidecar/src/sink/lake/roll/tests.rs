@@ -82,7 +82,15 @@ impl Lake {
     fn append(&mut self, folder: &str) {
         let position = Position { topic: "t", partition: 0, offset: self.offset };
         self.offset += 1;
-        let row = Row { json: None, shape: None, key: None, position, timestamp: None };
+        let row = Row {
+            json: None,
+            datum: None,
+            delete_fields: None,
+            shape: None,
+            key: None,
+            position,
+            timestamp: None,
+        };
         let folder = Folder { path: folder, table: "" };
         let entry = Entry { assignment: PARTITION, offset: position.offset, folder, row };
         self.files.append(entry, self.now).unwrap();

@@ -18,6 +18,7 @@ use penstock_net::Failure;
 use tokio::sync::Semaphore;
 use url::Url;
 
+pub(super) use self::listing::Depth;
 use self::{bucket::Bucket, classify::Wording};
 use super::{
     checkpoint::{Id, Latest},
@@ -108,7 +109,7 @@ impl Store {
     }
 }
 
-fn if_found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+pub(super) fn if_found<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
     match result {
         Err(Error::NotFound { .. }) => Ok(None),
         result => result.map(Some),

@@ -1,3 +1,5 @@
+mod datums;
+
 use penstock_codec::read::Problem;
 use penstock_schema::{JsonStyle, Schema, SchemaSource, SchemaType, TimeUnit};
 
@@ -105,6 +107,7 @@ fn a_misfit_leaves_null_or_the_nearest_value() {
         (cents, "9.995", Problem::Inexact, Value::Null),
         (at, r#""1969-12-31T23:59:59.9999999Z""#, Problem::Inexact, Value::Timestamp(-1, UNIT)),
         (at, r#""+10000-01-01T00:00:00Z""#, Problem::OutOfRange, Value::Null),
+        (Scalar::Json, r#"["\ud83d"]"#, Problem::Inexact, Value::Json(r#"["\ufffd"]"#)),
         (Scalar::Date, r#""0000-12-31""#, Problem::OutOfRange, Value::Null),
         (Scalar::Time(UNIT), r#""24:00:00""#, Problem::OutOfRange, Value::Null),
     ] {
