@@ -13,6 +13,8 @@ RULES_FILE = Path(__file__).parents[1] / "charts/penstock/files/alerts.yaml"
 RULES = {rule["alert"]: rule for group in yaml.safe_load(RULES_FILE.read_text())["groups"] for rule in group["rules"]}
 PIPE = {"namespace": "shop", "pipe": "orders"}
 POOL = {"namespace": "shop", "pool": "shared"}
+INGEST = {"namespace": "shop", "ingest": "events"}
+ANSWERS = [f'penstock_ingest_requests_total{{result="{result}"}}' for result in ("Accepted", "Busy")]
 POLICY = {"namespace": "shop", "policy": "orders"}
 LETTERS = 'penstock_records_total{outcome="dead_letter"}'
 
@@ -46,6 +48,10 @@ CASES = [
     case("a gap in the scrapes", "DeadLetters", {LETTERS: "3x29 _x30 3x29"}, [], [61, 70]),
     case("deliveries", "DeadLetters", {'penstock_records_total{outcome="delivered"}': "0+9x30"}, [], [30]),
     case("a pool is down", "PoolNotReady", {"penstock_pool_ready{}": "0x20 1x5"}, [10, 20], [9, 21], POOL),
+    case("an Ingest is down", "IngestNotReady", {"penstock_ingest_ready{}": "0x10 1x5"}, [5, 10], [4, 11], INGEST),
+    case("an Ingest is no Pipe", "PipeStuck", {"penstock_stuck{}": "1x40"}, [], [40], INGEST),
+    case("many refusals", "IngestRefusing", {ANSWERS[0]: "0+90x20", ANSWERS[1]: "0+10x20"}, [12, 20], [9], INGEST),
+    case("few refusals", "IngestRefusing", {ANSWERS[0]: "0+99x20", ANSWERS[1]: "0+1x20"}, [], [12, 20], INGEST),
     case("an upgrade stops", "UpgradeHalted", {"penstock_upgrade_halted{}": "0x4 1x10 0x5"}, [10, 15], [9, 16], {}),
     case("a policy is held", "PolicyNotReady", {"penstock_policy_ready{}": "0x20 1x5"}, [15, 20], [14, 21], POLICY),
     case(

@@ -13,6 +13,8 @@ def test_three_formats_come_out_as_the_same_json(penstock, tmp_path, receiver):
         {"id": 2, "total": "120.50", "placed": "2026-03-01T09:31:00.250Z"},
         {"id": 3, "total": "7.25", "placed": "2026-03-01T09:32:00.500Z"},
     ]
+    assert re.findall(r"\n    (\d{3}) ", result.stdout) == ["200", "400"]
+    assert "value.total has more digits than its type keeps" in result.stdout
     assert re.search(r"order-\d  503", result.stdout)
     assert "order-4  the value cannot be decoded" in result.stdout
     assert "3 delivered, 1 dropped by the filter, 1 dead letter" in result.stdout

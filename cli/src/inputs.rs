@@ -69,7 +69,7 @@ impl ConnectionArgs {
     ) -> anyhow::Result<(ValidatedPipe, Secrets)> {
         let mut problems = Problems::new();
         let documents = load(paths, &mut problems);
-        let document = only_pipe(&documents, &problems)?;
+        let document = only_one(Kind::Pipe, &documents, &problems)?;
         let Some(pipe) = document.read::<Pipe>("", &mut problems) else { bail!(problems) };
         let (group, needed) = match purpose {
             Purpose::Deliver { group } => (group, "spec."),
@@ -86,7 +86,7 @@ impl ConnectionArgs {
             &mut problems,
         );
         if let Some(validated) = &validated {
-            problems.extend(self.missing_secrets(document, validated, &secrets, needed));
+            problems.extend(self.missing_secrets(document, &validated.spec, &secrets, needed));
         }
         Ok((problems.finish(validated)?, secrets))
     }
@@ -96,19 +96,20 @@ impl ConnectionArgs {
     pub fn missing_secrets(
         &self,
         document: &Document,
-        pipe: &ValidatedPipe,
+        spec: &impl serde::Serialize,
         secrets: &Secrets,
         needed: &str,
     ) -> Problems {
         let mut problems = Problems::new();
-        for (at, reference) in value_refs(&pipe.spec) {
+        for (at, reference) in value_refs(spec) {
             if self.common.secrets_dir.is_none()
                 && at.starts_with(needed)
                 && let Err(missing) = secrets.read(reference)
             {
                 let message = format!(
-                    "in namespace {}, {missing}; pass its manifest beside the Pipe's, or --secrets-dir",
-                    pipe.namespace
+                    "in namespace {}, {missing}; pass its manifest beside the {:?}'s, or --secrets-dir",
+                    document.text("metadata.namespace").unwrap_or("default"),
+                    document.kind()
                 );
                 problems.push(document.problem(&at, message));
             }
@@ -133,17 +134,21 @@ impl ConnectionArgs {
     }
 }
 
-fn only_pipe<'a>(documents: &'a [Document], problems: &Problems) -> anyhow::Result<&'a Document> {
-    let pipes: Vec<_> = documents.iter().filter(|document| document.kind() == Kind::Pipe).collect();
-    match pipes[..] {
-        [pipe] => Ok(pipe),
+pub fn only_one<'a>(
+    kind: Kind,
+    documents: &'a [Document],
+    problems: &Problems,
+) -> anyhow::Result<&'a Document> {
+    let found: Vec<_> = documents.iter().filter(|document| document.kind() == kind).collect();
+    match found[..] {
+        [only] => Ok(only),
         _ if !problems.is_empty() => bail!(problems.clone()),
-        [] => bail!("there is no Pipe in the given paths"),
+        [] => bail!("there is no {kind:?} in the given paths"),
         _ => {
-            let places: Vec<_> = pipes.iter().map(|pipe| pipe.place("").to_string()).collect();
+            let places: Vec<_> = found.iter().map(|it| it.place("").to_string()).collect();
             bail!(
-                "this command takes one Pipe, and the given paths hold {}: {}",
-                pipes.len(),
+                "this command takes one {kind:?}, and the given paths hold {}: {}",
+                found.len(),
                 places.join(", ")
             )
         }

@@ -6,6 +6,7 @@ mod connection;
 mod contract;
 #[cfg(test)]
 mod generate;
+mod ingest;
 pub mod member;
 mod pipe;
 mod policy;
@@ -17,6 +18,7 @@ mod value_ref;
 
 pub use connection::*;
 pub use contract::*;
+pub use ingest::*;
 pub use pipe::*;
 pub use policy::*;
 pub use pool::*;

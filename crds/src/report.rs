@@ -107,3 +107,24 @@ pub struct RequestOutcome {
     pub succeeded: bool,
     pub message: String,
 }
+
+/// What one replica of an Ingest says about itself.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct IngestReport {
+    /// `namespace/name`.
+    pub ingest: String,
+    pub started_at: Timestamp,
+    /// Whether it has ever found one of its topics, with that topic's schema.
+    pub reached_kafka: bool,
+    /// Records accepted per second. This and the next two cover the last minute.
+    pub rate: f64,
+    pub recent_requests: u64,
+    pub recent_refusals: u64,
+    /// What keeps records from being taken, the oldest first.
+    pub stuck: Vec<Stuck>,
+    pub delivered: u64,
+    pub dropped: u64,
+    /// By `TOPIC/RULE`.
+    pub quality: BTreeMap<String, QualityCount>,
+}

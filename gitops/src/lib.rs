@@ -9,6 +9,7 @@ mod catalog;
 mod dump;
 mod fields;
 mod history;
+mod ingests;
 mod init;
 mod paths;
 mod plan;

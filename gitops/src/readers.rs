@@ -32,6 +32,10 @@ pub(crate) fn id_of(metadata: &ObjectMeta) -> String {
     format!("{}/{}", namespace_of(metadata), metadata.name.as_deref().unwrap_or_default())
 }
 
+pub(crate) fn contact_of(metadata: &ObjectMeta) -> Option<String> {
+    metadata.annotations.as_ref()?.get(CONTACT).cloned()
+}
+
 /// Whether the subject's latest version is the Pipe's reader schema, and so shapes its records on any topic.
 pub fn follows(pipe: &PipeSpec, subject: &str) -> bool {
     let reader_schema = pipe.source.value.reader_schema.as_ref();
@@ -56,7 +60,7 @@ pub(crate) fn target_of<'a>(pipe: &PipeSpec, sink: &'a Sink) -> Option<&'a Targe
 }
 
 impl Project {
-    /// What `consumes` and Kafka sinks name, and the subjects that a new one may take over from on its topics.
+    /// What `consumes`, Kafka sinks and Ingests name, and the subjects that a new one may take over from on its topics.
     pub(crate) fn other_subjects_of_readers(&self, known: &History) -> Vec<(String, Option<u32>)> {
         let targets = self
             .pipes
@@ -69,6 +73,7 @@ impl Project {
             new.flat_map(|it| it.topics().into_iter().map(|topic| subject_of(topic, it.is_key())));
         let before = before.filter(|name| self.subjects.iter().all(|it| it.name() != name));
         let latest = consumed.chain(before).map(|name| (name, None));
+        let targets = targets.chain(self.ingested_schemas().map(|(_, schema)| schema));
         targets.map(|it| (it.subject.clone(), it.version)).chain(latest).collect()
     }
 
@@ -96,18 +101,12 @@ pub(crate) fn subject_of(topic: &str, of_key: bool) -> String {
 
 impl PipeReader {
     pub(crate) fn new(pipe: &Pipe, document: Option<Document>) -> Result<Self, Problems> {
-        let contact = pipe
-            .metadata
-            .annotations
-            .as_ref()
-            .and_then(|annotations| annotations.get(CONTACT))
-            .cloned();
         Ok(Self {
             rules: check_pipe(pipe)?,
             id: id_of(&pipe.metadata),
             spec: pipe.spec.clone(),
             subscription: Subscription::new(&pipe.spec.source.topics),
-            contact,
+            contact: contact_of(&pipe.metadata),
             document,
         })
     }

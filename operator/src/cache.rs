@@ -31,7 +31,10 @@ use tokio::{
 use crate::{
     Error,
     names::{self, Kind},
-    resources::{Budget, ConfigMap, Deployment, Owner, Pod, StoredPipe, StoredPolicy, StoredPool},
+    resources::{
+        Budget, ConfigMap, Deployment, Owner, Pod, Service, StoredIngest, StoredPipe, StoredPolicy,
+        StoredPool,
+    },
 };
 
 /// Objects in one page of a list. A page is held in memory whole.
@@ -66,10 +69,12 @@ impl<K> Namespaced for K where
 pub struct Cache {
     pub pipes: Store<StoredPipe>,
     pub pools: Store<StoredPool>,
+    pub ingests: Store<StoredIngest>,
     pub policies: Store<StoredPolicy>,
     pub deployments: Store<Deployment>,
     pub config_maps: Store<ConfigMap>,
     pub budgets: Store<Budget>,
+    pub services: Store<Service>,
     /// The operator's own, and those that ask for a sidecar. No one selector takes both.
     pods: [Store<Pod>; 2],
     pub wake: Wake,
@@ -86,6 +91,7 @@ type Name = (String, String);
 pub struct Changes {
     pub pipes: Due<StoredPipe>,
     pub pools: Due<StoredPool>,
+    pub ingests: Due<StoredIngest>,
     pub policies: Due<StoredPolicy>,
     /// Marked when a policy, a Pipe or what a Pipe's pods run is edited, any of which may bear on any policy.
     pub edits: watch::Receiver<()>,
@@ -142,6 +148,7 @@ impl Cache {
     ) -> Result<(Self, Changes), Error> {
         let mut wake = Wake::default();
         let ((wake_pipe, pipes), (wake_pool, pools)) = (wake.add(), wake.add());
+        let (wake_ingest, ingests) = wake.add();
         let (wake_policy, policies) = Due::new();
         let (edited, edits) = watch::channel(());
         let owners = wake.clone();
@@ -152,15 +159,17 @@ impl Cache {
         let cache = Self {
             pipes: watches.mirror("", noting(&edited, wake_itself(wake_pipe))),
             pools: watches.mirror("", wake_itself(wake_pool)),
+            ingests: watches.mirror("", wake_itself(wake_ingest)),
             policies: watches.mirror("", noting(&edited, wake_itself(wake_policy))),
             config_maps: watches.mirror(&own, noting(&edited, wake_owner.clone())),
             deployments: watches.mirror(&own, wake_owner.clone()),
             budgets: watches.mirror(&own, wake_owner.clone()),
+            services: watches.mirror(&own, wake_owner.clone()),
             pods: [own, injected].map(|labels| watches.mirror(&labels, wake_owner.clone())),
             wake,
         };
         watches.listed().await?;
-        Ok((cache, Changes { pipes, pools, policies, edits }))
+        Ok((cache, Changes { pipes, pools, ingests, policies, edits }))
     }
 
     pub fn pods(&self, keep: impl Fn(&Pod) -> bool) -> Vec<Arc<Pod>> {

@@ -5,6 +5,7 @@
 //! nor deletion ever waits for the operator.
 
 mod cache;
+mod ingest;
 mod leader;
 mod metrics;
 mod names;
@@ -106,6 +107,7 @@ async fn serve(
     }
     let pools = pool::start(&operator, changes.pools, tasks)?;
     pipe::start(&operator, changes.pipes, pools, tasks)?;
+    ingest::start(&operator, changes.ingests, tasks)?;
     policy::start(&operator, changes.policies, changes.edits, tasks);
     started.get_or_init(|| operator);
     tracing::info!("the operator is ready");

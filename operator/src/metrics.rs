@@ -52,6 +52,7 @@ pub fn render(operator: &Operator) -> String {
         Box::new(gauge)
     };
     let (pipes, pools, policies) = (readiness("pipe"), readiness("pool"), readiness("policy"));
+    let ingests = readiness("ingest");
     let (mut waiting, mut is_halted) = (0, false);
     if operator.leads() {
         for pipe in operator.cache.pipes.state() {
@@ -59,6 +60,9 @@ pub fn render(operator: &Operator) -> String {
         }
         for pool in operator.cache.pools.state() {
             note(&pools, &pool.metadata, &pool.status.conditions);
+        }
+        for ingest in operator.cache.ingests.state() {
+            note(&ingests, &ingest.metadata, &ingest.status.conditions);
         }
         for policy in operator.cache.policies.state() {
             note(&policies, &policy.metadata, &policy.status.conditions);
@@ -80,6 +84,7 @@ pub fn render(operator: &Operator) -> String {
         ),
         Box::new(pipes),
         Box::new(pools),
+        Box::new(ingests),
         Box::new(policies),
         Box::new(reconciles.clone()),
         Box::new(writes.clone()),

@@ -5,6 +5,7 @@ use sha2::{Digest, Sha256};
 
 pub const PIPES: Kind = Kind { name: "Pipe", label: PIPE, suffix: "pipe" };
 pub const POOLS: Kind = Kind { name: "PipePool", label: "penstock.dev/pool", suffix: "pool" };
+pub const INGESTS: Kind = Kind { name: "Ingest", label: "penstock.dev/ingest", suffix: "ingest" };
 
 pub const MANAGER: &str = "penstock";
 pub const MANAGED_BY: &str = "app.kubernetes.io/managed-by";

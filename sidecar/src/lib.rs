@@ -8,7 +8,7 @@ mod dead_letter;
 pub mod decode;
 mod delete_shapes;
 mod engine;
-mod hmac_keys;
+
 mod metrics;
 mod offsets;
 pub mod peek;
@@ -24,7 +24,6 @@ mod sink;
 mod status;
 mod stop;
 
-pub use hmac_keys::HmacSecrets;
 pub use pool::{Definition, Desired, Invalid, Mode, Options, Summary};
 pub use record::Position;
 pub use run::{Error, run, run_pool};

@@ -5,7 +5,7 @@ use std::{sync::Arc, task::Waker};
 use foldhash::HashMap;
 use penstock_crds::{Description, Keeps};
 use penstock_kafka::{HeaderBuffer, RawRecord};
-use penstock_net::{Class, Failure};
+use penstock_net::{Class, Failure, HmacSecrets};
 use penstock_rules::{BadRecord, DropCause, Evaluator, Verdict};
 
 use crate::{
@@ -13,7 +13,6 @@ use crate::{
     decode::{Decoder, DeleteEvents, WriterSchema},
     delete_shapes::DeleteShapes,
     engine::Prepare,
-    hmac_keys::HmacSecrets,
     metrics::{MAX_SCHEMA_SERIES, Metrics, format_label},
     record::{
         Assignment, AssignmentId, BatchBuilder, Cause, Content, Labels, Outcome, Position,
@@ -107,7 +106,7 @@ impl Preparer {
         let all_sinks = (1 << pipe.spec.sinks.len()) - 1;
         Ok(Self {
             stages,
-            hmac_keys: HmacSecrets::new(&pipe.spec, &context.secrets),
+            hmac_keys: HmacSecrets::new(&pipe.spec.hmac_keys, &context.secrets),
             redrive,
             all_sinks,
             restored_headers: HeaderBuffer::default(),

@@ -3,10 +3,12 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from harness import Record, pipe, unique
+from harness.ingests import Ingest, ingest
 
 pytestmark = pytest.mark.xdist_group("acls")
 
@@ -41,6 +43,17 @@ class Job:
 def peek(job):
     result = job.penstock.call("peek", "--pipe", job.penstock.write(job.pipe(), job.user.credentials))
     return result, lambda: [json.loads(line)["value"] for line in result.stdout.splitlines()] == [1, "bad", 3]
+
+
+def an_ingest(job):
+    server = Ingest(job.penstock, ingest(job.target, kafka=job.user.block()), job.user.credentials)
+
+    def is_written():
+        accepted = server.post(job.target, 1).ok
+        server.process.stop()
+        return accepted and job.broker.ends(job.target)[0] > 0
+
+    return SimpleNamespace(stuck=server.process.stuck), is_written
 
 
 def plain_pipe(job):
@@ -82,6 +95,7 @@ def redrive(job):
 
 JOBS = {
     "`penstock peek`": peek,
+    "an Ingest": an_ingest,
     "a Pipe": plain_pipe,
     "with a replay or a skip": requests,
     "with dead letters": dead_letters,

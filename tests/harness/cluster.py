@@ -30,6 +30,7 @@ CERTIFICATE_SECONDS = 90
 GROUPS = {
     "pipes": "apis/penstock.dev/v1alpha1",
     "pipepools": "apis/penstock.dev/v1alpha1",
+    "ingests": "apis/penstock.dev/v1alpha1",
     "schemapolicies": "apis/penstock.dev/v1alpha1",
     "deployments": "apis/apps/v1",
     "replicasets": "apis/apps/v1",

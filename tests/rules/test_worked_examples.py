@@ -19,6 +19,12 @@ def test_an_example_passes_its_own_cases(penstock, name):
     assert result.stdout.endswith(f"\n{len(load(name)[1])} passed, 0 failed\n")
 
 
+def test_the_ingest_passes_its_own_cases(penstock):
+    result = penstock.call("test", EXAMPLES / "page-views")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.startswith("Ingest shop/page-views\n") and result.stdout.endswith("\n3 passed, 0 failed\n")
+
+
 def load(name):
     """The Pipe and its cases."""
     pipe, test = (yaml.safe_load((EXAMPLES / name / file).read_text()) for file in ("pipe.yaml", "tests/cases.yaml"))

@@ -10,7 +10,7 @@ groups:
           summary: "Pipe {{ $labels.namespace }}/{{ $labels.pipe }} is not ready"
           description: "Run: kubectl get pipe -n {{ $labels.namespace }} {{ $labels.pipe }} -o wide"
       - alert: PenstockPipeStuck
-        expr: max by (namespace, pipe, class) (penstock_stuck) > 0
+        expr: max by (namespace, pipe, class) (penstock_stuck{ingest=""}) > 0
         for: 30m
         labels: {severity: critical}
         annotations:
@@ -51,13 +51,30 @@ groups:
         annotations:
           summary: "PipePool {{ $labels.namespace }}/{{ $labels.pool }} is not ready"
           description: "Run: kubectl get pipepool -n {{ $labels.namespace }} {{ $labels.pool }} -o wide"
+      - alert: PenstockIngestNotReady
+        # Sooner and louder than for a Pipe, since no topic keeps what an Ingest cannot take.
+        expr: max by (namespace, ingest) (penstock_ingest_ready) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Ingest {{ $labels.namespace }}/{{ $labels.ingest }} is not ready"
+          description: "Run: kubectl get ingest -n {{ $labels.namespace }} {{ $labels.ingest }} -o wide"
+      - alert: PenstockIngestRefusing
+        expr: >-
+          sum by (namespace, ingest) (rate(penstock_ingest_requests_total{result!="Accepted"}[5m]))
+          > 0.05 * sum by (namespace, ingest) (rate(penstock_ingest_requests_total[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Ingest {{ $labels.namespace }}/{{ $labels.ingest }} refuses over 5% of its requests"
+          description: The label `result` of penstock_ingest_requests_total says why.
       - alert: PenstockUpgradeHalted
         expr: max(penstock_upgrade_halted) == 1
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: A change to Penstock's chart has stopped, because a Pipe or pool failed with it
-          description: "Run: kubectl get pipes,pipepools --all-namespaces -o wide"
+          description: "Run: kubectl get pipes,pipepools,ingests --all-namespaces -o wide"
       - alert: PenstockPolicyNotReady
         expr: max by (namespace, policy) (penstock_policy_ready) == 0
         for: 15m

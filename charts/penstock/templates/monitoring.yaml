@@ -50,6 +50,22 @@ spec:
         - {sourceLabels: [__meta_kubernetes_pod_annotation_penstock_dev_pool], targetLabel: pool}
       metricRelabelings:
         - {action: labeldrop, regex: exported_namespace}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PodMonitor
+metadata:
+  name: {{ include "penstock.name" . }}-ingests
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{ toJson $labels }}
+spec:
+  namespaceSelector: {{ toJson $served }}
+  selector:
+    matchExpressions:
+      - {key: penstock.dev/ingest, operator: Exists}
+  podMetricsEndpoints:
+    - port: penstock
+      relabelings:
+        - {sourceLabels: [__meta_kubernetes_pod_annotation_penstock_dev_ingest], targetLabel: ingest}
 {{- end }}
 {{- if .Values.monitoring.alerts }}
 ---

@@ -28,6 +28,8 @@ spec:
     matchLabels: {app.kubernetes.io/managed-by: penstock}
   policyTypes: [Ingress]
   ingress:
+    # Only an Ingest's pods have these ports.
+    - ports: [{port: ingest-http}, {port: ingest-tcp}]
     - ports: [{port: penstock}]
       from:
         - namespaceSelector:

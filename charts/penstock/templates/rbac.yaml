@@ -11,12 +11,13 @@ metadata:
   namespace: {{ . | quote }}
   {{- end }}
 rules:
-  - {apiGroups: [penstock.dev], resources: [pipes, pipepools, schemapolicies], verbs: [get, list, watch]}
-  - {apiGroups: [penstock.dev], resources: [pipes/status, pipepools/status, schemapolicies/status], verbs: [patch]}
-  # A Pipe's or pool's children. Kubernetes deletes them with it; the operator deletes those that an edit leaves over.
+  - {apiGroups: [penstock.dev], resources: [pipes, pipepools, ingests, schemapolicies], verbs: [get, list, watch]}
+  - {apiGroups: [penstock.dev], resources: [pipes/status, pipepools/status, ingests/status, schemapolicies/status], verbs: [patch]}
+  # The children of a Pipe, pool or Ingest. Kubernetes deletes them with it; the operator deletes those that an edit leaves over.
   - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [services], verbs: [get, list, watch, create, patch]}
   # To find the sidecars, and to say why one does not start.
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   # A pool's pods: an annotation has the kubelet update their files at once, and a condition makes a new one ready.
@@ -61,8 +62,8 @@ metadata:
     {{- include "penstock.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
-  - {apiGroups: [penstock.dev], resources: [pipes, pipepools, schemapolicies], verbs: [create, update, patch, delete, deletecollection]}
-  - {apiGroups: [penstock.dev], resources: [pipes/scale, pipepools/scale], verbs: [update, patch]}
+  - {apiGroups: [penstock.dev], resources: [pipes, pipepools, ingests, schemapolicies], verbs: [create, update, patch, delete, deletecollection]}
+  - {apiGroups: [penstock.dev], resources: [pipes/scale, pipepools/scale, ingests/scale], verbs: [update, patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -72,4 +73,4 @@ metadata:
     {{- include "penstock.labels" . | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
-  - {apiGroups: [penstock.dev], resources: [pipes, pipes/scale, pipepools, pipepools/scale, schemapolicies], verbs: [get, list, watch]}
+  - {apiGroups: [penstock.dev], resources: [pipes, pipes/scale, pipepools, pipepools/scale, ingests, ingests/scale, schemapolicies], verbs: [get, list, watch]}

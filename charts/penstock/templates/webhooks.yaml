@@ -27,7 +27,7 @@ kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "penstock.clusterMetadata" . | nindent 2 }}
 webhooks:
-  {{- range $resource := list "pipes" "pipepools" "schemapolicies" }}
+  {{- range $resource := list "pipes" "pipepools" "ingests" "schemapolicies" }}
   - name: {{ $resource }}.penstock.dev
     {{- include "penstock.webhook" (dict "root" $ "path" (print "/" $resource)) | nindent 4 }}
     failurePolicy: {{ $.Values.webhooks.validationFailurePolicy }}

@@ -12,6 +12,7 @@ mod peek;
 mod redrive;
 mod render;
 mod run;
+mod run_ingest;
 mod test;
 
 use std::process::ExitCode;

@@ -1,7 +1,6 @@
-//! `penstock run`: the sidecar.
+//! `penstock run`: Pipes, an Ingest, or both.
 
 use std::{
-    net::TcpListener,
     path::{Path, PathBuf},
     process::ExitCode,
 };
@@ -10,6 +9,7 @@ use anyhow::Context;
 use penstock_crds::{ByteSize, member::DEFAULT_POOL_BUDGET, report::Past};
 use penstock_sidecar::{Desired, Mode, Options, Stop, Summary};
 
+use super::run_ingest::{IngestArgs, listen};
 use crate::{
     allocator,
     inputs::ConnectionArgs,
@@ -18,7 +18,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Files or folders, or - for standard input, that hold Pipes and the Secrets that they name. Changes are picked up.
+    /// Files or folders, or - for standard input, that hold Pipes or an Ingest, and the Secrets that they name. Changes to Pipes are picked up.
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The consumer group of a single Pipe. [default: penstock.local.<namespace>.<name>, so that no deployed Pipe's offsets move]
@@ -44,11 +44,27 @@ pub struct Args {
     past: Option<PathBuf>,
     #[command(flatten)]
     connections: ConnectionArgs,
+    #[command(flatten)]
+    ingest: IngestArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Each Pipe has a dozen files open, and many systems start a process with room for only 1,024.
     let _ = rlimit::increase_nofile_limit(1 << 20);
+    let stop = Stop::default();
+    match args.ingest.bind(&args.paths, &args.connections)? {
+        None => run_pipes(args, stop.clone()),
+        Some(ingest) if ingest.has_pipes => {
+            ingest.run_beside(|| run_pipes(args, stop.clone()), || stop.request())
+        }
+        Some(ingest) => {
+            ingest.run(listen("--listen", args.listen.as_deref())?, std::future::pending())
+        }
+    }?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run_pipes(args: Args, stop: Stop) -> anyhow::Result<()> {
     let format = match &args.past {
         Some(file) => Format::Deployed(read_past(file)?),
         None if args.members => Format::Members,
@@ -57,17 +73,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut files = PipeFiles::new(args.paths, format, args.connections, args.group)?;
     let found = files.read();
     let desired = files.first(found)?;
-    let listen = |address| {
-        TcpListener::bind(&address)
-            .with_context(|| format!("cannot listen on {address} (--listen takes HOST:PORT)"))
-    };
     let memory_budget = args.memory_budget.map(|size| size.0);
     let options = Options {
         mode: if args.until_end { Mode::UntilEnd } else { Mode::Forever },
-        listener: args.listen.map(listen).transpose()?,
+        listener: listen("--listen", args.listen.as_deref())?,
         sink_stops_first: args.sink_stops_first,
         memory_budget: memory_budget.or(args.members.then_some(DEFAULT_POOL_BUDGET)),
-        stop: Stop::default(),
+        stop,
     };
     let problems = desired.problems.clone();
     let prepare = |desired: &Desired| allocator::prepare_for(desired.pipes.len());
@@ -78,7 +90,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.until_end {
         require_end(&summaries, problems)?;
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }
 
 fn log_totals(summaries: &[Summary]) {

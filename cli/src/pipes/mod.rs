@@ -102,7 +102,10 @@ impl PipeFiles {
         if !can_run && let Err(problems) = problems.into_result(()) {
             bail!(problems);
         }
-        ensure!(!ids.is_empty(), "there is no Pipe in the given paths");
+        ensure!(
+            !ids.is_empty(),
+            "there is no Pipe in the given paths; an Ingest runs with --ingest-http"
+        );
         Ok(desired)
     }
 
@@ -195,7 +198,8 @@ impl PipeFiles {
             problems.absorb(validate_pipe(&pipe, &environment).map_err(|it| document.locate(it)))
         });
         if let Some(pipe) = &pipe {
-            problems.extend(self.connections.missing_secrets(document, pipe, secrets, "spec."));
+            problems
+                .extend(self.connections.missing_secrets(document, &pipe.spec, secrets, "spec."));
         }
         Ok(Definition { pipe: problems.finish(pipe)?, secrets: secrets.clone(), past, revision })
     }

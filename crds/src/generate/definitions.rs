@@ -3,7 +3,7 @@
 use kube::CustomResourceExt;
 use serde_json::{Map, Value, json};
 
-use crate::{MAX_SINKS, Pipe, PipePool, SchemaPolicy};
+use crate::{Ingest, MAX_INGEST_TOPICS, MAX_SINKS, Pipe, PipePool, SchemaPolicy};
 
 /// Fields whose types are Kubernetes' own, and are documented there.
 pub const BORROWED: [&str; 4] =
@@ -13,7 +13,7 @@ const QUANTITY: &str = r"^[0-9]+(\.[0-9]+)?([mkMGT]|[KMGT]i)?$";
 const OBJECT_NAME: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 pub fn all() -> Vec<Value> {
-    vec![pipe(), pool(), policy()]
+    vec![pipe(), pool(), ingest(), policy()]
 }
 
 fn policy() -> Value {
@@ -79,6 +79,23 @@ fn pool() -> Value {
         ("Message", "string", &ready("message"), 1),
     ]);
     definition.with_pods();
+    definition.0
+}
+
+fn ingest() -> Value {
+    let mut definition = Definition::of::<Ingest>();
+    definition.columns(&[
+        ("Ready", "string", &ready("status"), 0),
+        ("Reason", "string", &ready("reason"), 0),
+        ("Pods", "integer", ".status.replicas", 0),
+        ("Rate", "integer", ".status.rate", 0),
+        ("Refused", "string", ".status.refused", 0),
+        ("Age", "date", ".metadata.creationTimestamp", 0),
+        ("Message", "string", &ready("message"), 1),
+    ]);
+    definition.with_pods();
+    definition.extend("spec.topics", json!({"minItems": 1, "maxItems": MAX_INGEST_TOPICS}));
+    definition.keyed_by("spec.topics", "name");
     definition.0
 }
 

@@ -120,8 +120,16 @@ pub(super) fn declared_topics(
         let pipes = part.pipes.iter().filter(|pipe| pipe.reads_any(&[name])).map(Node::pipe);
         let consumers = applications().filter(|node| node.kind == Kind::Consumer).cloned();
         let topic = Topic::new(node, &Vec::from_iter(writers), pipes.chain(consumers).collect());
-        let producers = applications().filter(|node| node.kind == Kind::Producer);
-        let producers: IndexSet<_> = producers.chain(&topic.producers).cloned().collect();
+        // An Ingest writes only the topics that it lists, though its subject may be on others too.
+        let ingests = IndexSet::<_>::from_iter(part.ingests.iter().map(Node::ingest));
+        let producers =
+            applications().filter(|node| node.kind == Kind::Producer && !ingests.contains(*node));
+        let listing = part.ingested_topics().filter(|it| it.topic.name == name);
+        let producers: IndexSet<_> = producers
+            .chain(&topic.producers)
+            .cloned()
+            .chain(listing.map(|it| Node::ingest(it.ingest)))
+            .collect();
         Topic {
             has_page,
             team: first_page.team.clone(),
@@ -145,12 +153,22 @@ pub(super) fn other_topics(project: &Project, declared: &[Topic]) -> Vec<Topic> 
         }
     }
     let (known, writers) = (targets(declared), Vec::from_iter(writers(project)));
-    // The writers and readers, by connection and topic.
-    let mut found: BTreeMap<_, (Vec<_>, IndexSet<_>)> = BTreeMap::new();
+    // The writers, readers and Ingests, by connection and topic.
+    let mut found: BTreeMap<_, (Vec<_>, IndexSet<_>, Vec<_>)> = BTreeMap::new();
     for writer in writers.iter().filter(|writer| !known.contains_key(&writer.id())) {
         let on = writer.sink.connection.as_deref().unwrap_or(connection(writer.pipe));
         if let Some(topic) = &writer.sink.topic {
             found.entry((on, topic.as_str())).or_default().0.push(writer);
+        }
+    }
+    for listed in project.ingested_topics() {
+        let (on, name) = (
+            listed.ingest.spec.connection.as_deref().unwrap_or(DEFAULT_CONNECTION),
+            &listed.topic.name,
+        );
+        let node = Node::ingest(listed.ingest);
+        if !declared.iter().any(|it| it.node.name == *name && it.producers.contains(&node)) {
+            found.entry((on, name)).or_default().2.push(node);
         }
     }
     let written = Vec::from_iter(found.keys().copied());
@@ -171,8 +189,11 @@ pub(super) fn other_topics(project: &Project, declared: &[Topic]) -> Vec<Topic> 
             found.entry((on, topic)).or_default().1.insert(node.clone());
         }
     }
-    let topics = found.into_iter().map(|((on, name), (writers, readers))| {
-        Topic::new(Node::topic(Some(on), name).noted("no declared schema"), &writers, readers)
+    let topics = found.into_iter().map(|((on, name), (writers, readers, ingests))| {
+        let mut topic =
+            Topic::new(Node::topic(Some(on), name).noted("no declared schema"), &writers, readers);
+        topic.producers.extend(ingests);
+        topic
     });
     topics.collect()
 }

@@ -92,7 +92,7 @@ impl<'a> Catalog<'a> {
         flow::add_sinks(&mut topics, &project.pipes, &targets);
         let mut pipes: Vec<_> = project.pipes.iter().map(|it| PipePage::of(it, &targets)).collect();
         pipes.sort_by(|a, b| a.node.cmp(&b.node));
-        let roles = roles::roles(&subjects, &elsewhere);
+        let roles = roles::roles(&subjects, &elsewhere, &project.ingests);
         site::render(&Contents { subjects, topics, pipes, roles }, title)
     }
 }

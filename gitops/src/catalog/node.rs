@@ -5,6 +5,7 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use url::form_urlencoded::byte_serialize;
 
+use crate::ingests::IngestWriter;
 use crate::project::Declared;
 use crate::readers::PipeReader;
 
@@ -75,6 +76,11 @@ impl Node {
     /// An application has one page, whether it writes, reads or does both.
     pub fn producer(name: &str) -> Self {
         Self { href: page(APPLICATIONS, None, name), ..Self::new(Kind::Producer, name) }
+    }
+
+    /// Its page is an application's.
+    pub fn ingest(ingest: &IngestWriter) -> Self {
+        Self::producer(&ingest.id).noted("Ingest")
     }
 
     pub fn consumer(name: &str) -> Self {

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::address::Contact;
 use super::node::{Kind, Node};
 use super::subject::SubjectPage;
+use crate::ingests::IngestWriter;
 use crate::project::Consumed;
 
 #[derive(Serialize)]
@@ -32,6 +33,7 @@ impl Roles {
             _ => format!("{} subjects", roles.len()),
         };
         match (&self.writes[..], &self.reads[..]) {
+            ([], []) => "Writes no declared subject".into(),
             (writes, []) => format!("Writes {}", count(writes)),
             ([], reads) => format!("Reads {}", count(reads)),
             (writes, reads) => format!("Writes {} and reads {}", count(writes), count(reads)),
@@ -40,8 +42,15 @@ impl Roles {
 }
 
 /// By the page of each application or Pipe. `elsewhere` are the entries of `consumes` whose subject has no page.
-pub(super) fn roles(subjects: &[SubjectPage], elsewhere: &[Consumed]) -> BTreeMap<String, Roles> {
+pub(super) fn roles(
+    subjects: &[SubjectPage],
+    elsewhere: &[Consumed],
+    ingests: &[IngestWriter],
+) -> BTreeMap<String, Roles> {
     let mut all = BTreeMap::new();
+    for ingest in ingests {
+        entry(&mut all, &Node::ingest(ingest), ingest.contact.as_deref().map(Contact::new));
+    }
     for subject in subjects {
         let role = |fields: &[Node]| Role {
             subject: subject.node.clone(),

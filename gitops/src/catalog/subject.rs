@@ -131,7 +131,14 @@ impl Subjects<'_> {
         let applications =
             applications.map(|one| Party::new(Node::producer(&one.name), one.contact.as_deref()));
         let pipes = pipes.into_iter().map(|it| Party::new(Node::pipe(it), it.contact.as_deref()));
-        applications.chain(pipes).collect()
+        let ingested = self.part.ingested_topics().filter(|it| match &it.topic.schema {
+            Some(schema) => schema.subject == declared.name(),
+            None => !declared.is_key() && topics.contains(&it.topic.name.as_str()),
+        });
+        let ingests: IndexMap<_, _> = ingested.map(|it| (&it.ingest.id, it.ingest)).collect();
+        let ingests =
+            ingests.values().map(|it| Party::new(Node::ingest(it), it.contact.as_deref()));
+        applications.chain(ingests).chain(pipes).collect()
     }
 }
 

@@ -90,8 +90,10 @@ pub(super) fn plan(
                 || reader_schema.is_some_and(|schema| short(&schema.subject) == name)
                 || written.any(|schema| short(&schema.subject) == name)
         });
+        let ingests = project.ingested_schemas().filter(|(_, it)| short(&it.subject) == name);
+        let ingests = ingests.map(|(listed, _)| format!("Ingest {}", listed.ingest.id));
         let users: indexmap::IndexSet<_> =
-            subjects.chain(pipes.map(|pipe| format!("Pipe {}", pipe.id))).collect();
+            subjects.chain(ingests).chain(pipes.map(|pipe| format!("Pipe {}", pipe.id))).collect();
         if !users.is_empty() {
             let message =
                 format!("it would be deleted, but is used by {}", Vec::from_iter(users).join(", "));

@@ -284,7 +284,11 @@ pub(super) fn message_type(declared: &Declared, schema: &Schema) -> Option<Findi
     Some(finding.about(declared, "").at(declared.origin.place(".messageType")))
 }
 
-fn no_such_message(subject: &str, schema: &Schema, message_type: Option<&str>) -> Option<Finding> {
+pub(super) fn no_such_message(
+    subject: &str,
+    schema: &Schema,
+    message_type: Option<&str>,
+) -> Option<Finding> {
     let name = message_type?;
     let Schema::Protobuf(protobuf) = schema else {
         let message = format!("`messageType` is for Protobuf, which {subject} is not");

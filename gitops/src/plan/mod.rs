@@ -9,6 +9,7 @@ mod finding;
 mod flaws;
 mod guards;
 mod impact;
+mod ingests;
 mod older;
 mod pinned;
 mod rules;
@@ -199,6 +200,7 @@ pub(crate) fn plan_resolved(
     }
     plan.findings.extend(impact.of_other_subjects());
     plan.findings.extend(impact.of_pipes());
+    plan.findings.extend(ingests::check(known));
     plan.findings.extend(rules::forbidden(history));
     deletes::plan(&mut plan, project, history, options, &subjects);
     problems.into_result(plan)

@@ -22,6 +22,7 @@ use penstock_schema::SchemaType;
 use penstock_schema::compat::Level;
 pub(crate) use state_file::is_state_file;
 
+use crate::ingests::IngestWriter;
 use crate::paths::{ReadFile, tidy};
 use crate::readers::PipeReader;
 use crate::schema_file::{SchemaText, is_idl, type_of};
@@ -30,6 +31,7 @@ use crate::schema_file::{SchemaText, is_idl, type_of};
 pub struct Project {
     pub subjects: Vec<Declared>,
     pub pipes: Vec<PipeReader>,
+    pub(crate) ingests: Vec<IngestWriter>,
     /// The `consumes` of every policy.
     pub(crate) consumed: Vec<Consumed>,
     /// Only a state file sets these two, for the whole registry.
@@ -87,6 +89,8 @@ impl Project {
             let Some(pool) = document.read("", problems) else { continue };
             problems.absorb(check_pool(&pool).map_err(|found| document.locate(found)));
         }
+        let ingests = documents.iter().filter(|document| document.kind() == Kind::Ingest);
+        project.ingests.extend(ingests.filter_map(|it| IngestWriter::read(it, problems)));
         Self { documents, ..project }
     }
 
@@ -178,6 +182,7 @@ impl Project {
     pub fn is_empty(&self) -> bool {
         self.subjects.is_empty()
             && self.pipes.is_empty()
+            && self.ingests.is_empty()
             && self.consumed.is_empty()
             && self.level.is_none()
             && self.normalize.is_none()
@@ -198,6 +203,10 @@ impl Project {
                 .cloned()
                 .collect(),
             pipes: self.pipes.iter().filter(|pipe| has_pipe(pipe)).cloned().collect(),
+            ingests: (self.ingests.iter())
+                .filter(|it| has_connection(it.spec.connection.as_deref()))
+                .cloned()
+                .collect(),
             consumed: (self.consumed.iter())
                 .filter(|consumed| has_connection(consumed.connection.as_deref()))
                 .cloned()
@@ -213,6 +222,7 @@ impl Project {
         let consumed = self.consumed.iter().filter(|consumed| !consumed.is_foreign);
         let named: Vec<_> = (self.subjects.iter().map(Declared::connection))
             .chain(consumed.map(|consumed| consumed.connection.as_deref()))
+            .chain(self.ingests.iter().map(|ingest| ingest.spec.connection.as_deref()))
             .collect();
         let needs_default = named.is_empty() || self.level.is_some() || self.normalize.is_some();
         named

@@ -16,5 +16,5 @@ mod write;
 pub use check::{Flaw, Invalid, MAX_DEPTH, check};
 pub use cursor::{Json, JsonType, Member, Span};
 pub use scan::{NotJson, Scanner};
-pub use unescape::{unescape, without_half_pairs};
+pub use unescape::{unescape, unquoted, without_half_pairs};
 pub use write::{Unwritable, Writer, write_string, write_text};

@@ -30,3 +30,14 @@ pub fn without_half_pairs(json: &[u8]) -> Cow<'_, [u8]> {
     }
     whole
 }
+
+/// A value as plain text: a string without its quotes, and anything else as its JSON. `None` for null.
+pub fn unquoted(json: &str) -> Option<Cow<'_, str>> {
+    let json = json.trim();
+    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(plain) if !plain.contains('\\') => Some(plain.into()),
+        // Half a surrogate pair has no text, so it keeps its JSON.
+        Some(_) => Some(serde_json::from_str::<String>(json).map_or(json.into(), Cow::from)),
+        None => (json != "null").then(|| json.into()),
+    }
+}

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 pub struct TopicConfig {
     compacts: bool,
     retention_ms: Option<i64>,
+    max_message_bytes: Option<usize>,
 }
 
 impl TopicConfig {
@@ -19,12 +20,18 @@ impl TopicConfig {
         Self {
             compacts: policy.contains("compact"),
             retention_ms: retention_ms.filter(|&ms| goes_by_timestamps && ms >= 0),
+            max_message_bytes: setting("max.message.bytes").parse().ok(),
         }
     }
 
     /// Whether it keeps only the last record of each key.
     pub fn compacts(self) -> bool {
         self.compacts
+    }
+
+    /// The largest record batch that it takes.
+    pub fn max_message_bytes(self) -> Option<usize> {
+        self.max_message_bytes
     }
 
     /// The age at which a record is deleted, if that goes by the timestamp that its producer gave it.

@@ -7,6 +7,7 @@ mod checks;
 mod connections;
 mod database_url;
 mod document;
+mod ingest;
 mod load;
 mod overrides;
 mod pipe;
@@ -20,6 +21,7 @@ pub use checks::{apicurio_root, topic as check_topic};
 pub use connections::{Addresses, Connections, DEFAULT_CONNECTION, same_cluster};
 pub use database_url::DatabaseUrl;
 pub use document::{Document, Kind};
+pub use ingest::{ValidatedIngest, check_ingest, validate_ingest};
 pub use load::{files_in, load, load_text, read_text};
 pub use overrides::Override;
 pub use pipe::{

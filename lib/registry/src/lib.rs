@@ -11,6 +11,7 @@ mod glue;
 mod model;
 mod read;
 mod resolve;
+mod target;
 mod throttle;
 mod walk;
 mod write;
@@ -22,6 +23,7 @@ pub use contract::Contract;
 pub use model::{Body, Config, Reference, Registered, Version};
 pub use penstock_codec::SchemaId;
 pub use resolve::{Resolved, UNKNOWN_SCHEMA};
+pub use target::{Target, TargetSource};
 pub use throttle::Throttle;
 pub use write::{Refusal, Verdict};
 

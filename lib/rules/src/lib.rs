@@ -8,6 +8,7 @@ mod analysis;
 mod choice;
 mod evaluator;
 mod expr;
+mod for_clients;
 mod logged;
 mod map;
 mod outcome;

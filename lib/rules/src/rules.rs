@@ -167,7 +167,7 @@ impl Compiled {
         [&self.map].into_iter().chain(self.sinks.iter().map(|sink| &sink.map))
     }
 
-    fn expressions(&self) -> impl Iterator<Item = &Expression> {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expression> {
         self.before_map().chain(self.maps().flat_map(Steps::expressions))
     }
 

@@ -4,20 +4,16 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use penstock_crds::{
-    PipeStatus, QualityStatus, RequestState, RequestStatus, Skip, StuckStatus,
-    report::{QualityCount, Report, Stuck},
-};
+use penstock_crds::{PipeStatus, RequestState, RequestStatus, report::Report};
 
 use super::{Deployed, Home, past, poll::Sidecar, validate::request_digest, verdict};
 use crate::{
     names,
     resources::StoredPipe,
-    status::{Phase, Verdict, clipped, reason, time},
-    workload::{PollResult, verdict::conditions},
+    status::{Phase, Verdict, clipped, time},
+    workload::{PollResult, sums, verdict::conditions},
 };
 
-const MAX_STUCK: usize = 10;
 /// Ended requests that status remembers after they have left the spec.
 const MAX_REMEMBERED: usize = 256;
 
@@ -32,7 +28,7 @@ pub fn status(
     let sum = |count: fn(&Report) -> u64| {
         reports.iter().map(|report| count(report)).reduce(u64::saturating_add)
     };
-    let stuck = stuck(&reports);
+    let stuck = sums::stuck(reports.iter().flat_map(|report| &report.stuck));
     let history = match &outcome {
         Ok(deployed) => past::history(pipe, &deployed.plan, &reports),
         Err(_) => pipe.status.history.clone(),
@@ -76,7 +72,7 @@ pub fn status(
         dropped: sum(|report| report.dropped),
         dead_letters: sum(|report| report.dead_letters),
         missed_offsets: sum(|report| report.missed_offsets).filter(|missed| *missed > 0),
-        quality: quality(&reports),
+        quality: sums::quality(reports.iter().flat_map(|report| &report.quality)),
         requests,
         history,
     };
@@ -144,39 +140,6 @@ pub fn differ_only_in_numbers(one: &PipeStatus, other: &PipeStatus) -> bool {
     words(one) == words(other)
 }
 
-pub fn stuck(reports: &[&Report]) -> Vec<StuckStatus> {
-    let mut all: Vec<&Stuck> = reports.iter().flat_map(|report| &report.stuck).collect();
-    all.sort_by_key(|stuck| stuck.since);
-    let mut distinct: Vec<StuckStatus> = Vec::new();
-    for stuck in all.into_iter().map(stuck_status) {
-        // Every replica meets a sink's outage; the first to meet it speaks for them.
-        let repeats = |other: &StuckStatus| {
-            (&other.reason, &other.sink, &other.record)
-                == (&stuck.reason, &stuck.sink, &stuck.record)
-        };
-        if distinct.len() < MAX_STUCK && !distinct.iter().any(repeats) {
-            distinct.push(stuck);
-        }
-    }
-    distinct
-}
-
-fn stuck_status(stuck: &Stuck) -> StuckStatus {
-    StuckStatus {
-        class: clipped(&stuck.class),
-        reason: reason(&stuck.reason).to_owned(),
-        message: clipped(&stuck.message),
-        fix: clipped(&stuck.fix),
-        since: time(stuck.since),
-        sink: stuck.sink.as_deref().map(clipped),
-        record: stuck.record.as_ref().map(|at| Skip {
-            topic: clipped(&at.topic),
-            partition: at.partition,
-            offset: at.offset,
-        }),
-    }
-}
-
 fn formats(reports: &[&Report]) -> BTreeMap<String, u64> {
     let mut sums = BTreeMap::<String, u64>::new();
     for (format, count) in
@@ -186,23 +149,6 @@ fn formats(reports: &[&Report]) -> BTreeMap<String, u64> {
         *sum = sum.saturating_add(*count);
     }
     sums
-}
-
-fn quality(reports: &[&Report]) -> Vec<QualityStatus> {
-    let mut sums = BTreeMap::<&String, QualityCount>::new();
-    for (rule, count) in reports.iter().flat_map(|report| &report.quality) {
-        let sum = sums.entry(rule).or_default();
-        (sum.passed, sum.failed) =
-            (sum.passed.saturating_add(count.passed), sum.failed.saturating_add(count.failed));
-    }
-    let status = |(name, QualityCount { passed, failed }): (&String, QualityCount)| {
-        // Rounded down, so that 100% means no failure at all.
-        let basis_points =
-            (u128::from(passed) * 10_000).checked_div(u128::from(passed) + u128::from(failed));
-        let pass_rate = basis_points.map(|points| format!("{}%", points as f64 / 100.0));
-        QualityStatus { name: name.clone(), passed, failed, pass_rate }
-    };
-    sums.into_iter().map(status).collect()
 }
 
 /// An ended request stays ended, whatever the spec or any sidecar says later.

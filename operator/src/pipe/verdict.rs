@@ -8,7 +8,7 @@ use crate::{
     pool::Placement,
     resources::{Owner, Pod, StoredPipe, StoredPool},
     status::{Phase, Verdict, ready},
-    workload::{PollResult, Rollout, verdict},
+    workload::{PollResult, Rollout, sums, verdict},
 };
 
 /// A Pipe's pods that are not being deleted, beside what they should run.
@@ -168,9 +168,7 @@ fn in_pool(pool: &StoredPool, placement: Option<&Placement>, staying: &Staying) 
 }
 
 fn stuck<'a>(sidecars: impl Iterator<Item = &'a Sidecar>) -> Option<Verdict> {
-    let reports: Vec<_> = sidecars.filter_map(Sidecar::report).collect();
-    let first = report::stuck(&reports).into_iter().next()?;
-    Some(Verdict::failing(&first.reason, &first.message).and(&first.fix))
+    verdict::stuck(&sums::stuck(sidecars.filter_map(Sidecar::report).flat_map(|it| &it.stuck)))
 }
 
 /// What the Pipe's pods lack of the chart.

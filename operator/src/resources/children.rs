@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::Topics;
 use crate::names;
 
+pub type Service = PartialObjectMeta<k8s_openapi::api::core::v1::Service>;
 pub type Budget = PartialObjectMeta<policy::PodDisruptionBudget>;
 
 #[derive(Clone, Debug, Deserialize, Resource)]

@@ -9,8 +9,8 @@ pub use children::*;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::{Resource, ResourceExt, core::ObjectMeta};
 use penstock_crds::{
-    Pipe, PipePool, PipePoolSpec, PipePoolStatus, PipeSpec, PipeStatus, SchemaPolicy,
-    SchemaPolicySpec, SchemaPolicyStatus,
+    Ingest, IngestSpec, IngestStatus, Pipe, PipePool, PipePoolSpec, PipePoolStatus, PipeSpec,
+    PipeStatus, SchemaPolicy, SchemaPolicySpec, SchemaPolicyStatus,
 };
 use penstock_manifest::Subscription;
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
@@ -199,6 +199,34 @@ impl StoredPool {
 
 impl Owner for StoredPool {
     const KIND: Kind = names::POOLS;
+
+    fn conditions(&self) -> &[Condition] {
+        &self.status.conditions
+    }
+
+    fn replicas(&self) -> i32 {
+        self.spec.replicas(|spec| spec.replicas)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = Ingest)]
+pub struct StoredIngest {
+    pub metadata: ObjectMeta,
+    pub spec: Spec<IngestSpec>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub status: IngestStatus,
+}
+
+impl StoredIngest {
+    pub fn parsed(&self) -> Result<Ingest, String> {
+        let spec = self.spec.get()?.clone();
+        Ok(Ingest { metadata: self.metadata.clone(), spec, status: None })
+    }
+}
+
+impl Owner for StoredIngest {
+    const KIND: Kind = names::INGESTS;
 
     fn conditions(&self) -> &[Condition] {
         &self.status.conditions

@@ -19,7 +19,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
-use crate::{Error, Operator, Webhooks, listen, pipe, policy, pool, resources::StoredPool};
+use crate::{Error, Operator, Webhooks, ingest, listen, pipe, policy, pool, resources::StoredPool};
 
 /// A review holds an object twice, and etcd takes one of up to 1.5 MiB.
 const MAX_REVIEW_BYTES: usize = 8 << 20;
@@ -44,6 +44,7 @@ pub async fn start(
     let routes = Router::new()
         .route("/pipes", review(admit_pipe))
         .route("/pipepools", review(admit_pool))
+        .route("/ingests", review(admit_ingest))
         .route("/schemapolicies", review(admit_policy))
         .route("/pods", review(inject::admit))
         .layer(DefaultBodyLimit::max(MAX_REVIEW_BYTES))
@@ -98,6 +99,11 @@ async fn admit_pipe(operator: Arc<Operator>, object: Value) -> Decision {
 
 async fn admit_pool(_: Arc<Operator>, object: Value) -> Decision {
     pool::validate(&parse::<StoredPool>(&object)?.parsed()?)?;
+    Ok(Admitted::default())
+}
+
+async fn admit_ingest(operator: Arc<Operator>, object: Value) -> Decision {
+    ingest::plan(&operator, &parse(&object)?).await?;
     Ok(Admitted::default())
 }
 

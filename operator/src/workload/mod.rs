@@ -12,6 +12,7 @@ mod poll;
 mod resources;
 mod rollout;
 mod room;
+pub mod sums;
 pub mod verdict;
 
 use std::{

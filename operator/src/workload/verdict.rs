@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
+use penstock_crds::StuckStatus;
 
 use super::Rollout;
 use crate::{
@@ -50,6 +51,11 @@ pub fn trouble<'a>(rollout: &Rollout, mut pods: impl Iterator<Item = &'a Pod>) -
     }
     // A quota, a missing service account or an admission policy.
     pods.find_map(pod_trouble).or(refusal.map(|refusal| Verdict::failing("PodsRefused", refusal)))
+}
+
+/// The oldest cause speaks for all.
+pub fn stuck(causes: &[StuckStatus]) -> Option<Verdict> {
+    causes.first().map(|it| Verdict::failing(&it.reason, &it.message).and(&it.fix))
 }
 
 pub fn silent(pod: &Pod) -> Verdict {

@@ -6,7 +6,7 @@ use penstock_crds::{Keeps, Sink, Target, Unwrap};
 use penstock_json::{Json, JsonType};
 use penstock_kafka::RawRecord;
 use penstock_manifest::ValidatedPipe;
-use penstock_net::{Class, Failure};
+use penstock_net::{Class, Failure, HmacSecrets};
 use penstock_rules::{Evaluator, Placement, Verdict};
 use penstock_schema::debezium::Operation;
 use sha2::{Digest, Sha256};
@@ -18,7 +18,6 @@ use super::{
 use crate::{
     context::PipeContext,
     decode::Decoder,
-    hmac_keys::HmacSecrets,
     record::{Position, SinkSet, sinks_in},
     sink::identifier_of,
 };
@@ -92,7 +91,7 @@ impl Identifier {
         Ok(Self {
             decoder: Decoder::new(source, registry, &context.secrets, runtime, Arc::new(|| ()))?,
             rules: pipe.rules.evaluator(),
-            hmac_keys: HmacSecrets::new(&pipe.spec, &context.secrets),
+            hmac_keys: HmacSecrets::new(&pipe.spec.hmac_keys, &context.secrets),
             with_paths: sinks_where(pipe, |sink| sink.describe().on_delete.is_some()),
             keep_values: sinks_where(pipe, |sink| {
                 let sink = sink.describe();

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use penstock_json::{Json, JsonType};
+use penstock_json::{Json, JsonType, unquoted};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use crate::record::Record;
@@ -13,7 +13,7 @@ pub const ALL_BUT_UNRESERVED: &AsciiSet =
 
 /// A string without its quotes, and anything else as its JSON.
 pub fn text<'a>(record: &Record<'a>, sink: usize) -> Option<Cow<'a, str>> {
-    bare(str::from_utf8(record.key_for(sink)?).ok()?)
+    unquoted(str::from_utf8(record.key_for(sink)?).ok()?)
 }
 
 /// The value of `Kafka-Key`.
@@ -29,7 +29,7 @@ pub fn identifier<'a>(record: &Record<'a>, sink: usize) -> Option<Cow<'a, str>> 
 /// The same, from the key's JSON.
 pub fn identifier_of(key: &[u8]) -> Option<Cow<'_, str>> {
     let json = str::from_utf8(key).ok()?;
-    bare(only_field(json).unwrap_or(json)).filter(|id| !id.is_empty())
+    unquoted(only_field(json).unwrap_or(json)).filter(|id| !id.is_empty())
 }
 
 fn only_field(json: &str) -> Option<&str> {
@@ -39,16 +39,6 @@ fn only_field(json: &str) -> Option<&str> {
     let value =
         key.members().try_fold(key, |_, member| member.is(&name).then_some(member.value))?;
     str::from_utf8(value.bytes()).ok()
-}
-
-fn bare(json: &str) -> Option<Cow<'_, str>> {
-    let json = json.trim();
-    match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(plain) if !plain.contains('\\') => Some(plain.into()),
-        // Half a surrogate pair has no text, so it keeps its JSON.
-        Some(_) => Some(serde_json::from_str::<String>(json).map_or(json.into(), Cow::from)),
-        None => (json != "null").then(|| json.into()),
-    }
 }
 
 #[cfg(test)]

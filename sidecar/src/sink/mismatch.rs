@@ -5,13 +5,7 @@ use penstock_net::Failure;
 
 /// `schema` follows "the record does not fit".
 pub(super) fn failure(mismatch: &SchemaMismatch, schema: &str) -> Failure {
-    let failure = Failure::bad_record(
-        "SchemaMismatch",
-        format!("the record does not fit {schema}: {mismatch}"),
-    )
-    .with_fix("reshape it with map, or change the schema");
-    match mismatch.unknown_member() {
-        Some(name) => failure.with_detail(format!("the field is {name:?}")),
-        None => failure,
-    }
+    let message = format!("the record does not fit {schema}: {mismatch}");
+    Failure { detail: mismatch.detail(), ..Failure::bad_record("SchemaMismatch", message) }
+        .with_fix("reshape it with map, or change the schema")
 }

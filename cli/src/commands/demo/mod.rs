@@ -1,5 +1,6 @@
-//! `penstock demo`: one Pipe, run as the sidecar runs it, between a broker, a registry and a receiver in this process.
+//! `penstock demo`: an Ingest and a Pipe, run as they really are, with a broker, a registry and a receiver in this process.
 
+mod app;
 mod orders;
 mod services;
 mod story;
@@ -8,10 +9,10 @@ use std::{io, process::ExitCode, sync::mpsc};
 
 use anyhow::Context;
 use orders::ORDERS;
-use penstock_crds::{KafkaConnection, Pipe, StartAt};
+use penstock_crds::{KafkaConnection, StartAt};
 use penstock_kafka::{AfterRefusal, Delivery, Message, MockBroker, Producer, RawBatch};
 use penstock_manifest::{
-    Addresses, Environment, Problems, Secrets, ValidatedPipe, load_text, validate_pipe,
+    Addresses, Environment, Problems, Secrets, load_text, validate_ingest, validate_pipe,
 };
 use penstock_net::Failure;
 use penstock_sidecar::{
@@ -19,9 +20,11 @@ use penstock_sidecar::{
     peek::{Next, Reader, Selection, Start},
 };
 
+use serde::de::DeserializeOwned;
 use story::Story;
 use tokio::runtime::Handle;
 
+const INGEST: &str = include_str!("ingest.yaml");
 const PIPE: &str = include_str!("pipe.yaml");
 const TOPIC: &str = "orders";
 const DEAD_LETTERS: &str = "orders.dead";
@@ -37,12 +40,17 @@ pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     let (arrived, arrivals) = mpsc::channel();
     let manifest = PIPE.replace("RECEIVER", &runtime.block_on(services::receiver(arrived))?);
     let registry = runtime.block_on(services::registry())?;
-    let pipe =
-        validate(&manifest, Addresses { kafka: Some(broker.address()), registry: Some(registry) })?;
+    let addresses = Addresses { kafka: Some(broker.address()), registry: Some(registry) };
+    let environment = Environment { addresses, ..Environment::default() };
+    let ingest = validate_ingest(&parse(INGEST)?, &environment)?;
+    let mut pipe = validate_pipe(&parse(&manifest)?, &environment)?;
+    // Under the classic protocol, the embedded broker waits three seconds for other members.
+    pipe.kafka.properties.insert("group.protocol".into(), "consumer".into());
 
     let mut story = Story::new(io::stdout());
+    story.opening(INGEST, &runtime.block_on(app::post_orders(ingest))?);
     runtime.block_on(write_orders(&pipe.kafka))?;
-    story.opening(&ORDERS, &manifest);
+    story.middle(&ORDERS, &manifest);
     let options = Options { mode: Mode::UntilEnd, ..Options::default() };
     let summary = penstock_sidecar::run(pipe.clone(), Secrets::default(), options)?;
     anyhow::ensure!(summary.reached_end, "the demo was stopped");
@@ -54,17 +62,11 @@ pub fn run(_: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn validate(manifest: &str, addresses: Addresses) -> Result<ValidatedPipe, Problems> {
+fn parse<T: DeserializeOwned>(manifest: &str) -> Result<T, Problems> {
     let mut problems = Problems::new();
-    let documents = load_text("the demo's Pipe", manifest, &mut problems);
-    let pipe = documents.first().and_then(|document| document.read::<Pipe>("", &mut problems));
-    let mut pipe = validate_pipe(
-        &problems.finish(pipe)?,
-        &Environment { addresses, ..Environment::default() },
-    )?;
-    // Under the classic protocol, the embedded broker waits three seconds for other members.
-    pipe.kafka.properties.insert("group.protocol".into(), "consumer".into());
-    Ok(pipe)
+    let documents = load_text("the demo's manifest", manifest, &mut problems);
+    let resource = documents.first().and_then(|document| document.read("", &mut problems));
+    problems.finish(resource)
 }
 
 async fn write_orders(kafka: &KafkaConnection) -> Result<(), Failure> {

@@ -7,16 +7,18 @@ pub struct Order {
     pub value: &'static [u8],
 }
 
-pub const ORDERS: [Order; 5] = [
-    Order {
-        key: "order-1",
-        written_as: "JSON",
-        value: br#"{"id":1,"total":19.99,"placed":"2026-03-01T09:30:00.125Z","email":"al@shop.example"}"#,
-    },
+/// What an app posts. The second does not fit the schema.
+pub const POSTED: [&str; 2] = [
+    r#"{"id":1,"total":19.99,"placed":"2026-03-01T09:30:00.125Z","email":"al@shop.example"}"#,
+    r#"{"id":6,"total":9.999,"placed":"2026-03-01T09:33:00Z"}"#,
+];
+
+/// What other producers write.
+pub const ORDERS: [Order; 4] = [
     Order {
         key: "order-2",
-        written_as: "Avro",
-        value: b"\0\0\0\0\x01\x04\x04/\x12\xb4\x84\xe5\x8b\x95g\x02\x1ebo@shop.example",
+        written_as: "JSON",
+        value: br#"{"id":2,"total":120.50,"placed":"2026-03-01T09:31:00.250Z","email":"bo@shop.example"}"#,
     },
     Order {
         key: "order-3",
@@ -36,7 +38,7 @@ pub fn schema(id: u32) -> Option<(&'static str, &'static str)> {
     }
 }
 
-const AVRO: &str = r#"{"type": "record", "name": "Order", "namespace": "shop", "fields": [
+pub const AVRO: &str = r#"{"type": "record", "name": "Order", "namespace": "shop", "fields": [
     {"name": "id", "type": "long"},
     {"name": "total", "type": {"type": "bytes", "logicalType": "decimal", "precision": 9, "scale": 2}},
     {"name": "placed", "type": {"type": "long", "logicalType": "timestamp-millis"}},

@@ -31,7 +31,11 @@ pub async fn registry() -> io::Result<String> {
         Some((kind, text)) => Ok(Json(json!({"schemaType": kind, "schema": text}))),
         None => Err((StatusCode::NOT_FOUND, Json(json!({"error_code": 40403})))),
     };
-    serve(Router::new().route("/schemas/ids/{id}", get(schema))).await
+    let latest = async || {
+        Json(json!({"subject": "orders-value", "version": 1, "id": 1, "schema": orders::AVRO}))
+    };
+    let routes = Router::new().route("/schemas/ids/{id}", get(schema));
+    serve(routes.route("/subjects/orders-value/versions/latest", get(latest))).await
 }
 
 /// It fails its first request, to show a retry.

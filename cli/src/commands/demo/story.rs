@@ -8,7 +8,7 @@ use std::{
 use penstock_crds::report::Report;
 use penstock_kafka::RawBatch;
 
-use super::{DEAD_LETTERS, TOPIC, orders::Order, services::Arrival};
+use super::{DEAD_LETTERS, TOPIC, app::Exchange, orders::Order, services::Arrival};
 
 const SHOWN_BYTES: usize = 16;
 const SHOWN_CHARACTERS: usize = 3 * SHOWN_BYTES - 1;
@@ -23,9 +23,21 @@ impl Story {
         Self { is_styled: out.is_terminal() && std::env::var_os("NO_COLOR").is_none(), out }
     }
 
-    pub fn opening(&mut self, orders: &[Order], manifest: &str) {
+    pub fn opening(&mut self, manifest: &str, exchanges: &[Exchange]) {
         self.line("A Kafka broker, a schema registry and an HTTP receiver are running inside this process.");
-        self.heading(format!("In: producers write {} records to the topic {TOPIC}", orders.len()));
+        self.heading("The Ingest: it takes JSON, and writes it with the topic's Avro schema");
+        manifest.lines().for_each(|line| self.line(format!("  {line}")));
+        self.heading(format!("In: an app posts to /topics/{TOPIC}"));
+        for Exchange { body, status, answer } in exchanges {
+            self.line(format!("  {body}\n    {status} {}", answer.trim_end()));
+        }
+    }
+
+    pub fn middle(&mut self, orders: &[Order], manifest: &str) {
+        self.heading(format!(
+            "Also in: other producers write {} records straight to the topic",
+            orders.len()
+        ));
         for order in orders {
             self.line(format!(
                 "  {}  {:<15}  {}",

@@ -9,10 +9,10 @@ use std::{
 
 use penstock_crds::PipeSpec;
 use penstock_kafka::RawRecord;
-use penstock_net::{Class, Failure};
+use penstock_net::{Class, Failure, HmacSecrets};
 use penstock_rules::Evaluator;
 use penstock_sidecar::{
-    HmacSecrets, Position,
+    Position,
     decode::{Decoded, Decoder},
 };
 use serde_json::{Map, Value, json};
@@ -51,7 +51,7 @@ impl Viewer {
             .as_ref()
             .map(|pipe| Rules { evaluator: pipe.rules.evaluator(), spec: pipe.spec.clone() });
         if let Some(Rules { evaluator, spec }) = &mut rules {
-            HmacSecrets::new(spec, &target.secrets).supply(evaluator)?;
+            HmacSecrets::new(&spec.hmac_keys, &target.secrets).supply(evaluator)?;
         }
         Ok(Self { decoder, rules })
     }

@@ -5,6 +5,7 @@ mod exchange;
 mod expectation;
 mod sample;
 mod suite;
+mod tested;
 
 use std::{
     fmt::Write as _,
@@ -14,12 +15,13 @@ use std::{
 };
 
 use penstock_manifest::{Kind, Problems, load};
-use suite::{Report, Suite, TestedPipe};
+use suite::{Report, Suite};
+use tested::Tested;
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub struct Args {
-    /// Files or folders, or - for standard input, that hold Pipes and their PipeTests.
+    /// Files or folders, or - for standard input, that hold Pipes or Ingests, and their PipeTests.
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Prints the HTTP request that each case would make.
@@ -28,7 +30,7 @@ pub struct Args {
 }
 
 const EXAMPLE: &str = "\
-A PipeTest has the name of its Pipe, and lists records with what should become of each:
+A PipeTest has the name of its Pipe or Ingest, and lists records with what should become of each:
 
   apiVersion: penstock.dev/v1alpha1
   kind: PipeTest
@@ -45,9 +47,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut problems = Problems::new();
     let documents = load(&args.paths, &mut problems);
     let of_kind = |kind| documents.iter().filter(move |document| document.kind() == kind);
-    let pipes: Vec<_> = of_kind(Kind::Pipe)
-        .filter_map(|document| TestedPipe::read(document, &mut problems))
-        .collect();
+    let pipes: Vec<_> =
+        documents.iter().filter_map(|document| Tested::read(document, &mut problems)).collect();
     // The tests of a Pipe that could not be read would only report that it is missing.
     problems.into_result(())?;
 
@@ -72,7 +73,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn report(suites: &[Suite<'_>], shows_requests: bool) -> Result<(String, usize), std::fmt::Error> {
     let (mut text, mut passed, mut failed) = (String::new(), 0, 0);
     for suite in suites {
-        writeln!(text, "Pipe {}", suite.pipe.id())?;
+        writeln!(text, "{:?} {}", suite.tested.kind, suite.tested.id())?;
         for (case, Report { differences, previews }) in suite.run() {
             if differences.is_empty() {
                 passed += 1;

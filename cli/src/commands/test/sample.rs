@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use penstock_codec::{Codec, DecodeError, Decoded, Encoder, Format, Options, Part};
+use penstock_codec::{
+    Codec, DecodeError, Decoded, Encoder, Format, Options, Part, read::SchemaMismatch,
+};
 use penstock_crds::{PipeSpec, Source};
 use penstock_manifest::{Document, Problems, subscribes_to};
 use penstock_rules::{Input, SchemaFacts};
@@ -182,11 +184,7 @@ fn through_schema(
     let message_type = source.value.message_type.as_deref().filter(|_| is_protobuf);
     let encoder = Encoder::new(schema, 1, message_type)
         .map_err(|error| format!("cannot be written with the schema: {error}"))?;
-    let written = encoder.encode(json.as_bytes()).map_err(|mismatch| {
-        let member =
-            mismatch.unknown_member().map(|name| format!(": `{name}`")).unwrap_or_default();
-        format!("does not fit the schema: {mismatch}{member}")
-    })?;
+    let written = encoder.encode(json.as_bytes()).map_err(|mismatch| misfit(&mismatch))?;
     let codec = Codec::new(Part::Value, codec_options(Part::Value, source));
     let decode = || {
         let mut out = Vec::new();
@@ -197,4 +195,9 @@ fn through_schema(
         Ok((out, decoded))
     };
     Ok(decode())
+}
+
+pub fn misfit(mismatch: &SchemaMismatch) -> String {
+    let detail = mismatch.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
+    format!("does not fit the schema: {mismatch}{detail}")
 }

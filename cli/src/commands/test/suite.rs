@@ -3,11 +3,12 @@
 use std::{path::Path, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use penstock_crds::Pipe;
+use penstock_codec::Encoder;
+use penstock_crds::PipeSpec;
 use penstock_gitops::parse_file;
-use penstock_manifest::{Document, Place, Problems, check_pipe, namespace_of};
+use penstock_manifest::{Document, Kind, Place, Problems};
 use penstock_net::Response;
-use penstock_rules::{Evaluator, HmacKeys, Input, Rules, Verdict, did_you_mean};
+use penstock_rules::{Evaluator, HmacKeys, Input, Verdict, did_you_mean};
 use penstock_schema::Schema;
 use penstock_sidecar::preview::{Declared, Preview};
 use serde::Deserialize;
@@ -16,7 +17,8 @@ use super::{
     diff::Difference,
     exchange::ReplyFields,
     expectation::{ExpectFields, Expectation, Setting},
-    sample::{Reading, RecordFields, Sample},
+    sample::{Reading, RecordFields, Sample, misfit},
+    tested::{Tested, TestedPipe, named},
 };
 use crate::decision::Decision;
 
@@ -42,21 +44,18 @@ struct CaseFields {
     expect: ExpectFields,
 }
 
-pub struct TestedPipe {
-    pipe: Pipe,
-    rules: Rules,
-    place: Place,
-}
-
 pub struct Suite<'a> {
-    pub pipe: &'a TestedPipe,
-    cases: Vec<Case>,
+    pub tested: &'a Tested,
+    cases: Vec<Case<'a>>,
 }
 
-pub struct Case {
+pub struct Case<'a> {
     pub name: String,
     pub place: Place,
+    pipe: &'a TestedPipe,
     sample: Sample,
+    /// The schema that an Ingest writes the record with.
+    target: Option<Encoder>,
     /// The one sink that the case is about, if it is not about all.
     sink: Option<String>,
     reply: Option<Response>,
@@ -73,30 +72,10 @@ pub struct Report<'a> {
 /// Each with its sink's name.
 type Previews<'a> = Vec<(&'a str, Preview)>;
 
-impl TestedPipe {
-    pub fn read(document: &Document, problems: &mut Problems) -> Option<Self> {
-        let pipe = document.read::<Pipe>("", problems)?;
-        let rules = problems.absorb(check_pipe(&pipe).map_err(|found| document.locate(found)))?;
-        Some(Self { pipe, rules, place: document.place("") })
-    }
-
-    pub fn id(&self) -> String {
-        format!("{}/{}", namespace_of(&self.pipe.metadata), self.name())
-    }
-
-    fn name(&self) -> &str {
-        self.pipe.metadata.name.as_deref().unwrap_or_default()
-    }
-}
-
 impl<'a> Suite<'a> {
-    pub fn read(
-        document: &Document,
-        pipes: &'a [TestedPipe],
-        problems: &mut Problems,
-    ) -> Option<Self> {
+    pub fn read(document: &Document, all: &'a [Tested], problems: &mut Problems) -> Option<Self> {
         let PipeTest { metadata, spec } = document.read("", problems)?;
-        let pipe = pipe_named(&metadata, pipes)
+        let tested = named(&metadata, all)
             .map_err(|why| problems.push(document.problem("metadata.name", why)))
             .ok()?;
         if spec.cases.is_empty() {
@@ -106,7 +85,7 @@ impl<'a> Suite<'a> {
             Some(file) => Some(schema(document, "spec.schemaFile", file, problems)?),
             None => None,
         };
-        let has_reader = pipe.pipe.spec.source.value.reader_schema.is_some();
+        let has_reader = tested.pipe(None).spec.source.value.reader_schema.is_some();
         if has_reader && shared.is_none() {
             let why = "the Pipe has a `readerSchema`, which is not fetched; name a copy of it in `schemaFile`";
             problems.push(document.problem("spec", why));
@@ -119,7 +98,17 @@ impl<'a> Suite<'a> {
                 }
                 None => shared.clone(),
             };
-            let spec = &pipe.pipe.spec;
+            let pipe = tested.pipe(document.text(&format!("{at}.record.topic")));
+            let spec = &pipe.spec;
+            // A Pipe's records come with their schema. An Ingest's come as plain JSON, and are given it at the end.
+            let (schema, target) = match schema {
+                Some(schema) if tested.kind == Kind::Ingest => {
+                    let target = encoder(&schema, spec)
+                        .map_err(|why| problems.push(document.problem(&at, why)));
+                    (None, target.ok()?)
+                }
+                schema => (schema, None),
+            };
             let names = || spec.sinks.iter().map(|sink| &*sink.name);
             if let Some(name) = sink.as_ref().filter(|name| names().all(|it| it != *name)) {
                 let why =
@@ -134,17 +123,26 @@ impl<'a> Suite<'a> {
             let reading = Reading { pipe: spec, writer: schema.as_ref(), reader };
             let sample =
                 Sample::read(record, document, &format!("{at}.record"), reading, problems)?;
-            Some(Case { name, place: document.place(&at), sample, sink, reply, expectation })
+            Some(Case {
+                name,
+                place: document.place(&at),
+                pipe,
+                sample,
+                target,
+                sink,
+                reply,
+                expectation,
+            })
         };
-        Some(Self { pipe, cases: spec.cases.into_iter().enumerate().filter_map(case).collect() })
+        Some(Self { tested, cases: spec.cases.into_iter().enumerate().filter_map(case).collect() })
     }
 
-    pub fn run(&self) -> impl Iterator<Item = (&Case, Report<'a>)> {
-        let (mut evaluator, mut keys) = (self.pipe.rules.evaluator(), HmacKeys::default());
-        // No Secret is read, so each key is its own name.
-        self.pipe.pipe.spec.hmac_keys.keys().for_each(|name| keys.insert(name, name.as_bytes()));
-        evaluator.set_hmac_keys(Arc::new(keys));
+    pub fn run(&self) -> impl Iterator<Item = (&Case<'a>, Report<'a>)> {
         self.cases.iter().map(move |case| {
+            let (mut evaluator, mut keys) = (case.pipe.rules.evaluator(), HmacKeys::default());
+            // No Secret is read, so each key is its own name.
+            case.pipe.spec.hmac_keys.keys().for_each(|name| keys.insert(name, name.as_bytes()));
+            evaluator.set_hmac_keys(Arc::new(keys));
             let decided = case.sample.with_input(|input| self.decide(case, &mut evaluator, input));
             let (decision, previews) = decided.flatten().unwrap_or_else(|message| {
                 (Decision { bad: Some(message), ..Decision::default() }, Vec::new())
@@ -163,13 +161,13 @@ impl<'a> Suite<'a> {
     /// The error says why a sink would refuse the record without sending it.
     fn decide(
         &self,
-        case: &Case,
+        case: &Case<'a>,
         evaluator: &mut Evaluator,
         input: &Input<'_>,
     ) -> Result<(Decision<'a>, Previews<'a>), String> {
-        let (TestedPipe { pipe, rules, .. }, id) = (self.pipe, self.pipe.id());
+        let (TestedPipe { spec: pipe, rules }, id) = (case.pipe, self.tested.id());
         let (outcome, mut previews) = (evaluator.apply(input), Vec::new());
-        for (index, spec) in pipe.spec.sinks.iter().enumerate() {
+        for (index, spec) in pipe.sinks.iter().enumerate() {
             if let Verdict::Send(delivery) = &outcome.verdict
                 && delivery.sinks >> index & 1 == 1
                 && case.sink.as_ref().is_none_or(|name| *name == spec.name)
@@ -179,35 +177,21 @@ impl<'a> Suite<'a> {
                 previews.push((&*spec.name, preview.map_err(|failure| failure.to_string())?));
             }
         }
-        Ok((Decision::of(&pipe.spec, input, outcome), previews))
+        let decision = Decision::of(pipe, input, outcome);
+        if let (Some(target), Some(value), false) =
+            (&case.target, &decision.value, decision.sinks.is_empty())
+        {
+            target.encode(value).map_err(|mismatch| misfit(&mismatch))?;
+        }
+        Ok((decision, previews))
     }
 }
 
-fn pipe_named<'a>(test: &ObjectMeta, pipes: &'a [TestedPipe]) -> Result<&'a TestedPipe, String> {
-    let name = test.name.as_deref().ok_or("is required: the name of the Pipe to test")?;
-    let namespace = test.namespace.as_deref();
-    let is_meant = |pipe: &&TestedPipe| {
-        pipe.name() == name && namespace.is_none_or(|own| own == namespace_of(&pipe.pipe.metadata))
-    };
-    match &pipes.iter().filter(is_meant).collect::<Vec<_>>()[..] {
-        [pipe] => Ok(pipe),
-        [] => {
-            let others = pipes.iter().map(TestedPipe::name).filter(|other| *other != name);
-            let hint = Some(did_you_mean(name, others)).filter(|hint| !hint.is_empty());
-            Err(format!(
-                "the given paths hold no Pipe `{name}`{}{}",
-                namespace.map(|namespace| format!(" in namespace {namespace}")).unwrap_or_default(),
-                hint.as_deref().unwrap_or("; pass the Pipe's file too")
-            ))
-        }
-        several => {
-            let places: Vec<_> = several.iter().map(|pipe| pipe.place.to_string()).collect();
-            Err(format!(
-                "several Pipes have this name ({}); set `metadata.namespace`, or pass only one",
-                places.join(", ")
-            ))
-        }
-    }
+/// `None` for a topic that is written as plain JSON.
+fn encoder(schema: &Schema, pipe: &PipeSpec) -> Result<Option<Encoder>, String> {
+    let targets = pipe.sinks.iter().find_map(|sink| sink.kafka.as_ref()?.schema.as_ref());
+    let encoder = targets.map(|it| Encoder::new(schema, 1, it.message_type.as_deref()));
+    encoder.transpose().map_err(|error| format!("cannot be written with the schema: {error}"))
 }
 
 /// `file` is relative to the document's own.

@@ -82,8 +82,9 @@ impl Encoder {
                 let text = text.as_bytes();
                 if !validator.accepts(text).map_err(Problem::Unchecked)? {
                     // The rule's path names the field. The value's own path could show a map's keys.
-                    let rule = validator.explain(text).way_to_keyword;
-                    return Err(Problem::BreaksRule(format!("#{rule}")).into());
+                    let broken = validator.explain(text);
+                    let problem = Problem::BreaksRule(format!("#{}", broken.way_to_keyword));
+                    return Err(SchemaMismatch::from(problem).with_violation(broken.summary));
                 }
                 out.extend(text);
             }

@@ -15,6 +15,8 @@ struct Details {
     problem: Problem,
     path: String,
     unknown_member: Option<String>,
+    /// Where and how a JSON Schema is broken, with no value.
+    violation: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -62,6 +64,11 @@ impl SchemaMismatch {
         mismatch
     }
 
+    pub(crate) fn with_violation(mut self, violation: Option<String>) -> Self {
+        self.0.violation = violation;
+        self
+    }
+
     pub fn problem(&self) -> &Problem {
         &self.0.problem
     }
@@ -69,6 +76,13 @@ impl SchemaMismatch {
     /// The name behind [`Problem::UnknownField`]. It comes from the record, so only a dead letter may show it.
     pub fn unknown_member(&self) -> Option<&str> {
         self.0.unknown_member.as_deref()
+    }
+
+    /// It has names from the record, so only a dead letter or the record's own sender may be shown it.
+    pub fn detail(&self) -> Option<String> {
+        self.unknown_member()
+            .map(|name| format!("the field is {name:?}"))
+            .or(self.0.violation.clone())
     }
 
     /// `name` must come from the schema.
@@ -94,7 +108,12 @@ impl SchemaMismatch {
 impl From<Problem> for SchemaMismatch {
     #[cold]
     fn from(problem: Problem) -> Self {
-        Self(Box::new(Details { problem, path: String::new(), unknown_member: None }))
+        Self(Box::new(Details {
+            problem,
+            path: String::new(),
+            unknown_member: None,
+            violation: None,
+        }))
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Violation {
     pub way_to_keyword: String,
     /// The place in the value and what is wrong there. It quotes the value.
     pub detail: Option<String>,
+    /// The same with the names of members, but no value.
+    pub summary: Option<String>,
 }
 
 /// What [`Validator::new`] takes is built with these.
@@ -67,6 +69,7 @@ impl Validator {
                 keyword: error.schema_path().to_string(),
                 way_to_keyword: error.evaluation_path().to_string(),
                 detail: Some(format!("#{}: {error}", error.instance_path())),
+                summary: Some(format!("#{}: {}", error.instance_path(), error.masked())),
             };
             metered(json.len(), || self.0.validate(document.root()).err().map(describe))
         };

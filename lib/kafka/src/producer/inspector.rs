@@ -13,7 +13,7 @@ use tokio::sync::Mutex;
 
 use super::{
     client::{Client, LazyClient},
-    partition::look_up,
+    partition::{LOOKUP_TIMEOUT, look_up},
 };
 use crate::{TopicConfig, admin};
 
@@ -46,6 +46,11 @@ impl Inspector {
         Self { client: LazyClient::new(connection, secrets), configs: Mutex::default() }
     }
 
+    /// Whether a broker answers, and knows the topic.
+    pub async fn reach(&self, topic: &str, timeout: Duration) -> Result<(), Failure> {
+        self.ask(topic, timeout, |_, _, _| ()).await
+    }
+
     pub async fn config(&self, topic: &str) -> Result<TopicConfig, Failure> {
         let mut configs = self.configs.lock().await;
         let now = Instant::now();
@@ -55,7 +60,7 @@ impl Inspector {
         let ask = |client: &Client, leader: Option<i32>, topic: &str| {
             admin::topic_config(client.producer.client(), leader, topic, TIMEOUT)
         };
-        let (config, lifetime) = match self.ask(topic, ask).await? {
+        let (config, lifetime) = match self.ask(topic, LOOKUP_TIMEOUT, ask).await? {
             Ok(config) => (config, CONFIG_LIFETIME),
             Err(Code::TopicAuthorizationFailed) => (TopicConfig::default(), UNREADABLE_LIFETIME),
             Err(_) => {
@@ -90,20 +95,22 @@ impl Inspector {
             };
             Ok(Some(TopicIdentity { cluster, topic }))
         };
-        self.ask(topic, ask).await?
+        self.ask(topic, LOOKUP_TIMEOUT, ask).await?
     }
 
     /// Looks the topic up first, which tells a cluster that is down from one that does not answer this question.
     async fn ask<T: Send + 'static>(
         &self,
         topic: &str,
+        timeout: Duration,
         question: fn(&Client, Option<i32>, &str) -> T,
     ) -> Result<T, Failure> {
         let (client, topic) = (self.client.get()?, topic.to_owned());
-        let answer = tokio::task::spawn_blocking(move || match look_up(&client.producer, &topic) {
-            Ok(partitions) => Ok(question(&client, partitions.leader, &topic)),
-            Err(error) => Err(client.explain(&error)),
-        });
+        let answer =
+            tokio::task::spawn_blocking(move || match look_up(&client.producer, &topic, timeout) {
+                Ok(partitions) => Ok(question(&client, partitions.leader, &topic)),
+                Err(error) => Err(client.explain(&error)),
+            });
         answer.await.map_err(|_| Failure::outage("KafkaUnavailable", "a lookup was cancelled"))?
     }
 }

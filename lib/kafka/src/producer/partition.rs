@@ -13,15 +13,27 @@ use rdkafka::{
     producer::{BaseProducer, Producer, ProducerContext},
 };
 
+use tokio::sync::Semaphore;
+
 use super::Message;
 
 /// How long it takes to notice that a topic has gained partitions: the default of Kafka's own clients.
 const COUNT_LIFETIME: Duration = Duration::from_secs(300);
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
+/// Each lookup blocks a thread, and a thousand callers may find a count missing at once.
+const MAX_LOOKUPS: usize = 8;
+pub(super) const LOOKUP_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// How many partitions each recently used topic has.
-#[derive(Default)]
-pub(super) struct PartitionCounts(Mutex<HashMap<String, (u32, Instant)>>);
+pub(super) struct PartitionCounts {
+    known: Mutex<HashMap<String, (u32, Instant)>>,
+    lookups: Semaphore,
+}
+
+impl Default for PartitionCounts {
+    fn default() -> Self {
+        Self { known: Mutex::default(), lookups: Semaphore::new(MAX_LOOKUPS) }
+    }
+}
 
 impl PartitionCounts {
     /// `None` leaves a message without a key to librdkafka, which avoids partitions that have no leader.
@@ -63,12 +75,13 @@ impl PartitionCounts {
         topic: &str,
     ) -> KafkaResult<u32> {
         let is_fresh = |(_, since): &(u32, Instant)| since.elapsed() < COUNT_LIFETIME;
-        let remembered = self.known().get(topic).copied();
-        if let Some((count, _)) = remembered.filter(is_fresh) {
+        let remembered = || self.known().get(topic).copied().filter(is_fresh);
+        let _turn = if remembered().is_none() { self.lookups.acquire().await.ok() } else { None };
+        if let Some((count, _)) = remembered() {
             return Ok(count);
         }
         let (producer, name) = (producer.clone(), topic.to_owned());
-        let lookup = tokio::task::spawn_blocking(move || look_up(&producer, &name));
+        let lookup = tokio::task::spawn_blocking(move || look_up(&producer, &name, LOOKUP_TIMEOUT));
         let count = lookup.await.map_err(|_| KafkaError::Canceled)??.count;
         let mut known = self.known();
         known.retain(|_, entry| is_fresh(entry));
@@ -77,7 +90,7 @@ impl PartitionCounts {
     }
 
     fn known(&self) -> MutexGuard<'_, HashMap<String, (u32, Instant)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -91,8 +104,9 @@ pub(super) struct Partitions {
 pub(super) fn look_up<C: ProducerContext>(
     producer: &BaseProducer<C>,
     topic: &str,
+    timeout: Duration,
 ) -> KafkaResult<Partitions> {
-    let metadata = producer.client().fetch_metadata(Some(topic), LOOKUP_TIMEOUT)?;
+    let metadata = producer.client().fetch_metadata(Some(topic), timeout)?;
     match metadata.topics().first().map(|topic| (topic.error(), topic.partitions())) {
         Some((None, partitions @ [_, ..])) => Ok(Partitions {
             count: partitions.len() as u32,

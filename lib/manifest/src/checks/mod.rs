@@ -48,6 +48,17 @@ pub(crate) fn distinct<T: Eq + Hash>(
     }
 }
 
+pub(crate) fn target_schema(
+    schema: &penstock_crds::TargetSchema,
+    at: &str,
+    problems: &mut Problems,
+) {
+    if schema.subject.is_empty() {
+        problems.add(format!("{at}.subject"), "must not be empty");
+    }
+    problems.check(format!("{at}.version"), not_zero(schema.version));
+}
+
 /// For a count, size or duration that may be left out but not be zero.
 pub(crate) fn not_zero<T: Default + PartialEq>(amount: Option<T>) -> Result<(), &'static str> {
     if amount == Some(T::default()) { Err("must be more than zero") } else { Ok(()) }

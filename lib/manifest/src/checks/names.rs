@@ -32,6 +32,13 @@ pub(crate) fn namespace(name: &str) -> Result<(), String> {
     )
 }
 
+pub(crate) fn service_name(name: &str) -> Result<(), String> {
+    require(
+        namespace(name).is_ok() && name.starts_with(|c: char| c.is_ascii_lowercase()),
+        "names a Service too, so it must be 1 to 63 lowercase letters, digits and `-`, from a letter to a letter or digit",
+    )
+}
+
 /// The name of a sink, a quality rule or a request. These go into headers, metric labels and commit metadata as they are.
 pub(crate) fn identifier(name: &str) -> Result<(), String> {
     require(

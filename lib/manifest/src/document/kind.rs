@@ -8,6 +8,7 @@ pub enum Kind {
     Pipe,
     PipePool,
     SchemaPolicy,
+    Ingest,
     /// Sample records for `penstock test`.
     PipeTest,
     Secret,
@@ -18,11 +19,12 @@ pub enum Kind {
     None,
 }
 
-const OWN: [(&str, Kind); 4] = [
+const OWN: [(&str, Kind); 5] = [
     ("Pipe", Kind::Pipe),
     ("SchemaPolicy", Kind::SchemaPolicy),
     ("PipeTest", Kind::PipeTest),
     ("PipePool", Kind::PipePool),
+    ("Ingest", Kind::Ingest),
 ];
 const GROUP: &str = "penstock.dev";
 

@@ -149,7 +149,10 @@ impl Document {
     /// Other tools' files may well use tags.
     pub fn local_tags(&self) -> Vec<Problem> {
         let mut fields = Vec::new();
-        if matches!(self.kind, Kind::Pipe | Kind::PipePool | Kind::SchemaPolicy | Kind::PipeTest) {
+        if matches!(
+            self.kind,
+            Kind::Pipe | Kind::PipePool | Kind::SchemaPolicy | Kind::PipeTest | Kind::Ingest
+        ) {
             tree::local_tags(&self.root, "", &mut fields);
         }
         let message =

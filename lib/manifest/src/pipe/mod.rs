@@ -2,7 +2,7 @@
 
 mod requests;
 mod resolve;
-mod rules;
+pub(crate) mod rules;
 mod sink;
 mod source;
 #[cfg(test)]

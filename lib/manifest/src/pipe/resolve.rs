@@ -26,6 +26,34 @@ pub(super) fn group(pipe: &Pipe, environment: &Environment, problems: &mut Probl
     group.clone()
 }
 
+impl Environment {
+    /// The blocks of the resource whose `connection`, `kafka` and `registry` are under `at`, before the flags replace them.
+    pub(crate) fn configured(
+        &self,
+        name: Option<&str>,
+        own: Connection,
+        at: &str,
+        problems: &mut Problems,
+    ) -> Option<Connection> {
+        // With --kafka, a manifest that names a connection runs without the chart's values.
+        let named = self.connections.get(name).or_else(|unknown| {
+            self.addresses.kafka.as_ref().map(|_| Connection::default()).ok_or(unknown)
+        });
+        let named = problems.check(format!("{at}.connection"), named)?;
+        let configured = named.with(self.addresses.drop_additions(own));
+        let configured =
+            configured.map_err(|(field, why)| problems.add(format!("{at}.{field}"), why)).ok()?;
+        if configured.kafka.is_none() && self.addresses.kafka.is_none() {
+            let name = name.unwrap_or(DEFAULT_CONNECTION);
+            let message = format!(
+                "no Kafka cluster: set `kafka` here or under `connections.{name}` in the chart's values, or pass --kafka"
+            );
+            problems.add(at, message);
+        }
+        Some(configured)
+    }
+}
+
 /// The spec with its `kafka` and `registry` blocks filled in.
 pub(super) fn connections(
     written: &PipeSpec,
@@ -35,26 +63,10 @@ pub(super) fn connections(
     let mut spec = written.clone();
     let own = Connection { kafka: spec.source.kafka.take(), registry: spec.source.registry.take() };
     let name = spec.source.connection.as_deref();
-    // With --kafka, a manifest that names a connection runs without the chart's values.
-    let named = environment.connections.get(name).or_else(|unknown| {
-        environment.addresses.kafka.as_ref().map(|_| Connection::default()).ok_or(unknown)
-    });
-    let Some(named) = problems.check("spec.source.connection", named) else { return spec };
-    let configured = match named.with(environment.addresses.drop_additions(own)) {
-        Ok(configured) => configured,
-        Err((field, message)) => {
-            problems.add(format!("spec.source.{field}"), message);
-            return spec;
-        }
+    let Some(configured) = environment.configured(name, own, "spec.source", problems) else {
+        return spec;
     };
     let source = environment.addresses.apply(configured.clone());
-    if source.kafka.is_none() {
-        let name = name.unwrap_or(DEFAULT_CONNECTION);
-        let message = format!(
-            "no Kafka cluster: set `kafka` here or under `connections.{name}` in the chart's values, or pass --kafka"
-        );
-        problems.add("spec.source", message);
-    }
     if source.registry.is_none() && spec.source.value.reader_schema.is_some() {
         problems.add(
             "spec.source.value.readerSchema",

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use penstock_crds::{
-    Address, Description, Keeps, MapStep, NamedExpression, OnFailure, PipeSpec, QualityRule, Sink,
-    Target, Tombstones, Unwrap,
+    Address, Description, Keeps, MapStep, NamedExpression, OnFailure, PipeSpec, QualityRule,
+    SecretRef, Sink, Target, Tombstones, Unwrap,
 };
 use penstock_rules::{
-    CheckSpec, DeleteSpec, FieldPath, QualitySpec, Rows, Rules, SinkKeeps, SinkSpec, Spec,
-    StepSpec, Written,
+    CheckSpec, DeleteSpec, FieldPath, QualitySpec, Rows, RuleError, Rules, SinkKeeps, SinkSpec,
+    Spec, StepSpec, Written,
 };
 
 use super::sink;
@@ -18,24 +18,11 @@ const MAX_STEPS: usize = 64;
 const MAX_PATHS_IN_A_STEP: usize = 1000;
 
 pub(super) fn compile(pipe: &PipeSpec, problems: &mut Problems) -> Option<Rules> {
-    for name in pipe.hmac_keys.keys() {
-        problems.check(format!("spec.hmacKeys.{name}"), checks::identifier(name));
-    }
-    checks::distinct(
-        pipe.quality.iter().map(|rule| &rule.name),
-        |index| format!("spec.quality[{index}].name"),
-        problems,
-    );
     let spec = Spec {
         filter: written("spec", "filter", &pipe.filter),
         delete_when: written("spec", "deleteWhen", &pipe.delete_when),
         has_changes: pipe.source.value.unwrap == Some(Unwrap::Debezium),
-        quality: pipe
-            .quality
-            .iter()
-            .zip(0..)
-            .filter_map(|(rule, index)| quality(rule, &format!("spec.quality[{index}]"), problems))
-            .collect(),
+        quality: quality_rules(&pipe.quality, "spec", problems),
         sinks: pipe
             .sinks
             .iter()
@@ -43,16 +30,39 @@ pub(super) fn compile(pipe: &PipeSpec, problems: &mut Problems) -> Option<Rules>
             .map(|(sink, index)| sink_rules(sink, pipe, &sink::at(index), problems))
             .collect(),
         map: map_steps(&pipe.map, "spec", problems),
-        hmac_keys: pipe.hmac_keys.keys().cloned().collect(),
+        hmac_keys: hmac_names(&pipe.hmac_keys, problems),
     };
-    Rules::compile(&spec)
-        .map_err(|errors| {
-            errors.into_iter().for_each(|error| problems.add(error.at, error.message))
-        })
-        .ok()
+    compile_spec(&spec, problems)
 }
 
-fn written(at: &str, field: &str, text: &Option<String>) -> Option<Written> {
+pub(crate) fn compile_spec(spec: &Spec, problems: &mut Problems) -> Option<Rules> {
+    let note =
+        |errors: Vec<RuleError>| errors.into_iter().for_each(|it| problems.add(it.at, it.message));
+    Rules::compile(spec).map_err(note).ok()
+}
+
+pub(crate) fn hmac_names(
+    keys: &BTreeMap<String, SecretRef>,
+    problems: &mut Problems,
+) -> Vec<String> {
+    for name in keys.keys() {
+        problems.check(format!("spec.hmacKeys.{name}"), checks::identifier(name));
+    }
+    keys.keys().cloned().collect()
+}
+
+/// The `quality` under `at`.
+pub(crate) fn quality_rules(
+    rules: &[QualityRule],
+    at: &str,
+    problems: &mut Problems,
+) -> Vec<QualitySpec> {
+    let at = |index| format!("{at}.quality[{index}]");
+    checks::distinct(rules.iter().map(|rule| &rule.name), |index| at(index) + ".name", problems);
+    rules.iter().zip(0..).filter_map(|(rule, index)| quality(rule, &at(index), problems)).collect()
+}
+
+pub(crate) fn written(at: &str, field: &str, text: &Option<String>) -> Option<Written> {
     text.as_ref().map(|text| Written::new(format!("{at}.{field}"), text))
 }
 
@@ -115,7 +125,7 @@ fn sink_rules(sink: &Sink, pipe: &PipeSpec, at: &str, problems: &mut Problems) -
 }
 
 /// The `map` under `at`.
-fn map_steps(steps: &[MapStep], at: &str, problems: &mut Problems) -> Vec<StepSpec> {
+pub(crate) fn map_steps(steps: &[MapStep], at: &str, problems: &mut Problems) -> Vec<StepSpec> {
     if steps.len() > MAX_STEPS {
         problems.add(format!("{at}.map"), format!("there can be at most {MAX_STEPS} steps"));
         return Vec::new();

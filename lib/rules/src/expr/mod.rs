@@ -32,7 +32,7 @@ pub(crate) use fault::{Result, fault};
 pub use functions::HmacKeys;
 pub(crate) use functions::{Call, Function, Returns};
 pub(crate) use infer::either;
-pub(crate) use node::{Loop, LoopKind, Node, Variable};
+pub(crate) use node::{Loop, LoopKind, Node, VARIABLES, Variable};
 pub(crate) use number::{Arithmetic, Number};
 pub(crate) use operators::Operator;
 pub(crate) use pattern::Pattern;
@@ -59,8 +59,7 @@ impl Expression {
         let is_used = |variable: &Variable| {
             node.any(&|node| matches!(node, Node::Variable(used) if used == variable))
         };
-        let variables =
-            node::VARIABLES.iter().map(|(_, variable)| *variable).filter(is_used).collect();
+        let variables = VARIABLES.iter().map(|(_, variable)| *variable).filter(is_used).collect();
         let expression = Self { written: written.clone(), stage, node, variables };
         let any = Shape::of(Kind::Any);
         let is_condition = matches!(stage, Stage::Filter | Stage::Quality | Stage::When);

@@ -75,7 +75,7 @@ pub(crate) enum Variable {
     Holder,
 }
 
-pub(super) const VARIABLES: [(&str, Variable); 10] = [
+pub(crate) const VARIABLES: [(&str, Variable); 10] = [
     ("value", Variable::Value),
     ("key", Variable::Key),
     ("headers", Variable::Headers),

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use penstock_codec::{Part, names_schema};
 use penstock_kafka::Message;
 use penstock_net::Failure;
+use penstock_registry::Target;
 
-use super::schema::Target;
 use crate::{
     record::Record,
     sink::{key, mismatch},

@@ -4,7 +4,7 @@
 
 mod checks;
 mod encode;
-mod schema;
+
 mod topic;
 
 use std::{sync::Arc, time::Duration};
@@ -13,11 +13,11 @@ use futures_util::{FutureExt, future::BoxFuture};
 use penstock_crds::{KafkaSink, KafkaTimestamp, Ordering};
 use penstock_kafka::{AfterRefusal, Delivery, Inspector, Producer};
 use penstock_net::{Class, Failure};
+use penstock_registry::{Target, TargetSource};
 
 use self::{
     checks::Checks,
     encode::{Encoded, Passed, Value},
-    schema::{Target, TargetSource},
     topic::Topics,
 };
 use super::{Batching, Limits, Reply, Request, Sink, SinkContext, Verdict};
@@ -67,7 +67,14 @@ impl Kafka {
             inspector,
             keeps_timestamp: settings.timestamp == KafkaTimestamp::Record,
             schema: schema
-                .map(|it| TargetSource::new(it, settings.registry.as_ref(), &context.secrets))
+                .map(|it| {
+                    TargetSource::new(
+                        "kafka.schema",
+                        it,
+                        settings.registry.as_ref(),
+                        &context.secrets,
+                    )
+                })
                 .transpose()?,
             has_dead_letters,
         })

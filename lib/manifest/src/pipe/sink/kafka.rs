@@ -40,10 +40,7 @@ pub(super) fn check(sink: &KafkaSink, spec: &PipeSpec, at: &str, problems: &mut 
 }
 
 fn check_schema(schema: &TargetSchema, spec: &PipeSpec, at: &str, problems: &mut Problems) {
-    if schema.subject.is_empty() {
-        problems.add(format!("{at}.subject"), "must not be empty");
-    }
-    problems.check(format!("{at}.version"), checks::not_zero(schema.version));
+    checks::target_schema(schema, at, problems);
     // A raw decimal's base64 can look like a number, and a raw timestamp does not say its unit.
     let json = &spec.source.value.json;
     if json.raw_logical_types || json.tagged_unions {

@@ -9,25 +9,29 @@ use penstock_codec::Encoder;
 use penstock_crds::{RegistryConnection, TargetSchema};
 use penstock_manifest::Secrets;
 use penstock_net::Failure;
-use penstock_registry::{Registry, Version};
+
 use penstock_schema::Schema;
 use tokio::sync::Mutex;
+
+use crate::{Registry, Version};
 
 const REFRESH_EVERY: Duration = Duration::from_secs(30);
 /// However many records do not fit, the registry is asked no more often than this.
 const PAUSE: Duration = Duration::from_millis(100);
 const UNSUPPORTED_RULES: &str = "UnsupportedRules";
 
-pub(super) struct Target {
+pub struct Target {
     pub encoder: Encoder,
     /// Its subject and version, for messages.
     pub name: String,
     id: u32,
 }
 
-pub(super) struct TargetSource {
+pub struct TargetSource {
     registry: Registry,
     settings: TargetSchema,
+    /// The field that holds the settings, for messages.
+    field: String,
     latest: Mutex<Option<Known>>,
 }
 
@@ -39,6 +43,7 @@ struct Known {
 
 impl TargetSource {
     pub fn new(
+        field: &str,
         settings: &TargetSchema,
         registry: Option<&RegistryConnection>,
         secrets: &Secrets,
@@ -46,12 +51,17 @@ impl TargetSource {
         let none = || {
             Failure::misconfiguration(
                 "NoRegistry",
-                "kafka.schema needs a registry",
-                "set kafka.registry",
+                format!("{field} needs a registry"),
+                "set `registry` beside it",
             )
         };
         let registry = Registry::new(registry.ok_or_else(none)?, secrets)?;
-        Ok(Self { registry, settings: settings.clone(), latest: Mutex::default() })
+        Ok(Self {
+            registry,
+            settings: settings.clone(),
+            field: field.into(),
+            latest: Mutex::default(),
+        })
     }
 
     /// A version that is known goes on serving while the registry is down.
@@ -91,7 +101,7 @@ impl TargetSource {
             .await;
         // Whatever is wrong with this schema, it is no record's fault.
         let found = found.map_err(|failure| match failure.class {
-            penstock_net::Class::BadRecord => unusable(subject, &failure.message),
+            penstock_net::Class::BadRecord => self.unusable(subject, &failure.message),
             _ => failure,
         })?;
         let Some((id, version, source, contract)) =
@@ -103,7 +113,7 @@ impl TargetSource {
             return Err(Failure::misconfiguration(
                 "SubjectMissing",
                 message,
-                "register it, or correct kafka.schema",
+                format!("register it, or correct {}", self.field),
             ));
         };
         let name = format!("version {version} of {subject}");
@@ -111,14 +121,15 @@ impl TargetSource {
         if !rules.is_empty() {
             // Going on with the earlier version would write in plain text what the subject now encrypts.
             *latest = None;
-            return Err(unsupported_rules(&name, &rules));
+            return Err(self.unsupported_rules(&name, &rules));
         }
         let target = match latest.as_ref().filter(|known| known.target.id == id) {
             Some(known) => known.target.clone(),
             None => {
-                let schema = Schema::parse(&source).map_err(|error| unusable(&name, &error))?;
+                let schema =
+                    Schema::parse(&source).map_err(|error| self.unusable(&name, &error))?;
                 let encoder = Encoder::new(&schema, id, message_type.as_deref())
-                    .map_err(|error| unusable(&name, &error))?;
+                    .map_err(|error| self.unusable(&name, &error))?;
                 Arc::new(Target { encoder, name, id })
             }
         };
@@ -126,20 +137,19 @@ impl TargetSource {
             Some(Known { target: target.clone(), asked_at, refresh_at: asked_at + REFRESH_EVERY });
         Ok(target)
     }
-}
+    fn unsupported_rules(&self, schema: &str, rules: &[String]) -> Failure {
+        Failure::misconfiguration(
+            UNSUPPORTED_RULES,
+            format!("{schema} has rules that Penstock does not carry out: {}", rules.join(", ")),
+            format!("set {} to a subject or version that has no rules for writing", self.field),
+        )
+    }
 
-fn unsupported_rules(schema: &str, rules: &[String]) -> Failure {
-    Failure::misconfiguration(
-        UNSUPPORTED_RULES,
-        format!("{schema} has rules that Penstock does not carry out: {}", rules.join(", ")),
-        "set kafka.schema to a subject or version that has no rules for writing",
-    )
-}
-
-fn unusable(schema: &str, why: &dyn std::fmt::Display) -> Failure {
-    Failure::misconfiguration(
-        "UnusableSchema",
-        format!("cannot encode with {schema}: {why}"),
-        "check kafka.schema",
-    )
+    fn unusable(&self, schema: &str, why: &dyn std::fmt::Display) -> Failure {
+        Failure::misconfiguration(
+            "UnusableSchema",
+            format!("cannot encode with {schema}: {why}"),
+            format!("check {}", self.field),
+        )
+    }
 }

@@ -1,24 +1,31 @@
-//! Reads the Secrets behind a Pipe's `hmacKeys`.
+//! Reads the Secrets behind `hmacKeys`.
 
 use std::collections::BTreeMap;
 
-use penstock_crds::{PipeSpec, SecretRef};
+use penstock_crds::SecretRef;
 use penstock_manifest::Secrets;
-use penstock_net::{Failure, Rotating, read_secret};
+
 use penstock_rules::{Evaluator, HmacKeys};
+
+use crate::{Failure, Rotating, read_secret};
 
 /// A shorter key could be found by trying them all, and then every pseudonym could be guessed.
 const MIN_KEY_BYTES: usize = 16;
 
-/// `None` if the Pipe has no keys.
+/// `None` if there are no keys.
 pub struct HmacSecrets(Option<Rotating<HmacKeys>>);
 
 impl HmacSecrets {
-    pub fn new(spec: &PipeSpec, secrets: &Secrets) -> Self {
-        let references = spec.hmac_keys.clone();
-        Self((!references.is_empty()).then(|| {
-            Rotating::new(secrets, spec.hmac_keys.values(), move |it| read(&references, it))
-        }))
+    pub fn new(keys: &BTreeMap<String, SecretRef>, secrets: &Secrets) -> Self {
+        let references = keys.clone();
+        Self(
+            (!references.is_empty())
+                .then(|| Rotating::new(secrets, keys.values(), move |it| read(&references, it))),
+        )
+    }
+
+    pub fn failure(&self) -> Option<Failure> {
+        self.0.as_ref()?.get().err()
     }
 
     /// Hands the rules the current keys. No record may go through them while this fails, since it would be called bad.
