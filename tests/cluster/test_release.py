@@ -1,9 +1,11 @@
 """A release is installed outside the checkout, backed up and restored, by the manual's own commands."""
 
+import fcntl
 import re
 import subprocess
 from pathlib import Path
 
+import pytest
 import yaml
 
 from harness import eventually, unique
@@ -18,9 +20,23 @@ def block(page, language, words):
     return next(text for text in blocks if words in text)
 
 
-def test_a_release_is_installed_and_restored_from_a_backup(cluster, alone, binary, kafka, traffic, tmp_path):
+@pytest.fixture
+def without_penstock(cluster):
+    """The cluster to this test alone, with neither the chart nor its CRDs. The next test installs them again."""
+    with (cluster.folder / "release.lock").open("a") as use:
+        fcntl.flock(use, fcntl.LOCK_EX)
+        (cluster.folder / "installed").unlink(missing_ok=True)
+        cluster.helm("uninstall", "penstock", "--ignore-not-found", "--wait")
+        run("kubectl", "delete", "--ignore-not-found", "--filename", ROOT / "charts/penstock/files/crds")
+        yield
+
+
+@pytest.mark.timeout(1500)  # It may first have to wait for other tests to end.
+@pytest.mark.xdist_group("alone")
+def test_a_release_is_installed_and_restored_from_a_backup(cluster, without_penstock, binary, kafka, traffic, tmp_path):
     folder, name = tmp_path / "download", unique("orders")
-    run(ROOT / ".ci/release", "--binary", binary, "--image", "localhost/penstock", folder)
+    run("strip", "-o", tmp_path / "stripped", binary)  # A debug build's symbols are slow to compress.
+    run(ROOT / ".ci/release", "--binary", tmp_path / "stripped", "--image", "localhost/penstock", folder)
 
     def follow(page, words):
         commands = block(page, "sh", words).replace("pipe/orders", f"pipe/{name}")
@@ -29,17 +45,8 @@ def test_a_release_is_installed_and_restored_from_a_backup(cluster, alone, binar
         return done.stdout
 
     version = follow("install.md", "sha256sum").split()[-1]
-    run(
-        "ctr",
-        "--namespace",
-        "k8s.io",
-        "images",
-        "tag",
-        "--force",
-        "localhost/penstock:1",
-        f"localhost/penstock:{version}",
-    )
-    follow("install.md", "helm uninstall")
+    image = f"localhost/penstock:{version}"
+    run("ctr", "--namespace", "k8s.io", "images", "tag", "--force", "localhost/penstock:1", image)
     values = yaml.safe_load(block("install.md", "yaml", "# values.yaml"))
     values["connections"]["default"]["kafka"]["bootstrapServers"] = kafka.address
     del values["connections"]["default"]["registry"]
@@ -53,7 +60,7 @@ def test_a_release_is_installed_and_restored_from_a_backup(cluster, alone, binar
     follow("install.md", "helm install penstock penstock-")
     follow("install.md", "kubectl apply")
     traffic.flows()
-    assert [pod["spec"]["containers"][0]["image"] for pod in default.pods()] == [f"localhost/penstock:{version}"]
+    assert [pod["spec"]["containers"][0]["image"] for pod in default.pods()] == [image]
 
     (folder / "values.yaml").unlink()
     follow("backup.md", "helm get values")
