@@ -36,6 +36,11 @@ spec:
                 required:
                 - topic
                 type: object
+              deleteWhen:
+                description: >-
+                  A CEL expression. A record for which it is true becomes a tombstone of its key,
+                  before any other rule sees it.
+                type: string
               filter:
                 description: A CEL expression. Records for which it is false are dropped and counted.
                 type: string
@@ -1159,6 +1164,12 @@ spec:
                           - SendTime
                           - Offset
                           - null
+                          type: string
+                        write:
+                          description: "`Replace` (the default) makes the record the document. `Merge` keeps the stored top-level fields that the record lacks, such as the values that Debezium leaves out."
+                          enum:
+                          - Replace
+                          - Merge
                           type: string
                       required:
                       - url
@@ -4080,7 +4091,7 @@ spec:
                         - subject
                         type: object
                       unwrap:
-                        description: "`ConnectJson` strips Kafka Connect's `{schema, payload}` envelope. `Debezium` also gives the row in place of the change event."
+                        description: "`ConnectJson` strips Kafka Connect's `{schema, payload}` envelope. `Debezium` also gives the row in place of the change event, and lets rules see `change`."
                         enum:
                         - ConnectJson
                         - Debezium
