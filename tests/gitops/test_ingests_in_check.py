@@ -81,6 +81,6 @@ def test_the_catalog_shows_it_before_each_topic_that_it_lists(checkout):
     checkout.run("catalog", ".", "--out", "site")
     pages = {str(it.relative_to(checkout.folder / "site")): it.read_text() for it in checkout.folder.rglob("*.html")}
     [own] = [name for name in pages if name.startswith("applications/")]
-    linking = {name for name, text in pages.items() if own in text} - {own}
+    linking = {name for name, text in pages.items() if own.split("/")[1] in text} - {own}
     assert linking == {"flow.html", "applications.html", "subjects/views-value.html", "topics/raw.html"}
     assert not any("pepper" in text for text in pages.values())

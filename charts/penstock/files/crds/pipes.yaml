@@ -2712,6 +2712,13 @@ spec:
                         region:
                           description: "For S3, the bucket's region. Default: that of the AWS environment, else `us-east-1`."
                           type: string
+                        timestamps:
+                          description: "The finest unit of a timestamp column. Default: `Micros`, except for a column that the lake already has in nanoseconds."
+                          enum:
+                          - Micros
+                          - Nanos
+                          - null
+                          type: string
                         tls:
                           description: The certificates to trust and to present at `endpoint`.
                           properties:
