@@ -83,7 +83,7 @@ async fn converse(
 ) {
     let has_answered = match protocol {
         Protocol::Http => http::serve(&mut stream, state).await,
-        Protocol::Tcp => tcp::serve(&mut stream, state).await,
+        Protocol::Tcp => Box::pin(tcp::serve(&mut stream, state)).await,
     };
     if has_answered {
         close(&mut stream, LINGER).await;

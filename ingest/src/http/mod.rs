@@ -28,7 +28,8 @@ pub async fn serve(stream: impl AsyncRead + AsyncWrite + Unpin, state: &State) -
     let waiting = &Waiting::new(Some((Instant::now(), OPENING_TIME)));
     let service = service_fn(|request| async move {
         waiting.send_replace(None);
-        let response = request::answer(request, state).await;
+        // Boxed, so that a connection does not carry the room for a request while it has none.
+        let response = Box::pin(request::answer(request, state)).await;
         waiting.send_replace(Some((Instant::now(), HTTP_IDLE_TIME)));
         Ok::<_, Infallible>(response)
     });

@@ -31,7 +31,7 @@ pub async fn answer(request: Request<Incoming>, state: &State) -> Response {
         (&Method::POST, Some(name), allowed) => {
             let taken = match allowed.and_then(|()| state.admit(name, bearer_token(&head.headers)))
             {
-                Ok(topic) => take(topic, &head, &mut body, &state.budget).await,
+                Ok(topic) => take(topic, head, &mut body, &state.budget).await,
                 Err(refusal) => Err(refusal),
             };
             state.metrics.answered(taken.as_ref().err());
@@ -67,11 +67,13 @@ pub async fn answer(request: Request<Incoming>, state: &State) -> Response {
 /// Says how many records there were, once Kafka has them.
 async fn take(
     topic: &Topic,
-    head: &Parts,
+    head: Parts,
     body: &mut Incoming,
     budget: &Budget,
 ) -> Result<u64, Refusal> {
     let format = BodyFormat::of(&head.headers)?;
+    // The head keeps the buffer that it was read into, which a slow body would otherwise hold too.
+    drop(head);
     if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
         return Err(Refusal::too_large("the body", MAX_BODY_BYTES));
     }
@@ -100,13 +102,15 @@ async fn encode<'a>(
     // Nothing else runs until the claim covers what these two make, so only one request is ever beyond the budget.
     let bytes = format.inflate(bytes)?;
     let text = format.text(&bytes)?;
-    claim.try_resize(bytes.len() + if let Cow::Owned(copy) = &text { copy.len() } else { 0 })?;
+    claim
+        .try_resize(bytes.capacity() + if let Cow::Owned(copy) = &text { copy.len() } else { 0 })?;
     Ok(topic.encode(format.records(&text), text.len(), budget).await)
 }
 
 /// Memory is claimed as the bytes come, since a declared length costs a client nothing.
 async fn receive(body: &mut Incoming, claim: &mut Claim<'_>) -> Result<Vec<u8>, Refusal> {
-    let mut bytes = Vec::new();
+    let (mut bytes, most) =
+        (Vec::new(), body.size_hint().exact().map_or(MAX_BODY_BYTES, |it| it as usize));
     while let Some(frame) = body.frame().await {
         let frame = frame.map_err(|_| {
             Reason::Unreadable.because("the body is cut short, or its chunks are malformed")
@@ -115,7 +119,11 @@ async fn receive(body: &mut Incoming, claim: &mut Claim<'_>) -> Result<Vec<u8>, 
         if bytes.len() + data.len() > MAX_BODY_BYTES {
             return Err(Refusal::too_large("the body", MAX_BODY_BYTES));
         }
-        claim.resize(bytes.len() + data.len()).await?;
+        if bytes.len() + data.len() > bytes.capacity() {
+            let capacity = (bytes.len() * 3 / 2).min(most).max(bytes.len() + data.len());
+            claim.resize(capacity).await?;
+            bytes.reserve_exact(capacity - bytes.len());
+        }
         bytes.extend_from_slice(data);
     }
     Ok(bytes)

@@ -14,6 +14,10 @@ impl LineBuffer {
         if let Some(last) = memchr::memrchr(b'\n', bytes) {
             self.whole = self.bytes.len() + last + 1;
         }
+        // The budget counts what is held, so the buffer must not grow far beyond that.
+        if self.bytes.len() + bytes.len() > self.bytes.capacity() {
+            self.bytes.reserve_exact(bytes.len().max(self.bytes.len() / 4));
+        }
         self.bytes.extend(bytes);
     }
 
