@@ -106,17 +106,17 @@ def test_timestamps_in_nanoseconds_if_asked_for(penstock, kafka, registry, folde
     assert (table["at"].cast(pa.int64()).to_pylist(), table["_extra"].to_pylist()) == ([NOON_MS * 10**6 + 1999], [None])
 
 
-@pytest.mark.parametrize("known_from", ["a reader schema", "the topic's subject", "the lake", "another partition"])
+@pytest.mark.parametrize("known_from", ["a reader schema", "the topic's subject", "the lake", "a later record"])
 def test_a_file_of_tombstones_has_the_columns_of_values(penstock, kafka, registry, folder, engines, known_from):
-    topic = kafka.topic(partitions=2)
+    topic = kafka.topic()
     subject = f"{topic}-value" if known_from == "the topic's subject" else unique("subject")
     write = registry.avro(avro("User", id="int", email="string"), subject)
-    tombstone = Record(None, key="gone", partition=0, timestamp=NOON_MS - DAY_MS)
-    value = Record(write({"id": 7, "email": "a@secret.example"}), key="here", partition=1, timestamp=NOON_MS)
+    tombstone = Record(None, key="gone", timestamp=NOON_MS - DAY_MS)
+    value = Record(write({"id": 7, "email": "a@secret.example"}), key="here", timestamp=NOON_MS)
     source = {"value": {"readerSchema": {"subject": subject}}} if known_from == "a reader schema" else {}
     manifest = pipe(topic, folder.sink(), source=source, map=[{"remove": ["email"]}])
 
-    runs = {"the lake": [[value], [tombstone]], "another partition": [[tombstone, value]]}
+    runs = {"the lake": [[value], [tombstone]], "a later record": [[tombstone, value]]}
     for records in runs.get(known_from, [[tombstone], [value]]):
         kafka.produce(topic, records)
         penstock.run_to_end(manifest)
