@@ -13,12 +13,15 @@ ROOT = Path(__file__).parents[2]
 
 def blocks(page):
     text = (ROOT / "docs" / page).read_text()
-    return [yaml.safe_load(block) for block in re.findall(r"^```yaml\n(.*?)^```", text, re.M | re.S)]
+    return [
+        each for block in re.findall(r"^```yaml\n(.*?)^```", text, re.M | re.S) for each in yaml.safe_load_all(block)
+    ]
 
 
 def test_the_manuals_values_and_pipes_are_accepted(namespace):
     values, first = blocks("install.md")
     image = ["--set", "image.repository=registry.example/penstock"]
+    values |= blocks("upgrades.md")[0]
     rendered = run("helm", "template", "penstock", CHART, *image, "--values", "-", stdin=yaml.safe_dump(values)).stdout
     assert "registry.example/penstock:" in rendered
 
@@ -26,6 +29,7 @@ def test_the_manuals_values_and_pipes_are_accepted(namespace):
     assert len(parts) == 2
     edited = [pipe("orders", "http://receiver", deadLetter={"topic": "orders.dead"}, **part) for part in parts]
     namespace.apply(first, blocks("injected-sidecar.md")[0], *edited, flags=("--dry-run=server",))
+    namespace.apply(*blocks("pools.md"), flags=("--dry-run=server",))
 
 
 def test_the_examples_are_admitted_and_their_policies_register_together(namespace, binary):
