@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
+import pyarrow.dataset
 import pytest
 import requests
 import yaml
@@ -74,6 +75,19 @@ def test_a_protobuf_index_counts_the_entries_of_maps(penstock, kafka, glue, monk
     assert [line.get("value") for line in peeked(penstock, topic, *through(penstock, kafka, **registry))] == [
         *messages.values()
     ]
+
+
+@pytest.mark.parametrize("kind", ["avro", "protobuf"])
+def test_a_lake_gets_the_same_row_plain_or_compressed(penstock, kafka, glue, tmp_path, kind):
+    """A lake takes most records straight from their bytes, which compressed ones cannot be."""
+    topic, lake = kafka.topic(), tmp_path / "lake"
+    lake.mkdir()
+    kafka.produce(topic, [glue.order(kind, topic, compression) for compression in ("NONE", "ZLIB")])
+    penstock.run_to_end(
+        pipe(topic, {"name": "lake", "parquet": {"url": lake.as_uri()}}, source={"registry": glue.block})
+    )
+    rows = pyarrow.dataset.dataset(lake).to_table(["id", "total"]).to_pylist()
+    assert rows == [{"id": ORDER["id"], "total": ORDER["total"]}] * 2
 
 
 def test_bad_records_become_letters_and_the_rest_arrive(penstock, kafka, glue, receiver):
