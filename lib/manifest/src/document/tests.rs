@@ -62,8 +62,11 @@ fn every_unknown_field_and_wrong_type_is_reported_once() {
 
 #[test]
 fn a_missing_field_is_reported_at_its_parent() {
-    let text = PIPE.replace("{url: 'https://partner.example'}", "{}");
-    assert_eq!(parse_problems(&text), ["pipe.yaml:11:7: spec.sinks[0].http: `url` is required"]);
+    let text = PIPE.replace("http: {url: 'https://partner.example'}", "sqs: {}");
+    assert_eq!(
+        parse_problems(&text),
+        ["pipe.yaml:11:7: spec.sinks[0].sqs: `queueUrl` is required"]
+    );
 }
 
 #[test]
