@@ -17,7 +17,8 @@ API = {
 
 def run_once(bench: Rig, workload: Workload, is_api: bool) -> Run:
     receiver = Http(BATCH, itemised=is_api)
-    sink = {"name": "out", "batch": {"maxRecords": BATCH}, "http": {"url": receiver.url, **(API if is_api else {})}}
+    batch = {"maxRecords": BATCH, "uniqueKeys": is_api}
+    sink = {"name": "out", "batch": batch, "http": {"url": receiver.url, **(API if is_api else {})}}
     return bench.measure(bench.run_command(pipe(workload.topic, sink)), workload, receiver)
 
 
