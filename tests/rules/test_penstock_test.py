@@ -115,7 +115,7 @@ def test_a_sample_goes_through_its_schema(run, tmp_path):
     )
     assert_passes(result)
     result = run("record: {value: {emial: a}}, expect: {}", manifest=manifest, spec="schemaFile: a.avsc")
-    assert result.returncode == 2 and "value: does not fit the schema" in result.stderr and "`emial`" in result.stderr
+    assert result.returncode == 2 and "value: does not fit the schema" in result.stderr and '"emial"' in result.stderr
 
 
 def test_a_sample_is_read_with_the_reader_schema(run, tmp_path):
@@ -160,7 +160,7 @@ def test_a_test_needs_exactly_one_valid_pipe(run, penstock, tmp_path):
     case = "record: {value: {n: 2}}, expect: {}"
     elsewhere = {**PIPE, "metadata": {"name": "orders", "namespace": "other"}}
     for result, message in [
-        (run(case, manifest=pipe("orders", URL, name="order")), "no Pipe `orders`; did you mean `order`?"),
+        (run(case, manifest=pipe("orders", URL, name="order")), "or Ingest `orders`; did you mean `order`?"),
         (run(case, manifest=pipe("orders", URL, name="orders", filter="valu.n")), "unknown variable `valu`"),
         (penstock.call("test", tmp_path / "cases.yaml"), "pass the Pipe's file too"),
         (penstock.call("test", tmp_path / "cases.yaml", penstock.write(PIPE, elsewhere)), "several Pipes"),

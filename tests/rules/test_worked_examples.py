@@ -10,9 +10,10 @@ import yaml
 from harness import Record, unique
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+WITH_CASES = sorted(file.parent.name for file in EXAMPLES.glob("*/pipe.yaml") if file.with_name("tests").exists())
 
 
-@pytest.mark.parametrize("name", sorted(file.parents[1].name for file in EXAMPLES.glob("*/tests/cases.yaml")))
+@pytest.mark.parametrize("name", WITH_CASES)
 def test_an_example_passes_its_own_cases(penstock, name):
     result = penstock.call("test", EXAMPLES / name)
     assert result.returncode == 0, result.stdout + result.stderr
