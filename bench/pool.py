@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import psutil
-from confluent_kafka.admin import NewTopic
+from confluent_kafka.cimpl import NewTopic
 
 from harness import eventually, free_port, pipe, unique
 from harness.process import CACHE, peak_memory_mib
