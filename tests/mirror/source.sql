@@ -33,20 +33,20 @@ INSERT INTO samples (id) VALUES (2);
 INSERT INTO samples (id, instant, clock, clock_ms, day) VALUES
   (3, 'infinity', 'infinity', 'infinity', 'infinity'),
   (4, '-infinity', '-infinity', '-infinity', '-infinity'),
-  (5, '9999-12-31 23:59:59.999999+00', '9999-12-31 23:59:59.999999', '9999-12-31 23:59:59.999', '9999-12-31'),
-  (6, '0001-01-01 00:00:00+00', '0001-01-01', '0001-01-01', '0001-01-01');
+  (5, '9999-12-31 23:59:59.999999+00', '9999-12-31 23:59:59.999999', '9999-12-31 23:59:59.999', '9999-12-31');
 INSERT INTO samples (id, single, double, free, hour, span, counts, clocks, days) VALUES
   (7, 'NaN', '-Infinity', 'NaN', '24:00:00', '-3 hours', '{}', '{infinity,-infinity}', '{infinity,-infinity}'),
   (8, 3e38, 5e-300, 1e35, '00:00', '0', NULL, NULL, NULL);
 
 -- Each row has one value so long that the log leaves it out while it does not change.
 CREATE TABLE archives (
-  id int PRIMARY KEY, revision int, body text, tree jsonb, blob bytea, names text[], counts int[], longs bigint[], tokens uuid[]
+  id int PRIMARY KEY, revision int, body text, tree jsonb, blob bytea, names text[], counts int[], longs bigint[],
+  tokens uuid[], days date[]
 );
 ALTER TABLE archives
   ALTER body SET STORAGE EXTERNAL, ALTER tree SET STORAGE EXTERNAL, ALTER blob SET STORAGE EXTERNAL,
   ALTER names SET STORAGE EXTERNAL, ALTER counts SET STORAGE EXTERNAL, ALTER longs SET STORAGE EXTERNAL,
-  ALTER tokens SET STORAGE EXTERNAL;
+  ALTER tokens SET STORAGE EXTERNAL, ALTER days SET STORAGE EXTERNAL;
 INSERT INTO archives (id, revision, body) VALUES (1, 0, repeat('page ', 1000));
 INSERT INTO archives (id, revision, tree) VALUES (2, 0, jsonb_build_array(repeat('leaf ', 1000)));
 INSERT INTO archives (id, revision, blob) VALUES (3, 0, decode(repeat('c0ffee', 1500), 'hex'));
@@ -54,6 +54,7 @@ INSERT INTO archives (id, revision, names) VALUES (4, 0, array_fill('name'::text
 INSERT INTO archives (id, revision, counts) VALUES (5, 0, array_fill(3, ARRAY[1200]));
 INSERT INTO archives (id, revision, longs) VALUES (6, 0, array_fill(3::bigint, ARRAY[600]));
 INSERT INTO archives (id, revision, tokens) VALUES (7, 0, array_fill(gen_random_uuid(), ARRAY[300]));
+INSERT INTO archives (id, revision, days) VALUES (8, 0, array_fill('2025-06-01'::date, ARRAY[1200]));
 
 CREATE TABLE by_number (id numeric(9,0) PRIMARY KEY, label text);
 INSERT INTO by_number VALUES (5, 'five'), (5000, 'many');

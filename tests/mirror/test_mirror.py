@@ -31,6 +31,8 @@ AS_SENT = {
 
 OTHER_CHANGES = """
     INSERT INTO samples SELECT (jsonb_populate_record(samples, jsonb_build_object('id', id + 100))).* FROM samples;
+    INSERT INTO samples (id, instant, clock, clock_ms, day)
+        VALUES (6, '0001-01-01 00:00:00+00', '0001-01-01', '0001-01-01', '0001-01-01');
     UPDATE samples SET words = 'changed' WHERE id IN (2, 3, 107);
     UPDATE archives SET revision = 1;
     UPDATE archives SET revision = 2, body = 'short' WHERE id IN (1, 2);
@@ -162,7 +164,9 @@ def test_tables_and_indexes_equal_the_source_after_kills_a_freeze_and_a_restart(
         for name, index in indexes.items():
             expected = expected_rows(source, name)
             assert target.columns(name), f"there is no table {name}"
-            assert_equal(expected, json_rows(target, f"TABLE {name}"), as_in_a_table, f"table {name}")
+            # The sink reserves the name `_key`, and gives such a column another.
+            rows = [row | {"_key": row.get("_key_")} for row in json_rows(target, f"TABLE {name}")]
+            assert_equal(expected, rows, as_in_a_table, f"table {name}")
             assert_equal(expected, index.documents().values(), as_in_json, f"index {name}")
         expected = json_rows(source, "SELECT id, handle, credit, seen FROM members WHERE listed")
         assert_equal(expected, listed.documents().values(), as_in_json, "the index of listed members")

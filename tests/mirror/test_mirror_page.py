@@ -60,9 +60,9 @@ def test_the_pages_pipe_fills_a_table_an_index_and_a_lake(penstock, kafka, postg
 
 def test_upstream_gets_wrong_what_the_page_says(penstock, kafka, registry, postgres, debezium, serve):
     postgres.execute("""
-        CREATE TABLE t (id int PRIMARY KEY, price numeric(5,2), phone text DEFAULT 'none', odd numeric, days date[]);
-        ALTER TABLE t ALTER days SET STORAGE EXTERNAL;
-        INSERT INTO t VALUES (1, 19.90, NULL, 'NaN', array_fill('2026-01-31'::date, ARRAY[2000]))""")
+        CREATE TABLE t (id int PRIMARY KEY, price numeric(5,2), phone text DEFAULT 'none', odd numeric, bits boolean[]);
+        ALTER TABLE t ALTER bits SET STORAGE EXTERNAL;
+        INSERT INTO t VALUES (1, 19.90, NULL, 'NaN', array_fill(true, ARRAY[9000]))""")
     converters = {"careless": {"": JSON[""], "schemas.enable": "false"}, "careful": JSON, "avro": avro(registry.url)}
     topics = {name: debezium.connect(postgres, converter) + ".public.t" for name, converter in converters.items()}
     postgres.execute("UPDATE t SET id = 1")
@@ -72,7 +72,7 @@ def test_upstream_gets_wrong_what_the_page_says(penstock, kafka, registry, postg
         kafka.wait_for(topic, 2)
         penstock.run_to_end(of_changes(topic, receiver.url))
         rows[name] = json.loads(receiver.requests[-1].body, parse_float=Decimal)
-    lost = {"id": 1, "odd": None, "days": None}
+    lost = {"id": 1, "odd": None, "bits": None}
     assert rows == {
         "careless": {**lost, "price": "B8Y=", "phone": "none"},
         "careful": {**lost, "price": Decimal("19.90"), "phone": None},

@@ -177,6 +177,15 @@ fn every_type_of_placeholder_gets_one_form_and_other_values_stay() {
 }
 
 #[test]
+fn a_placeholder_is_found_in_an_array_of_dates() {
+    let days =
+        json!({"field": "days", "type": "array", "items": {"name": "io.debezium.time.Date"}});
+    let schema = json!({"type": "struct", "fields": [{"field": "after", "type": "struct", "fields": [days]}]});
+    let event = json!({"after": {"days": PLACEHOLDER.as_bytes()}, "op": "u"});
+    assert_eq!(with_event(envelope(&schema, event)).0, json!({"days": PLACEHOLDER}).to_string());
+}
+
+#[test]
 fn a_placeholder_is_found_behind_tags_and_quotes() {
     let numbers = json!(["null", {"type": "array", "items": ["null", "long"]}]);
     let row = record("Row", json!({"numbers": numbers}));

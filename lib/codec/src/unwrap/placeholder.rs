@@ -7,6 +7,7 @@ use penstock_json::{Json, JsonType};
 use penstock_schema::debezium::{PLACEHOLDER, PLACEHOLDER_JSON};
 
 use super::Style;
+use crate::read::Reader;
 
 const AS_BYTES: &[u8] = br#""X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==""#;
 const AS_UUID: &[u8] = br#""b68a35a7-17ad-35b3-af2a-ae46edb4545a""#;
@@ -14,11 +15,13 @@ const AS_UUID: &[u8] = br#""b68a35a7-17ad-35b3-af2a-ae46edb4545a""#;
 const START_AS_HSTORE: &[u8] = br#""{\"__debezium_unavailable_value\":"#;
 /// An array of integers holds the text's bytes.
 const START_AS_INTEGERS: &[u8] = b"95,95,100,101,98";
+/// So does an array of dates, as days since 1970.
+const START_AS_DATES: &[u8] = br#""1970-04-06","1970-04-06","1970-04-11""#;
 /// An array, with a tag around it and around its item.
 const MAX_NESTING: usize = 3;
 
-static SIGNS: LazyLock<[Finder<'static>; 4]> = LazyLock::new(|| {
-    [PLACEHOLDER.as_bytes(), AS_BYTES, AS_UUID, START_AS_INTEGERS].map(Finder::new)
+static SIGNS: LazyLock<[Finder<'static>; 5]> = LazyLock::new(|| {
+    [PLACEHOLDER.as_bytes(), AS_BYTES, AS_UUID, START_AS_INTEGERS, START_AS_DATES].map(Finder::new)
 });
 
 /// A quick look, which spares most rows a pass over their columns.
@@ -34,7 +37,10 @@ pub(super) fn is_one(column: Json<'_>) -> bool {
     if !scalars(column, MAX_NESTING, &mut found) {
         return false;
     }
-    let as_byte = |json: &&[u8]| str::from_utf8(json).ok()?.trim_matches('"').parse::<u8>().ok();
+    let as_byte = |json: &&[u8]| {
+        let number = str::from_utf8(json).ok()?.trim_matches('"').parse::<u8>().ok();
+        number.or_else(|| Reader::new(json).ok()?.date().ok()?.try_into().ok())
+    };
     match found[..] {
         [only] => {
             [PLACEHOLDER_JSON, AS_BYTES, AS_UUID].contains(&only)

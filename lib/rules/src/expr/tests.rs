@@ -375,7 +375,11 @@ fn a_message_names_the_expression_and_only_the_detail_quotes_the_record() {
         ["value.s", "value.n"].map(|argument| {
             let arguments: Vec<_> = function
                 .parameters()
-                .map(|name| if matches!(name, "pattern" | "keyName") { "'u'" } else { argument })
+                .map(|name| match name {
+                    "pattern" | "keyName" => "'u'",
+                    "precision" | "scale" => "2",
+                    _ => argument,
+                })
                 .collect();
             format!("{}({})", function.name(), arguments.join(", "))
         })
