@@ -34,14 +34,14 @@ def without_penstock(cluster):
 @pytest.mark.timeout(1500)  # It may first have to wait for other tests to end.
 @pytest.mark.xdist_group("alone")
 def test_a_release_is_installed_and_restored_from_a_backup(cluster, without_penstock, binary, kafka, traffic, tmp_path):
-    folder, name = tmp_path / "download", unique("orders")
+    folder, name, default = tmp_path / "download", unique("orders"), Namespace(cluster, "default")
     run("strip", "-o", tmp_path / "stripped", binary)  # A debug build's symbols are slow to compress.
     run(ROOT / ".ci/release", "--binary", tmp_path / "stripped", "--image", "localhost/penstock", folder)
 
     def follow(page, words):
         commands = block(page, "sh", words).replace("pipe/orders", f"pipe/{name}")
         done = subprocess.run(["bash", "-ec", commands], cwd=folder, capture_output=True, text=True, timeout=400)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == 0, "\n".join([done.stdout, done.stderr, default.describe()])
         return done.stdout
 
     version = follow("install.md", "sha256sum").split()[-1]
@@ -55,7 +55,6 @@ def test_a_release_is_installed_and_restored_from_a_backup(cluster, without_pens
     manifest["metadata"]["name"], manifest["spec"]["source"]["topics"] = name, [traffic.topic]
     manifest["spec"]["sinks"][0]["http"] = {"url": traffic.receiver.url, "timeout": "5m"}
     (folder / "pipe.yaml").write_text(yaml.safe_dump(manifest))
-    default = Namespace(cluster, "default")
 
     follow("install.md", "helm install penstock penstock-")
     follow("install.md", "kubectl apply")
