@@ -5,6 +5,7 @@ import json
 import re
 from pathlib import Path
 
+import pytest
 import yaml
 
 from harness import Record, pipe, secret, secret_ref
@@ -41,6 +42,16 @@ def test_a_sinks_mask_fails_closed(penstock, kafka, receiver):
     penstock.run_to_end(pipe(topic, sink, deadLetter={"topic": dead}))
     assert receiver.records() == [{}]
     assert "spec.sinks[0].map[0].remove[0]" in kafka.read(dead)[0].header("penstock.error")
+
+
+@pytest.mark.parametrize("mask", ["buyer.email?", "buyer?", "*.email?"])
+def test_an_optional_mask_that_flatten_would_blind_fails_closed(penstock, kafka, receiver, mask):
+    topic, dead = kafka.topic(), kafka.topic()
+    kafka.produce(topic, [{"buyer": {"email": "a@b"}}, {"buyer": [{"email": "a@b"}], "n": 1}])
+    sink = {"name": "out", "map": [{"remove": [mask]}], "http": {"url": receiver.url}}
+    penstock.run_to_end(pipe(topic, sink, map=[{"flatten": {"separator": "_"}}], deadLetter={"topic": dead}))
+    assert receiver.count() == 1 and "a@b" not in json.dumps(receiver.records())
+    assert "put it before `flatten`" in kafka.read(dead)[0].header("penstock.error")
 
 
 def test_a_lake_gets_the_columns_and_types_of_its_own_map(penstock, kafka, registry, receiver, folder):

@@ -63,14 +63,15 @@ impl Rules {
             .iter()
             .filter_map(|rule| QualityRule::compile(rule, &mut errors))
             .collect();
-        let sinks = spec
+        let mut sinks: Vec<_> = spec
             .sinks
             .iter()
             .map(|sink| {
                 SinkRules::compile(sink, filter.as_ref(), delete_when.is_some(), &mut errors)
             })
             .collect();
-        let map = Steps::compile(&spec.map, &mut errors);
+        let mut map = Steps::compile(&spec.map, &mut errors);
+        map.link_masks(sinks.iter_mut().flat_map(|sink| sink.map.link_masks(Vec::new())).collect());
         let has_changes = spec.has_changes;
         let compiled = Compiled { filter, delete_when, has_changes, quality, sinks, map };
         for expression in

@@ -59,7 +59,7 @@ pub(super) fn apply(
                 }
                 keep(walk, &value, &Vec::from_iter(targets.iter().map(|it| &it.path.0[..])), 0)
             }
-            Step::Flatten(separator) => flatten::apply(walk, &value, separator),
+            Step::Flatten(separator, _) => flatten::apply(walk, &value, separator),
             Step::Replace(expression) => {
                 walk.rule = Rule::new(&expression.written, Deed::Transforms);
                 let ty = walk.eval(&expression.node, &env);
@@ -82,7 +82,7 @@ fn rule_of(step: &Step, target: &Target) -> Rc<Rule> {
         Step::Remove(_) => Rule::new(&as_path, Deed::Removes),
         Step::Rename(..) => Rule::new(&as_path, Deed::Renames),
         Step::Keep(_) => Rule::new(&as_path, Deed::Keeps),
-        Step::Set(_) | Step::Replace(_) | Step::Flatten(_) => {
+        Step::Set(_) | Step::Replace(_) | Step::Flatten(..) => {
             Rule::new(&target.written, Deed::Transforms)
         }
     }

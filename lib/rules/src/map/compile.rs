@@ -28,7 +28,7 @@ impl Steps {
                         separator
                             .refuse(format!("must have 1 to {MAX_SEPARATOR_BYTES} bytes"), errors);
                     }
-                    steps.push(Step::Flatten(separator.clone()));
+                    steps.push(Step::Flatten(separator.clone(), Vec::new()));
                 }
                 StepSpec::Set(fields) => {
                     let fields: Vec<_> = fields
@@ -61,6 +61,22 @@ impl Steps {
             }
         }
         Self(steps)
+    }
+
+    /// Tells each `flatten` of the masks with `?` that follow it, here and among the `later` ones. Returns those of all.
+    pub fn link_masks(&mut self, mut later: Vec<Target>) -> Vec<Target> {
+        for step in self.0.iter_mut().rev() {
+            match step {
+                Step::Flatten(_, masks) => masks.clone_from(&later),
+                Step::Remove(targets) => later.extend(targets.iter().cloned()),
+                Step::Set(fields) => later.extend(fields.iter().map(|(target, _)| target.clone())),
+                Step::Rename(from, _) => later.push(from.clone()),
+                Step::Replace(_) => later.clear(),
+                Step::Keep(_) => {}
+            }
+            later.retain(|target| target.optional);
+        }
+        later
     }
 }
 

@@ -8,15 +8,17 @@ use penstock_schema::{
     shape::{Field, Kind, Record, Shape},
 };
 
-use super::deeper;
+use super::{Target, deeper};
 use crate::{
-    BadRecord, Stage, Written,
+    BadRecord, Segment, Stage, Written,
     expr::{check_output, either},
     json::{Json, JsonType, write_text},
 };
 
 struct Flattener<'a> {
     separator: &'a Written,
+    /// Those of later steps that may find nothing.
+    masks: &'a [Target],
     /// The joined name of the member at hand.
     name: String,
     out: &'a mut Vec<u8>,
@@ -26,11 +28,12 @@ struct Flattener<'a> {
 
 pub(super) fn flatten(
     separator: &Written,
+    masks: &[Target],
     json: Json<'_>,
     shape: Option<&Shape>,
     out: &mut Vec<u8>,
 ) -> Result<(), BadRecord> {
-    let mut flattener = Flattener { separator, name: String::new(), out, names: Vec::new() };
+    let mut flattener = Flattener { separator, masks, name: String::new(), out, names: Vec::new() };
     if json.type_of() != JsonType::Object {
         return Err(flattener.bad("the value is not an object", None));
     }
@@ -59,7 +62,10 @@ impl Flattener<'_> {
             let declared = || record?.fields.iter().find(|field| field.name == name);
             let nested = || as_record(&declared()?.shape);
             self.under(&name, |this| match member.value.type_of() {
-                JsonType::Object => this.below(|this| this.object(member.value, nested(), depth)),
+                JsonType::Object => {
+                    this.check_masks()?;
+                    this.below(|this| this.object(member.value, nested(), depth))
+                }
                 JsonType::Null => this.nulls(nested()),
                 // Its fields have no names here, so a sink could not be told to keep them.
                 _ if member.value.bytes() == PLACEHOLDER_JSON
@@ -74,6 +80,21 @@ impl Flattener<'_> {
             })?;
         }
         Ok(())
+    }
+
+    /// A mask that names the object at hand would find nothing once it is flattened, and so let its fields out.
+    fn check_masks(&self) -> Result<(), BadRecord> {
+        let names_it = |mask: &&Target| match &mask.path.0[..] {
+            [Segment::Name(first), ..] => *first == self.name,
+            path => path.len() > 1,
+        };
+        self.masks.iter().find(names_it).map_or(Ok(()), |mask| {
+            let reason = format!(
+                "{} names an object that this step takes apart; put it before `flatten`",
+                mask.written.at
+            );
+            Err(self.bad(&reason, None))
+        })
     }
 
     /// Each field of a null record is null, so that an upsert clears what an earlier record had there.

@@ -43,11 +43,12 @@ pub(crate) enum Step {
     Rename(Target, FieldPath),
     Keep(Vec<Target>),
     Replace(Expression),
-    /// With its separator.
-    Flatten(Written),
+    /// With its separator, and the paths with `?` that later steps name.
+    Flatten(Written, Vec<Target>),
 }
 
 /// A path that a step names.
+#[derive(Clone)]
 pub(crate) struct Target {
     pub written: Written,
     pub path: FieldPath,
@@ -172,7 +173,7 @@ impl Step {
             Self::Remove(targets) => (targets, &[]),
             Self::Rename(from, _) => (std::slice::from_ref(from), &[]),
             Self::Set(fields) => (&[], fields),
-            Self::Keep(_) | Self::Replace(_) | Self::Flatten(_) => (&[], &[]),
+            Self::Keep(_) | Self::Replace(_) | Self::Flatten(..) => (&[], &[]),
         };
         whole.iter().map(|target| (target, &target.path.0[..])).chain(fields.iter().map(
             |(target, expression)| {
@@ -191,7 +192,7 @@ impl Steps {
         self.0.iter().flat_map(|step| match step {
             Step::Set(fields) => fields.iter().map(|(_, expression)| expression).collect(),
             Step::Replace(expression) => vec![expression],
-            Step::Remove(_) | Step::Rename(..) | Step::Keep(_) | Step::Flatten(_) => Vec::new(),
+            Step::Remove(_) | Step::Rename(..) | Step::Keep(_) | Step::Flatten(..) => Vec::new(),
         })
     }
 
@@ -273,8 +274,8 @@ impl Mapper {
                 Step::Rename(from, to) => rename::rename(json, from, to, out)?,
                 Step::Keep(targets) => prune::keep(json, targets, out)?,
                 Step::Replace(expression) => replace::replace(expression, &scope, out)?,
-                Step::Flatten(separator) => {
-                    flatten::flatten(separator, json, plan.input.as_deref(), out)?
+                Step::Flatten(separator, later) => {
+                    flatten::flatten(separator, later, json, plan.input.as_deref(), out)?
                 }
             }
         }

@@ -19,7 +19,7 @@ pub(super) fn apply(step: &Step, shape: &Arc<Shape>) -> Arc<Shape> {
         Step::Keep(targets) => kept(shape, &Cursor::start(targets), 0),
         Step::Rename(from, to) => renamed(shape, from, to),
         Step::Replace(expression) => expression.shape(shape, shape),
-        Step::Flatten(separator) => flatten::reshape(&separator.text, shape),
+        Step::Flatten(separator, _) => flatten::reshape(&separator.text, shape),
         Step::Set(fields) => fields.iter().fold(shape.clone(), |result, (target, expression)| {
             let field = Field::new(
                 last_name(&target.path.0),
