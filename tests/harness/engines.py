@@ -60,8 +60,10 @@ class Engines:
                 )
         assert self._spark.stdin and self._spark.stdout
         answer = self._scratch / "answer"
-        print(json.dumps([str(folder), merge, str(answer)]), file=self._spark.stdin, flush=True)
-        assert "read\n" in self._spark.stdout, (self._scratch / "log").read_text()[-3000:]
+        request = json.dumps([str(folder), merge, str(answer)])
+        print(request, file=self._spark.stdin, flush=True)
+        # Spark repeats each request when it is done, so the answer to a test that timed out is passed over.
+        assert f"{request}\n" in self._spark.stdout, (self._scratch / "log").read_text()[-3000:]
         rows: Rows | str = pickle.loads(answer.read_bytes())
         assert not isinstance(rows, str), f"Spark refused the folder: {rows[:2000]}"
         return rows

@@ -33,5 +33,5 @@ for line in sys.stdin:
         result = str(error)
     with open(answer, "wb") as file:
         pickle.dump(result, file)
-    print("read", flush=True)
+    print(line, end="", flush=True)
 spark.stop()

@@ -194,3 +194,19 @@ def test_columns_of_many_pages_are_read_and_filtered_rightly(penstock, kafka, re
     for name, value in [(name, it[name]) for it in [row(-3000), row(2999), row(999)] for name in list(kinds)[:4]]:
         assert folder.query(f"select count(*) from lake where {name} = '{value}'") == [(1,)], name
         assert folder.dataset().count_rows(pc.field(name) == value) == 1, name
+
+
+@pytest.mark.parametrize("logs_changes", [True, False])
+def test_a_delete_event_alone_has_the_columns_that_the_sink_gets(penstock, kafka, folder, engines, logs_changes):
+    fields = [{"field": "id", "type": "int32"}, {"field": "email", "type": "string"}]
+    images = [{"field": name, "type": "struct", "fields": fields, "optional": True} for name in ["before", "after"]]
+    payload = {"op": "d", "before": {"id": 7, "email": "a@secret.example"}, "after": None}
+    topic = kafka.topic()
+    kafka.produce(topic, [Record({"schema": {"type": "struct", "fields": images}, "payload": payload}, key="7")])
+    sink = folder.sink() | {"map": [{"remove": ["email"]}]}
+    rules = {"map": [{"set": {"op": "change.op"}}]} if logs_changes else {}
+
+    penstock.run_to_end(pipe(topic, sink, source={"value": {"unwrap": "Debezium"}}, **rules))
+
+    assert_read(engines, folder, [{"id": None, "_deleted": True} | ({"op": "d"} if logs_changes else {})])
+    assert "email" not in folder.dataset().schema.names
