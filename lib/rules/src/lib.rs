@@ -6,6 +6,7 @@
 
 mod analysis;
 mod choice;
+mod copies;
 mod evaluator;
 mod expr;
 mod for_clients;

@@ -6,7 +6,7 @@ use penstock_schema::Shape;
 
 use crate::{
     BadRecord, DeleteSpec, RuleError, SinkSpec, Stage, Written,
-    expr::{Expression, Scope, fault},
+    expr::{Expression, Scope, Variable, fault},
 };
 
 /// The results of a sink's placement expressions, as plain text. The sink escapes each for where it lands.
@@ -44,6 +44,8 @@ pub(crate) struct Placer {
     pub name: Option<Expression>,
     pub key: Option<Expression>,
     pub headers: Vec<Expression>,
+    /// The places of the `headers` that say which row to delete. Without one, a request could hit many rows.
+    naming_headers: Vec<usize>,
     /// Only in an `on_delete`.
     pub body: Option<Expression>,
     /// Places the tombstones instead.
@@ -59,6 +61,7 @@ impl Placer {
             name: sink.name.as_ref().and_then(&mut compile),
             key: sink.key.as_ref().and_then(&mut compile),
             headers: sink.headers.iter().filter_map(compile).collect(),
+            naming_headers: Vec::new(),
             body: None,
             on_delete: sink.on_delete.as_ref().map(|it| Self::of_deletes(it, sink, errors).into()),
         }
@@ -68,17 +71,30 @@ impl Placer {
         let errors_before = errors.len();
         let mut compile =
             |written: &Written| Expression::compile(written, Stage::Placement, errors);
-        let placer = Self {
+        let mut placer = Self {
             path: delete.path.as_ref().and_then(&mut compile),
             name: None,
             key: sink.key.as_ref().and_then(&mut compile),
             headers: delete.headers.iter().filter_map(&mut compile).collect(),
+            naming_headers: Vec::new(),
             body: delete.body.as_ref().and_then(compile),
             on_delete: None,
         };
+        // What `onDelete` takes over from the sink may be there for another purpose, as a trace id is.
+        let is_own = |it: &Expression| it.written.at.starts_with(&delete.at);
+        let reads_row = |it: &Expression| it.uses(Variable::Value) || it.uses(Variable::Change);
+        let names_row = |it: &Expression| {
+            it.uses(Variable::Key) || reads_row(it) || (is_own(it) && it.uses(Variable::Headers))
+        };
+        let in_request = placer.path.iter().chain(&placer.headers).chain(&placer.body);
+        let naming = in_request.filter(|it| names_row(it)).count();
+        let is_needed = |it: &Expression| {
+            names_row(it) && (naming == 1 || is_own(it) || it.uses(Variable::Key))
+        };
+        placer.naming_headers =
+            (0..placer.headers.len()).filter(|&place| is_needed(&placer.headers[place])).collect();
         // Otherwise every tombstone would ask the receiver to delete a whole collection.
-        let mut in_request = placer.path.iter().chain(&placer.headers).chain(&placer.body);
-        if errors.len() == errors_before && in_request.all(Expression::is_constant) {
+        if errors.len() == errors_before && naming == 0 {
             errors.push(RuleError {
                 at: delete.at.clone(),
                 message:
@@ -120,9 +136,15 @@ impl Placer {
                 }
             })?;
         }
-        for header in &self.headers {
-            let text = header
-                .evaluate(scope, |value| (!value.is_null()).then(|| value.to_text()).transpose())?;
+        for (place, header) in self.headers.iter().enumerate() {
+            let text = header.evaluate(scope, |value| {
+                let text = (!value.is_null()).then(|| value.to_text()).transpose()?;
+                if self.naming_headers.contains(&place) && text.as_deref().is_none_or(str::is_empty)
+                {
+                    return Err(fault("it is null or empty, so the delete would name no row"));
+                }
+                Ok(text)
+            })?;
             placement.headers.push(text.map(Into::into));
         }
         if let Some(body) = &self.body {

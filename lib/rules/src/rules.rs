@@ -81,6 +81,7 @@ impl Rules {
             expression.written.refuse(why, &mut errors);
         }
         compiled.expressions().for_each(|it| it.check_hmac_keys(&spec.hmac_keys, &mut errors));
+        crate::copies::refuse_unmasked(&compiled, &mut errors);
         // An expression that tombstones share with other records is compiled for each.
         let mut seen = HashSet::new();
         errors.retain(|error| seen.insert((error.at.clone(), error.message.clone())));
