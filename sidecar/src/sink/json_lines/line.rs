@@ -52,6 +52,17 @@ impl Lines {
         out.push(b'\n');
     }
 
+    /// A tombstone's line, after the `fields` that `map` computed from the delete event.
+    pub fn write_delete(&self, fields: &[u8], key: Option<&str>, out: &mut Vec<u8>) {
+        let (mut tombstone, mut joined) = (Vec::new(), Vec::new());
+        self.write(None, key, &mut tombstone);
+        let mut object = Writer::object(&mut joined);
+        let fields = Json::new(fields).members().filter(|it| !it.is("_key") && !it.is("_deleted"));
+        fields.chain(Json::new(tombstone.trim_ascii()).members()).for_each(|it| object.copy(&it));
+        object.finish();
+        self.write(Some(&joined), None, out);
+    }
+
     fn is_reserved(&self, name: &str) -> bool {
         self.reserved.iter().any(|reserved| reserved.eq_ignore_ascii_case(name))
     }

@@ -39,7 +39,10 @@ impl Format for JsonLines {
         row: Row<'_>,
     ) -> Result<(), Failure> {
         files.resize_with(1, || LinesFile::new(self.compression));
-        files[0].append(|out| self.lines.write(row.json, row.key, out));
+        files[0].append(|out| match row.delete_fields.filter(|_| row.json.is_none()) {
+            Some(fields) => self.lines.write_delete(fields, row.key, out),
+            None => self.lines.write(row.json, row.key, out),
+        });
         Ok(())
     }
 }

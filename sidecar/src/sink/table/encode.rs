@@ -123,7 +123,13 @@ impl<'a> Encoder<'a> {
             ));
         }
         let (binding, unchanged) = (&self.bindings[binding], record.unchanged(settings.index));
-        for column in unchanged.iter().filter_map(|name| binding.column_of(name, &self.target)) {
+        for name in unchanged {
+            let Some(column) = binding.column_of(name, &self.target) else {
+                if self.target.extra.is_some() {
+                    return Err(self.target.unchanged_in_extra(name));
+                }
+                continue;
+            };
             let cell = &mut self.given[column];
             let effect = if cell.is_some() { Effect::Insert } else { Effect::Keep };
             if !self.rows.key.contains(&column) {
@@ -358,6 +364,18 @@ impl Target<'_> {
         let message =
             format!("{what} does not fit column {name} ({ty}) of {table}: its {mismatch}");
         Failure::bad_record("ValueDoesNotFit", message).with_fix(fix)
+    }
+
+    /// `_extra` is written whole, which would drop the member's stored value.
+    #[cold]
+    fn unchanged_in_extra(&self, member: &str) -> Failure {
+        let message = format!(
+            "Debezium left out a value that did not change, and {} has no column to keep it in",
+            self.name.quoted
+        );
+        Failure::bad_record("UnchangedValueMissing", message)
+            .with_fix("add that column, or set the source table's REPLICA IDENTITY to FULL")
+            .with_detail(format!("the field is {member:?}"))
     }
 
     #[cold]
