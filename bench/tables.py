@@ -88,7 +88,7 @@ class Table:
 
 
 def jdbc_command(folder: Path, kafka: str, registry: Registry, topic: str, table: Table) -> list[str | Path]:
-    """One task, with batches as large as Penstock's and the driver's rewriting of them, which is off by default."""
+    """One task, with ten times its default batch, and the driver's rewriting of batches, which is off by default."""
     converters = {
         f"{part}.converter.{setting}".rstrip("."): value
         for part in ("key", "value")

@@ -35,8 +35,8 @@ use crate::record::{Assignment, AssignmentId, Record};
 const POSTGRES_DEFAULTS: (Duration, Limits) = (
     Duration::from_secs(30),
     Limits {
-        max_records: 5000,
-        max_bytes: 2 << 20,
+        max_records: 2000,
+        max_bytes: 1 << 20,
         max_wait: Duration::from_millis(50),
         max_in_flight: 2,
         repeats_keys: true,
