@@ -103,7 +103,7 @@ def test_no_offset_passes_a_bad_record_before_its_dead_letter_is_written(penstoc
     manifest = table_pipe(topic, postgres, dead=dead, mode="Append", spec=member)
     kafka.produce(topic, numbered(0, -1, 2) + [Record({"id": "three"})] + numbered(4))
     first = penstock.run(manifest)
-    first.stuck(about=dead)
+    first.stuck(about=dead, record={"topic": topic, "partition": 0, "offset": 1})
     throughout(0.5, lambda: log() == [0])
     first.kill()
     kafka.evict(first.group)
