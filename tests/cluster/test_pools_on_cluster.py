@@ -2,7 +2,7 @@
 
 from traffic import Traffic
 
-from harness import eventually, pipe, secret, secret_ref, throughout
+from harness import eventually, free_port, pipe, secret, secret_ref, throughout
 from harness.cluster import condition, pool
 
 POOL = "penstock.dev/pool=shared"
@@ -76,7 +76,7 @@ def test_only_a_secret_that_is_not_yet_mounted_rolls_a_pool_and_a_pipes_trouble_
     topic, partner = kafka.topic(), serve()
     namespace.apply(pipe(topic, receiver.url, name="steady", pool="shared"))
     namespace.wait_for("steady", "PoolMissing")
-    unreachable = {"kafka": {"bootstrapServers": f"{namespace.cluster.node}:1"}}
+    unreachable = {"kafka": {"bootstrapServers": f"{namespace.cluster.node}:{free_port()}"}}
     namespace.apply(
         pool("shared", memoryBudget="1Mi"),
         pipe(topic, with_token(partner.url, "api"), name="partner", pool="shared"),

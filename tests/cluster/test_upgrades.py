@@ -1,6 +1,6 @@
 """Rollouts that must not stop delivery: a mistake in the values, and a namespace with no room for a spare pod."""
 
-from harness import eventually, pipe, throughout
+from harness import eventually, free_port, pipe, throughout
 from harness.cluster import condition, pool
 
 
@@ -34,7 +34,7 @@ def test_a_misspelt_upgrade_stops_says_why_and_leaves_every_pipe_delivering(
     )
     group = namespace.wait_for("orders")["status"]["group"]
     eventually(lambda: reasons() == ["Running"] * 3 and namespace.wait_for("pooled"))
-    healthy, misspelt = namespace.pod_ids(), f"{cluster.node}:1"
+    healthy, misspelt = namespace.pod_ids(), f"{cluster.node}:{free_port()}"
 
     upgrade(misspelt, atOnce=1)
     eventually(lambda: reasons() == ["KafkaUnreachable", "UpgradeHalted", "UpgradeHalted"])
