@@ -248,7 +248,7 @@ class Namespace:
 
     def describe(self) -> str:
         """What helps to explain a failure."""
-        views = [("get", "penstock,pods", "--output=wide"), ("events",)]
+        views = [("get", "pipes,pipepools,ingests,schemapolicies,pods", "--output=wide"), ("events",)]
         views += [("logs", pod["metadata"]["name"], "--all-containers", "--tail=25") for pod in self.all("pods")]
         return "\n".join(self.kubectl(*view, check=False).stdout for view in views)
 
