@@ -186,6 +186,17 @@ def test_any_name_is_quoted_and_no_two_collide(penstock, kafka, registry, postgr
     assert all(list(row.values())[: len(names)] == list(range(len(names))) for row in rows)
 
 
+@pytest.mark.parametrize("ddl", ["Evolve", "None"])
+def test_a_table_that_is_named_after_a_record_is_not_named_in_logs_or_status(
+    penstock, kafka, registry, postgres, topic, ddl
+):
+    encode = registry.avro(avro_record(id="int", who="string", at="string"))
+    kafka.produce(topic, keyed({"id": 1, "who": "alice", "at": "\0"}, encode=encode))
+    sidecar = penstock.run(table_pipe(topic, postgres, ddl=ddl, tableExpression="value.who + '.of_' + value.who"))
+    sidecar.stuck(about="SCHEMA.TABLE")
+    assert "alice" not in sidecar.log + sidecar.get("/status").text
+
+
 def test_an_expression_cannot_name_the_databases_own_tables(penstock, kafka, postgres, topic, dead):
     names = ["pg_catalog.pg_authid", "_penstock_offsets", ".", "public.t"]
     postgres.execute(f"CREATE TABLE {TABLE} (_key text PRIMARY KEY, n int)")

@@ -88,6 +88,16 @@ impl Rules {
         if errors.is_empty() { Ok(Self(Arc::new(compiled))) } else { Err(errors) }
     }
 
+    /// Whether the name of the table, index or topic that a sink's expression gives may hold a record's contents.
+    pub fn name_quotes_record(&self, sink: usize) -> bool {
+        let contents = [Variable::Value, Variable::Key, Variable::Headers, Variable::Change];
+        self.0.sinks[sink]
+            .placer
+            .name
+            .as_ref()
+            .is_some_and(|name| contents.into_iter().any(|it| name.uses(it)))
+    }
+
     /// A sink's `bodyExpression`.
     pub fn batch_body(&self, sink: usize) -> Option<Arc<BatchBody>> {
         self.0.sinks[sink].body.clone()
@@ -109,11 +119,6 @@ impl Rules {
     /// Whether a record with a value may become a delete, which needs the key.
     pub fn makes_deletes(&self) -> bool {
         self.0.delete_when.is_some()
-    }
-
-    /// Whether any sink gets another shape than the decoder gives.
-    pub fn reshapes(&self) -> bool {
-        self.0.maps().any(|map| !map.is_empty())
     }
 
     pub fn reads_change(&self) -> bool {

@@ -44,6 +44,25 @@ impl TableName {
         Self { quoted: within(&table), offsets: within(TableSink::OFFSETS_TABLE), schema, table }
     }
 
+    /// The text with `TABLE` and `SCHEMA` for the two names, as Penstock quotes them and as the server does.
+    pub fn concealed(&self, text: &str) -> String {
+        let mut text = text
+            .replace(&self.quoted, "SCHEMA.TABLE")
+            .replace(&format!("\"{}.{}\"", self.schema, self.table), "SCHEMA.TABLE");
+        for (kind, name) in [("table", &self.table), ("schema", &self.schema)] {
+            let stand_in = kind.to_uppercase();
+            for (written, shown) in [
+                (quoted(name), stand_in.clone()),
+                (format!("\"{name}\""), stand_in.clone()),
+                (format!("{kind} {name}"), format!("{kind} {stand_in}")),
+                (format!("constraint {name}"), format!("constraint {stand_in}")),
+            ] {
+                text = text.replace(&written, &shown);
+            }
+        }
+        text
+    }
+
     /// The queries that `StoredTable::read` reads.
     pub fn describe(&self, dialect: Dialect) -> String {
         let table = self.id_of(&self.table);

@@ -78,6 +78,8 @@ struct Settings {
     mode: TableMode,
     ddl: Ddl,
     sends_key: bool,
+    /// Whether its tables are named after what records hold, and so must not be named in logs and status.
+    hides_names: bool,
     timeout: Duration,
 }
 
@@ -101,6 +103,7 @@ impl Table {
             mode: table.mode,
             ddl: table.ddl,
             sends_key: sink.sends_key(),
+            hides_names: context.pipe.rules.name_quotes_record(context.index),
             timeout: table.timeout.map_or(timeout, |timeout| timeout.0),
         };
         let url = DatabaseUrl::parse(&table.url, database).map_err(|fix| {

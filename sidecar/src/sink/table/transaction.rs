@@ -64,12 +64,41 @@ impl Attempt<'_> {
                 return Ok(vec![Verdict::Failed(failure); self.records.len()]);
             }
         };
-        let mut connection = in_time(self.sink, self.sink.connections.take(classifier)).await?;
+        let connection = in_time(self.sink, self.sink.connections.take(classifier)).await?;
         let (name, naming) = locate(name, &connection.session, settings);
         let needs = Needs::of(self.records, name, naming, settings);
+        let conceal = |failure: &mut Failure| {
+            if settings.hides_names {
+                failure.detail = Some(format!(
+                    "in {}: {}",
+                    needs.name.quoted,
+                    failure.detail.as_deref().unwrap_or(&failure.message)
+                ));
+                (failure.message, failure.fix) =
+                    (shown(&needs, &failure.message), shown(&needs, &failure.fix));
+            }
+        };
+        let mut result = self.rounds(connection, &needs).await;
+        match &mut result {
+            Err(failure) => conceal(failure),
+            Ok(verdicts) => verdicts.iter_mut().for_each(|it| {
+                if let Verdict::Failed(failure) = it {
+                    conceal(failure)
+                }
+            }),
+        }
+        result
+    }
+
+    async fn rounds(
+        &self,
+        mut connection: Connection,
+        needs: &Needs,
+    ) -> Result<Vec<Verdict>, Failure> {
+        let classifier = &self.sink.classifier;
         for _ in 0..MAX_ROUNDS {
             let session = &connection.session;
-            let round = match in_time(self.sink, self.write(session, &needs)).await {
+            let round = match in_time(self.sink, self.write(session, needs)).await {
                 Ok(Round::Committed(verdicts)) => {
                     connection.release();
                     return Ok(verdicts);
@@ -80,10 +109,10 @@ impl Attempt<'_> {
             };
             in_time(self.sink, ask(session, "ROLLBACK", classifier)).await?;
             match round {
-                Ok(Round::Uncommented(comments)) => self.comment(session, &comments).await?,
+                Ok(Round::Uncommented(comments)) => self.comment(session, needs, &comments).await?,
                 Ok(_) => {
                     let has_table;
-                    (connection, has_table) = self.evolve(connection, &needs).await?;
+                    (connection, has_table) = self.evolve(connection, needs).await?;
                     if !has_table {
                         connection.release();
                         return Ok(self.without_table());
@@ -227,13 +256,18 @@ impl Attempt<'_> {
     }
 
     /// Comments are worth no delay, and only the table's owner may set them.
-    async fn comment(&self, session: &Session, comments: &[String]) -> Result<(), Failure> {
+    async fn comment(
+        &self,
+        session: &Session,
+        needs: &Needs,
+        comments: &[String],
+    ) -> Result<(), Failure> {
         let Table { settings, classifier, .. } = self.sink;
         let begin = begin(session, settings, Some(settings.timeout));
         let statements = format!("{begin}; {}; COMMIT", comments.join("; "));
         in_time(self.sink, async {
             let Err(failure) = ask(session, &statements, classifier).await else { return Ok(()) };
-            tracing::warn!("cannot set the columns' comments: {}", failure.message);
+            tracing::warn!("cannot set the columns' comments: {}", shown(needs, &failure.message));
             ask(session, "ROLLBACK", classifier).await.map(drop)
         })
         .await
@@ -270,10 +304,12 @@ async fn change(
         Ok(_) if was_written && !exists => {
             tracing::warn!(
                 "{} was gone and is made anew; a replay brings its earlier rows back",
-                name.quoted
+                shown(needs, &name.quoted)
             )
         }
-        Ok(_) => statements.iter().for_each(|it| tracing::info!("sink {} ran {it}", settings.name)),
+        Ok(_) => statements
+            .iter()
+            .for_each(|it| tracing::info!("sink {} ran {}", settings.name, shown(needs, it))),
         Err(error) if is_race(&error) => drop(ask(session, "ROLLBACK", classifier).await?),
         Err(error) => {
             let failure = classifier.statement(&error, About::Table);
@@ -312,6 +348,11 @@ pub(super) async fn next_offset(sink: &Table, table: &str, partition: &Partition
         Ok(next)
     };
     in_time(sink, read).await.ok().flatten()
+}
+
+/// A text about the table, as logs and status may have it.
+fn shown(needs: &Needs, text: &str) -> String {
+    if needs.settings.hides_names { needs.name.concealed(text) } else { text.into() }
 }
 
 fn locate(
