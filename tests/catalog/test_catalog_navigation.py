@@ -167,6 +167,10 @@ def test_search_finds_sinks_their_targets_and_contacts(page, examples):
     assert search(page, "shop-lake") == [("lake", "shop/events-to-lake")]
     assert search(page, "customers.masked") == [("customers.masked", "Topic"), ("analytics", "shop/mask-personal-data")]
     assert search(page, "data@shop") == [("shop/events-to-lake", "Pipe")]
-    assert search(page, "storefront@") == [("clicks-value", "Subject"), ("page-views-value", "Subject")]
+    assert search(page, "storefront@") == [
+        ("clicks-value", "Subject"),
+        ("page-views-value", "Subject"),
+        ("shop/page-views", "Application"),
+    ]
     assert search(page, "marketing@") == [("newsletter", "Application")]
     assert texts(page, "#hits .about") == ["marketing@shop.example · Reads customers-value"]

@@ -145,7 +145,10 @@ def test_a_connect_envelope_has_only_so_large_a_schema(error_of):
     ("value", "error"),
     [
         (with_items(b"{}", 300_000), "4000000 cells"),
-        (b'{"by":{"' + b"n" * 100_000 + b'":{' + b",".join(b'"%d":0' % n for n in range(5000)) + b"}}}", "_extra"),
+        (
+            b'{"by":{"' + b"n" * 100_000 + b'":{' + b",".join(b'"%d":0' % n for n in range(5000)) + b"}}}",
+            "32 MiB for the names of what no column holds",
+        ),
     ],
     ids=["cells", "pointers"],
 )

@@ -192,7 +192,8 @@ def test_a_table_that_is_named_after_a_record_is_not_named_in_logs_or_status(
 ):
     encode = registry.avro(avro_record(id="int", who="string", at="string"))
     kafka.produce(topic, keyed({"id": 1, "who": "alice", "at": "\0"}, encode=encode))
-    sidecar = penstock.run(table_pipe(topic, postgres, ddl=ddl, tableExpression="value.who + '.of_' + value.who"))
+    table, spec = "value.who + '.of_' + value.who", {"tombstones": "Skip"}
+    sidecar = penstock.run(table_pipe(topic, postgres, spec=spec, ddl=ddl, tableExpression=table))
     sidecar.stuck(about="SCHEMA.TABLE")
     assert "alice" not in sidecar.log + sidecar.get("/status").text
 
