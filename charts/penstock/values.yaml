@@ -41,12 +41,12 @@ pipes:
   # For a service mesh or a log collector. A Pipe cannot set these itself.
   podLabels: {}
   podAnnotations: {}
-  # The names of the labels that are copied from a Pipe or pool to its pods, such as team.
+  # The names of the labels that are copied from a Pipe, pool or Ingest to its pods, such as team.
   copyLabels: []
   # Requests and limits of cpu and memory, for each that a Pipe leaves out. A memoryBudget above 32Mi raises the memory.
   # A pool has defaults of its own.
   resources: {}
-  # Each of these five applies unless the Pipe or pool sets the same field under `pod`.
+  # Each of these five applies unless the Pipe, pool or Ingest sets the same field under `pod`.
   nodeSelector: {}
   tolerations: []
   affinity: {}
@@ -57,7 +57,7 @@ pipes:
 
 # How a change to these values, such as a new image or connection, reaches running pods.
 upgrades:
-  # How many Pipes and pools roll at a time.
+  # How many Pipes, pools and Ingests roll at a time.
   atOnce: 5
   # The change stops once more than this many that were healthy fail with it.
   maxFailed: 0

@@ -32,10 +32,10 @@ pub struct IngestSpec {
     /// One of the chart's connections. Default: `default`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub connection: Option<String>,
-    /// Replaces the connection's `kafka` block.
+    /// With an address, replaces the connection's `kafka` block. Without one, adds to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub kafka: Option<KafkaConnection>,
-    /// Replaces the connection's `registry` block.
+    /// With an address, replaces the connection's `registry` block. Without one, adds to it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub registry: Option<RegistryConnection>,
     /// Who may write. Set `tokens` or `anonymous`.

@@ -73,7 +73,7 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A change to Penstock's chart has stopped, because a Pipe or pool failed with it
+          summary: A change to Penstock's chart has stopped, because a Pipe, pool or Ingest failed with it
           description: "Run: kubectl get pipes,pipepools,ingests --all-namespaces -o wide"
       - alert: PenstockPolicyNotReady
         expr: max by (namespace, policy) (penstock_policy_ready) == 0

@@ -10,7 +10,7 @@ use crate::registries::RegistryArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// SchemaPolicies, Pipes and schema-registry-gitops state files: files, folders, or - for standard input.
+    /// SchemaPolicies, Pipes, Ingests and schema-registry-gitops state files: files, folders, or - for standard input.
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     /// The site's folder. An earlier catalog in it is replaced, and other files are left alone.

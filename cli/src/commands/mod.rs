@@ -23,9 +23,9 @@ pub enum Command {
     Demo(demo::Args),
     /// Prints a topic's records as JSON lines. It commits nothing.
     Peek(peek::Args),
-    /// Runs sample records through a Pipe's rules, offline.
+    /// Runs sample records through the rules of a Pipe or an Ingest, offline.
     Test(test::Args),
-    /// Runs the Pipes that it finds, in one process. This is the sidecar.
+    /// Runs the Pipes and the Ingest that it finds, in one process. This is the sidecar.
     Run(run::Args),
     /// Sends a Pipe's dead letters through it again, to the sinks that missed them.
     Redrive(redrive::Args),
