@@ -2,7 +2,7 @@
 
 use std::io;
 
-use penstock_crds::{Pipe, SchemaPolicy, SubjectStatus};
+use penstock_crds::{Ingest, Pipe, SchemaPolicy, SubjectStatus};
 use penstock_manifest::{Problems, Subscription};
 use penstock_net::Failure;
 use penstock_registry::Registry;
@@ -19,6 +19,7 @@ const MAX_FINDINGS_SHOWN: usize = 5;
 #[derive(Clone, Debug, Default)]
 pub struct Readers {
     pub pipes: Vec<Pipe>,
+    pub ingests: Vec<Ingest>,
     /// The other policies that have `consumes`.
     pub policies: Vec<SchemaPolicy>,
 }
@@ -67,6 +68,7 @@ impl Reason {
     fn of(finding: &Finding) -> Self {
         match finding.code {
             _ if finding.pipe.is_some() || finding.policy.is_some() => Self::WaitingForReaders,
+            _ if finding.ingest.is_some() => Self::WaitingForReaders,
             Code::Invalid | Code::WriteFailed => Self::Invalid,
             Code::OlderSchema => Self::Drifted,
             Code::NoOwner | Code::Undocumented | Code::FieldMissing | Code::NoSuchMessage => {
@@ -129,6 +131,7 @@ async fn plan_policy(
     };
     let pipes: Vec<_> = readers.pipes.iter().filter(is_reader).collect();
     project.add_pipes(pipes);
+    project.add_ingests(&readers.ingests);
     project.add_consumers(&readers.policies);
 
     let options = Options::default();

@@ -159,7 +159,7 @@ impl Cache {
         let cache = Self {
             pipes: watches.mirror("", noting(&edited, wake_itself(wake_pipe))),
             pools: watches.mirror("", wake_itself(wake_pool)),
-            ingests: watches.mirror("", wake_itself(wake_ingest)),
+            ingests: watches.mirror("", noting(&edited, wake_itself(wake_ingest))),
             policies: watches.mirror("", noting(&edited, wake_itself(wake_policy))),
             config_maps: watches.mirror(&own, noting(&edited, wake_owner.clone())),
             deployments: watches.mirror(&own, wake_owner.clone()),

@@ -9,6 +9,7 @@ import requests
 
 from harness import PATIENCE, Reply, eventually, pipe, secret, secret_ref, throughout, unique
 from harness.cluster import condition
+from harness.ingests import ingest
 
 POLICIES = "schemapolicies"
 # How many policies the operator puts to one registry at a time.
@@ -161,6 +162,25 @@ def test_a_change_that_would_break_a_running_pipe_waits_for_it(namespace, kafka,
     namespace.apply(partner("value.total > 0"))
     [registered] = namespace.wait_for("orders", "Registered", POLICIES)["status"]["subjects"]
     assert (registered["version"], versions(registry, name)) == (2, [1, 2])
+
+
+def test_a_change_that_would_refuse_what_apps_send_waits_for_their_ingest(namespace, registry):
+    name = f"{unique('orders')}-value"
+
+    def apps(**rules):
+        return ingest({"name": "orders", "schema": {"subject": name}, **rules}, name="apps", replicas=0)
+
+    namespace.apply(apps(), policy("orders", subject(name, record(TOTAL, EMAIL))))
+    namespace.wait_for("orders", "Registered", POLICIES)
+
+    namespace.apply_warned(policy("orders", subject(name, record(TOTAL))), "held as WaitingForReaders")
+    message = condition(namespace.wait_for("orders", "WaitingForReaders", POLICIES))["message"]
+    assert f"Ingest {namespace.name}/apps" in message and "email" in message
+    assert versions(registry, name) == [1]
+
+    namespace.apply(apps(map=[{"remove": ["email"]}]))
+    namespace.wait_for("orders", "Registered", POLICIES)
+    assert versions(registry, name) == [1, 2]
 
 
 def test_a_change_waits_for_a_consumer_in_another_namespace(cluster, namespace, registry):

@@ -7,15 +7,18 @@ from changes import avro, declare, verdict
 from checkout import partner, policy
 
 from harness import Reply
+from harness.ingests import ingest
 
 FORBIDDEN = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": "Forbidden", "code": 403}
 
 
 @pytest.fixture
 def check(checkout, serve, tmp_path):
-    def check(pipes, policies):
+    def check(pipes, policies, ingests=()):
         def answer(request):
-            items = policies if "/schemapolicies" in request.path else pipes
+            items = {"pipes": pipes, "schemapolicies": policies, "ingests": ingests}[
+                request.path.split("?")[0].split("/")[-1]
+            ]
             return Reply(403, FORBIDDEN) if items is None else Reply(200, {"metadata": {}, "items": items})
 
         config = {
@@ -51,3 +54,11 @@ def test_what_is_newly_found_in_a_running_pipe_is_only_a_warning(checkout, check
     declare(checkout, avro(id="string", net="long", test="boolean"))
     running = partner("orders", filter="value.net.startsWith('1') || value.id == 1 || value.test")
     assert check([running], [])[0] == "warning TypeMismatch net; warning NeverEqual id; warning OlderRecords test"
+
+
+def test_a_running_ingest_guards_what_its_apps_send_and_its_own_faults_do_not_count(checkout, check):
+    apps = ingest({"name": "orders", "schema": {"subject": "orders-value"}, "filter": "value.typo > 0"})
+    assert check([], [], [apps])[0] == ""
+    declare(checkout, avro(id="string"))
+    assert check([], [], [apps])[0] == "SchemaMismatch net"
+    assert "Ingests may not be listed" in check([], [], None)[1]

@@ -4,7 +4,7 @@ use std::{io::Write, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, bail, ensure};
 use kube::api::{Api, ApiResource, DynamicObject, ListParams, Resource};
-use penstock_crds::{Pipe, SchemaPolicy};
+use penstock_crds::{Ingest, Pipe, SchemaPolicy};
 use penstock_gitops::{DeleteScope, Finding, Format, History, Options, Plan, Project, plan};
 use penstock_manifest::Problems;
 use penstock_registry::Registry;
@@ -38,10 +38,10 @@ pub struct Offline {
 
 #[derive(clap::Args)]
 pub struct PlanArgs {
-    /// SchemaPolicies, Pipes and schema-registry-gitops state files: files, folders, or - for standard input.
+    /// SchemaPolicies, Pipes, Ingests and schema-registry-gitops state files: files, folders, or - for standard input.
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
-    /// Also protects the Pipes and the `consumes` of the current kubeconfig context, in every namespace.
+    /// Also protects the Pipes, the Ingests and the `consumes` of the current kubeconfig context, in every namespace.
     #[arg(long)]
     cluster: bool,
     /// Soft-deletes every subject that the PATHs do not declare, in the context of the registry's URL.
@@ -130,17 +130,11 @@ impl PlanArgs {
         }
         if self.cluster {
             let pipes = in_cluster::<Pipe>().await.context("cannot list the cluster's Pipes")?;
-            // An account that may only list Pipes still has them protected.
-            match in_cluster::<SchemaPolicy>().await {
-                Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if it.code == 403) =>
-                {
-                    tracing::warn!(
-                        "the cluster's SchemaPolicies may not be listed, so their `consumes` are not checked"
-                    );
-                }
-                policies => project
-                    .add_consumers(&policies.context("cannot list the cluster's SchemaPolicies")?),
-            }
+            project.add_consumers(
+                &in_cluster_if_allowed::<SchemaPolicy>("SchemaPolicies", "their `consumes`")
+                    .await?,
+            );
+            project.add_ingests(&in_cluster_if_allowed::<Ingest>("Ingests", "their apps").await?);
             for (pipe, problems) in project.add_pipes(&pipes) {
                 tracing::warn!(
                     "Pipe {pipe} in the cluster is invalid, so it is not checked: {problems}"
@@ -188,6 +182,23 @@ impl PlanArgs {
 
     fn print(&self, plan: &Plan, applied: bool) -> std::io::Result<()> {
         std::io::stdout().write_all(plan.report(self.output, applied).as_bytes())
+    }
+}
+
+/// An account that may only list Pipes still has them protected, and so has a cluster without the kind's CRD.
+async fn in_cluster_if_allowed<K: Resource<DynamicType = ()> + DeserializeOwned>(
+    kinds: &str,
+    unchecked: &str,
+) -> anyhow::Result<Vec<K>> {
+    match in_cluster().await {
+        Err(error) if matches!(error.downcast_ref(), Some(kube::Error::Api(it)) if matches!(it.code, 403 | 404)) =>
+        {
+            tracing::warn!(
+                "the cluster's {kinds} may not be listed, so {unchecked} are not checked"
+            );
+            Ok(Vec::new())
+        }
+        listed => listed.with_context(|| format!("cannot list the cluster's {kinds}")),
     }
 }
 

@@ -16,7 +16,8 @@ pub(crate) struct IngestWriter {
     pub id: String,
     pub spec: IngestSpec,
     pub contact: Option<String>,
-    pub document: Document,
+    /// `None` for one from a cluster.
+    pub document: Option<Document>,
     /// By topic.
     rules: Vec<Rules>,
 }
@@ -31,18 +32,29 @@ pub(crate) struct Listed<'a> {
 impl IngestWriter {
     pub fn read(document: &Document, problems: &mut Problems) -> Option<Self> {
         let ingest = document.read::<Ingest>("", problems)?;
-        Some(Self {
-            rules: problems
-                .absorb(check_ingest(&ingest).map_err(|found| document.locate(found)))?,
+        let writer = problems.absorb(Self::new(&ingest).map_err(|found| document.locate(found)))?;
+        Some(Self { document: Some(document.clone()), ..writer })
+    }
+
+    fn new(ingest: &Ingest) -> Result<Self, Problems> {
+        Ok(Self {
+            rules: check_ingest(ingest)?,
             id: id_of(&ingest.metadata),
             contact: contact_of(&ingest.metadata),
-            spec: ingest.spec,
-            document: document.clone(),
+            spec: ingest.spec.clone(),
+            document: None,
         })
     }
 }
 
 impl Project {
+    /// Adds Ingests from a cluster. One that the paths hold too counts as the paths have it, and an invalid one as absent.
+    pub fn add_ingests(&mut self, ingests: &[Ingest]) {
+        let given: Vec<_> = self.ingests.iter().map(|it| it.id.clone()).collect();
+        let valid = ingests.iter().filter_map(|it| IngestWriter::new(it).ok());
+        self.ingests.extend(valid.filter(|it| !given.contains(&it.id)));
+    }
+
     pub(crate) fn ingested_topics(&self) -> impl Iterator<Item = Listed<'_>> {
         self.ingests.iter().flat_map(|ingest| {
             let topics = ingest.spec.topics.iter().enumerate();

@@ -17,6 +17,8 @@ pub struct Finding {
     pub pipe: Option<String>,
     /// The policy whose `consumes` it concerns, as `namespace/name`.
     pub policy: Option<String>,
+    /// The Ingest that a change would have refuse records, as `namespace/name`.
+    pub ingest: Option<String>,
     pub message: String,
     pub fix: Option<String>,
     /// The registry's own words, which never go into a resource's status.
@@ -79,6 +81,7 @@ impl Finding {
             field: None,
             pipe: None,
             policy: None,
+            ingest: None,
             message,
             fix: None,
             detail: None,

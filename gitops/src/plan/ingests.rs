@@ -1,8 +1,8 @@
 //! What is wrong between an Ingest's rules and its schemas, and what a change of schema does to the apps behind it.
 
 use penstock_crds::{TargetSchema, WaivedChange};
+use penstock_manifest::Document;
 use penstock_rules::{Analysis, Break, Defect, FieldPath, Flaw, Harm};
-use penstock_schema::Schema;
 
 use super::flaws::no_such_message;
 use super::impact::named;
@@ -22,8 +22,20 @@ pub(super) fn check(known: Known) -> Vec<Finding> {
 }
 
 fn of_topic(known: Known, listed: &Listed, target: &TargetSchema) -> Vec<Finding> {
+    let changes = of_change(known, listed, target).unwrap_or_default();
+    // What is wrong with an Ingest in the cluster already is no reason to refuse a schema.
+    let own = listed.ingest.document.iter().flat_map(|it| of_rules(known, listed, target, it));
+    own.chain(changes).collect()
+}
+
+fn of_rules(
+    known: Known,
+    listed: &Listed,
+    target: &TargetSchema,
+    document: &Document,
+) -> Vec<Finding> {
     let name = in_words(&target.subject, target.version);
-    let place = |field| Some(listed.ingest.document.place(&listed.at(field)));
+    let place = |field| Some(document.place(&listed.at(field)));
     let Some(schema) = known.schema(&target.subject, target.version) else {
         let message = format!(
             "Ingest {} writes {name}, which is not among the known subjects, so its rules are not checked",
@@ -36,9 +48,9 @@ fn of_topic(known: Known, listed: &Listed, target: &TargetSchema) -> Vec<Finding
         return Vec::from_iter(finding.map(|it| it.at(place("schema.messageType"))));
     };
     let flaws = Analysis::flaws(&[&analysis]);
-    let mut findings = Vec::from_iter(flaws.iter().filter_map(|flaw| of_flaw(listed, &name, flaw)));
-    findings.extend(of_change(known, listed, target, &schema).unwrap_or_default());
-    findings
+    let placed =
+        |flaw: &Flaw| Some(of_flaw(listed, &name, flaw)?.at(Some(document.place(&flaw.rule.at))));
+    flaws.iter().filter_map(placed).collect()
 }
 
 /// Only what fails for every record counts, since nothing says which of the allowed records apps really send.
@@ -78,24 +90,19 @@ fn of_flaw(listed: &Listed, schema: &str, Flaw { rule, path, defect }: &Flaw) ->
         ),
         _ => return None,
     };
-    let finding =
-        Finding::error(code, message).at(Some(listed.ingest.document.place(&rule.at))).fix(fix);
+    let finding = Finding::error(code, message).fix(fix);
     Some(Finding { field: Some(path.to_string()).filter(|it| !it.is_empty()), ..finding })
 }
 
 /// An Ingest takes up a new version at once, while apps go on sending what they did.
-fn of_change(
-    known: Known,
-    listed: &Listed,
-    target: &TargetSchema,
-    schema: &Schema,
-) -> Option<Vec<Finding>> {
+fn of_change(known: Known, listed: &Listed, target: &TargetSchema) -> Option<Vec<Finding>> {
     let subject = known
         .declared(&target.subject, target.version)
         .filter(|it| it.standing == Standing::Changed)?;
+    let schema = known.schema(&target.subject, target.version)?;
     let earlier = known.registered(&target.subject, None)?;
     let breaks =
-        listed.analyse(&earlier, schema)?.failures_beside(&listed.analyse(&earlier, &earlier)?);
+        listed.analyse(&earlier, &schema)?.failures_beside(&listed.analyse(&earlier, &earlier)?);
     let findings = breaks.into_iter().filter_map(|Break { path, harm, .. }| {
         let Harm::Misfit(problem) = harm else { return None };
         let message = format!(
@@ -106,7 +113,7 @@ fn of_change(
         let ask = listed.ingest.contact.as_ref().map(|it| format!(" (ask {it})")).unwrap_or_default();
         let fix = format!("give a new field a default, or first have the Ingest's `map` remove, rename or set this one{ask}");
         let finding = Finding::error(MISMATCH, message).about(subject.declared, &path.to_string()).fix(fix);
-        Some(finding.unless_waived(subject.declared))
+        Some(Finding { ingest: Some(listed.ingest.id.clone()), ..finding.unless_waived(subject.declared) })
     });
     Some(findings.collect())
 }

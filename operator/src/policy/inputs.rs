@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use kube::{core::ObjectMeta, runtime::reflector::Store};
 use penstock_crds::{
-    Consumption, Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec,
+    Consumption, Ingest, Pipe, PipeSpec, RegistryConnection, SchemaPolicy, SchemaPolicySpec,
 };
 use penstock_gitops::{Readers, follows, same_registry, topic_of, topics_of, writes};
 use penstock_manifest::{Connections, DEFAULT_CONNECTION, check_policy};
@@ -15,7 +15,7 @@ use crate::{
     Operator,
     cache::reference,
     names,
-    resources::{ConfigMap, PipeFile, StoredPipe, StoredPolicy, Topics, is_owned_by},
+    resources::{ConfigMap, PipeFile, StoredIngest, StoredPipe, StoredPolicy, Topics, is_owned_by},
     status::Verdict,
 };
 
@@ -32,6 +32,7 @@ pub struct ClusterView<'a> {
     pub connections: &'a Connections,
     pub policies: &'a Store<StoredPolicy>,
     pub pipes: &'a Store<StoredPipe>,
+    pub ingests: &'a Store<StoredIngest>,
     pub config_maps: &'a Store<ConfigMap>,
 }
 
@@ -43,6 +44,7 @@ impl PolicyInputs {
             connections: &settings.connections,
             policies: &cache.policies,
             pipes: &cache.pipes,
+            ingests: &cache.ingests,
             config_maps: &cache.config_maps,
         };
         view.inputs(stored)
@@ -51,9 +53,8 @@ impl PolicyInputs {
     /// Changes with whatever, in the cluster, could change the registry's answer.
     pub fn fingerprint(&self) -> String {
         let ObjectMeta { uid, generation, .. } = &self.policy.metadata;
-        names::digest(
-            json!([uid, generation, self.readers.pipes, self.readers.policies]).to_string(),
-        )
+        let Readers { pipes, ingests, policies } = &self.readers;
+        names::digest(json!([uid, generation, pipes, ingests, policies]).to_string())
     }
 }
 
@@ -73,6 +74,7 @@ impl ClusterView<'_> {
         }
         let readers = Readers {
             pipes: self.pipes(&policy.spec, &registry),
+            ingests: self.ingests(&policy.spec, &registry),
             policies: self.consumers(&policy, &registry),
         };
         Ok(PolicyInputs { readers, policy, connection, registry })
@@ -170,6 +172,26 @@ impl ClusterView<'_> {
         readers.sort_by_cached_key(|pipe| id(&pipe.metadata));
         readers.dedup_by(|one, other| one.metadata == other.metadata && one.spec == other.spec);
         readers
+    }
+
+    /// Those that encode with one of the policy's subjects, each with only those topics.
+    fn ingests(&self, policy: &SchemaPolicySpec, registry: &RegistryConnection) -> Vec<Ingest> {
+        let subjects: HashSet<_> = policy.subjects.iter().map(|subject| &subject.name).collect();
+        let writer = |stored: Arc<StoredIngest>| {
+            let mut spec = stored.spec.get().ok()?.clone();
+            spec.topics
+                .retain(|it| it.schema.as_ref().is_some_and(|it| subjects.contains(&it.subject)));
+            (spec.replicas, spec.pod) = (None, None);
+            let own = spec.registry.as_ref().filter(|own| own.has_address());
+            let theirs = own.or(self.registry(&spec.connection))?;
+            let ObjectMeta { name, namespace, annotations, .. } = stored.metadata.clone();
+            let metadata = ObjectMeta { name, namespace, annotations, ..Default::default() };
+            (!spec.topics.is_empty() && same_registry(&theirs.url, &registry.url))
+                .then_some(Ingest { metadata, spec, status: None })
+        };
+        let mut ingests: Vec<_> = self.ingests.state().into_iter().filter_map(writer).collect();
+        ingests.sort_by_cached_key(|ingest| id(&ingest.metadata));
+        ingests
     }
 
     fn owner(&self, child: &ObjectMeta, file: &PipeFile) -> Option<Arc<StoredPipe>> {

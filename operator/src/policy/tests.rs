@@ -52,6 +52,7 @@ fn inputs(
         connections: &Connections::from_text("values", CONNECTIONS).unwrap(),
         policies: &store(policies),
         pipes: &store(pipes),
+        ingests: &store(&[]),
         config_maps: &store(config_maps),
     };
     view.inputs(&from_value(policies[0].clone()).unwrap())
