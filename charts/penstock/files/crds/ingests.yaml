@@ -93,7 +93,9 @@ spec:
                     type: array
                 type: object
               kafka:
-                description: Replaces the connection's `kafka` block.
+                description: >-
+                  With an address, replaces the connection's `kafka` block. Without one, adds to
+                  it.
                 properties:
                   auth:
                     description: SASL authentication. Set one mechanism.
@@ -1045,7 +1047,9 @@ spec:
                     x-kubernetes-list-type: set
                 type: object
               registry:
-                description: Replaces the connection's `registry` block.
+                description: >-
+                  With an address, replaces the connection's `registry` block. Without one, adds
+                  to it.
                 properties:
                   apicurioIds:
                     description: "Which of Apicurio's ids its serializers put in front of a record: `Global` or `Content`. Ids in headers need no setting."
