@@ -4,10 +4,12 @@ import json
 import re
 
 import pytest
+import requests
 import yaml
 
 from harness import eventually, pipe
 from harness.cluster import CHART, run
+from harness.ingests import ingest
 
 
 def template(*settings):
@@ -54,7 +56,7 @@ def test_a_proxy_reaches_the_operator_and_the_pipes_and_holds_no_password():
 def test_a_changing_reason_does_not_restart_an_alerts_wait():
     [group] = yaml.safe_load((CHART / "files/alerts.yaml").read_text())["groups"]
     kept = [re.findall(r"by \((.*?)\)", rule["expr"]) for rule in group["rules"] if "_ready" in rule["expr"]]
-    assert kept == [["namespace, pipe"], ["namespace, pool"], ["namespace, policy"]]
+    assert kept == [[f"namespace, {kind}"] for kind in ("pipe", "pool", "ingest", "policy")]
 
 
 def test_monitoring_is_optional_and_reads_only_metrics_that_exist(cluster, namespace, kafka, receiver):
@@ -65,17 +67,25 @@ def test_monitoring_is_optional_and_reads_only_metrics_that_exist(cluster, names
     assert kinds(monitored) - kinds(template()) == {"PodMonitor", "PrometheusRule"}
 
     topic = kafka.topic()
-    kafka.produce(topic, [{"n": 1}, b"\xff"])
+    kafka.produce(topic, [b"\xff"])
     quality, dead = [{"name": "any", "expect": "true"}], {"topic": kafka.topic()}
-    namespace.apply(pipe(topic, receiver.url, name="orders", quality=quality, deadLetter=dead))
+    namespace.apply(
+        pipe(topic, receiver.url, name="orders", quality=quality, deadLetter=dead), ingest(topic, name="events")
+    )
     namespace.wait_for("orders")
+    namespace.wait_for("events", kind="ingests")
+    service = namespace.get("services", "events")["spec"]
+    port = next(each["port"] for each in service["ports"] if each["name"] == "http")
+    eventually(
+        lambda: requests.post(f"http://{service['clusterIP']}:{port}/topics/{topic}", json={"n": 1}, timeout=30).ok
+    )
     receiver.wait_for(1)
     files = (CHART / "files/alerts.yaml").read_text() + (CHART / "files/dashboard.json").read_text()
     # The gauges of policies and pools exist only while one does.
     used = set(re.findall(r"penstock_\w+", files)) - {"penstock_policy_ready", "penstock_pool_ready"}
 
     def all_are_served():
-        served = cluster.metrics(namespace.pods()[0]) + cluster.metrics(cluster.leader())
+        served = "".join(cluster.metrics(pod) for pod in [*namespace.pods(), cluster.leader()])
         assert used - set(re.findall(r"^penstock_\w+", served, re.M)) == set()
         return True
 

@@ -60,7 +60,8 @@ def over_tcp(address, topic):
 
 @pytest.fixture
 def broker(services_folder, host):
-    broker = Brokers(services_folder / unique("broker"), host)
+    # A broker that was killed can register again only once its old session has run out.
+    broker = Brokers(services_folder / unique("broker"), host, settings={"broker.session.timeout.ms": 15_000})
     yield broker
     broker.stop()
 
