@@ -121,7 +121,8 @@ impl Writer {
                 }
                 Err((_, failure)) => {
                     let refusal = Refusal::unavailable(&failure);
-                    self.writes.set(Err(self.explain(failure)));
+                    let cause = self.lookup.failure().unwrap_or_else(|| self.explain(failure));
+                    self.writes.set(Err(cause));
                     self.wants_lookup.notify_one();
                     return Err(refusal);
                 }
