@@ -22,12 +22,16 @@ const SMALL_BYTES: usize = 32 << 10;
 /// Blocks that are smaller than this come from the C library.
 static SHARED_BELOW: AtomicUsize = AtomicUsize::new(0);
 
+pub fn return_freed_memory_at_once() {
+    mimalloc::option_set(mi_option_purge_delay, 0);
+}
+
 pub fn prepare_for(pipes: usize) {
     if pipes < MANY_PIPES || SHARED_BELOW.swap(SMALL_BYTES, Relaxed) != 0 {
         return;
     }
     // Else the large fetches that Pipes have dropped would stay resident, and add up to several times the budget.
-    mimalloc::option_set(mi_option_purge_delay, 0);
+    return_freed_memory_at_once();
     #[cfg(target_env = "gnu")]
     {
         unsafe extern "C" {

@@ -82,6 +82,8 @@ impl Bound {
         stop: impl Future<Output = ()>,
     ) -> anyhow::Result<()> {
         let listeners = Listeners { status, ..self.listeners };
+        // Else the buffers that many growing bodies have outgrown would stay resident, outside the budget.
+        crate::allocator::return_freed_memory_at_once();
         let report = penstock_ingest::run(&self.ingest, &self.secrets, listeners, stop)?;
         tracing::info!("Ingest ended: {} written, {} dropped", report.delivered, report.dropped);
         Ok(())
