@@ -1,10 +1,12 @@
 """Schemas and rules: what is written, what is refused, and what is counted."""
 
 import hmac
+import subprocess
 
 import pytest
+import requests
 
-from harness import eventually, pipe, secret, secret_ref, unique
+from harness import eventually, free_port, pipe, secret, secret_ref, unique
 from harness.ingests import ingest
 from harness.views import VIEW, VIEW_SCHEMAS, read_view
 
@@ -127,3 +129,14 @@ def test_one_process_runs_an_ingest_and_the_pipe_beside_it(start, topic, receive
     assert server.post(topic, {"n": 1}).ok
     assert receiver.wait_for(1) == [{"n": 1}]
     server.process.stop()
+
+
+def test_an_ingest_and_a_pipe_may_both_come_from_standard_input(penstock, kafka, topic, receiver):
+    address, manifests = f"127.0.0.1:{free_port()}", penstock.write(ingest(topic), pipe(topic, receiver.url))
+    command = [penstock.binary, "run", "-", "--kafka", kafka.address, "--ingest-http", address]
+    with manifests.open() as stdin, subprocess.Popen(command, stdin=stdin) as process:
+        try:
+            eventually(lambda: requests.post(f"http://{address}/topics/{topic}", json={"n": 1}, timeout=60).ok)
+            assert receiver.wait_for(1)[0] == {"n": 1}
+        finally:
+            process.kill()

@@ -7,6 +7,7 @@ use std::{
 
 use anyhow::Context;
 use penstock_crds::{ByteSize, member::DEFAULT_POOL_BUDGET, report::Past};
+use penstock_manifest::Kind;
 use penstock_sidecar::{Desired, Mode, Options, Stop, Summary};
 
 use super::run_ingest::{IngestArgs, listen};
@@ -51,12 +52,20 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // Each Pipe has a dozen files open, and many systems start a process with room for only 1,024.
     let _ = rlimit::increase_nofile_limit(1 << 20);
-    let stop = Stop::default();
-    match args.ingest.bind(&args.paths, &args.connections)? {
-        None => run_pipes(args, stop.clone()),
-        Some(ingest) if ingest.has_pipes => {
-            ingest.run_beside(|| run_pipes(args, stop.clone()), || stop.request())
-        }
+    let format = match &args.past {
+        Some(file) => Format::Deployed(read_past(file)?),
+        None if args.members => Format::Members,
+        None => Format::Manifests,
+    };
+    let mut files =
+        PipeFiles::new(args.paths.clone(), format, args.connections.clone(), args.group.clone())?;
+    let (found, stop) = (files.read(), Stop::default());
+    let ingest = args.ingest.is_wanted().then(|| args.ingest.bind(&found, &args.connections));
+    let has_pipes = found.documents.iter().any(|document| document.kind() == Kind::Pipe);
+    let pipes = || run_pipes(&args, files.first(found)?, &mut files, stop.clone());
+    match ingest.transpose()? {
+        None => pipes(),
+        Some(ingest) if has_pipes => ingest.run_beside(pipes, || stop.request()),
         Some(ingest) => {
             ingest.run(listen("--listen", args.listen.as_deref())?, std::future::pending())
         }
@@ -64,15 +73,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn run_pipes(args: Args, stop: Stop) -> anyhow::Result<()> {
-    let format = match &args.past {
-        Some(file) => Format::Deployed(read_past(file)?),
-        None if args.members => Format::Members,
-        None => Format::Manifests,
-    };
-    let mut files = PipeFiles::new(args.paths, format, args.connections, args.group)?;
-    let found = files.read();
-    let desired = files.first(found)?;
+fn run_pipes(
+    args: &Args,
+    desired: Desired,
+    files: &mut PipeFiles,
+    stop: Stop,
+) -> anyhow::Result<()> {
     let memory_budget = args.memory_budget.map(|size| size.0);
     let options = Options {
         mode: if args.until_end { Mode::UntilEnd } else { Mode::Forever },

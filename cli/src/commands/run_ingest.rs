@@ -1,16 +1,17 @@
 //! The part of `penstock run` that runs an Ingest.
 
-use std::{net::TcpListener, path::PathBuf, thread};
+use std::{net::TcpListener, thread};
 
 use anyhow::{Context, bail};
 use penstock_crds::Ingest;
 use penstock_ingest::Listeners;
-use penstock_manifest::{
-    Document, Kind, Problems, Secrets, ValidatedIngest, load, validate_ingest,
-};
+use penstock_manifest::{Kind, Secrets, ValidatedIngest, validate_ingest};
 use tokio::sync::oneshot;
 
-use crate::inputs::{ConnectionArgs, only_one};
+use crate::{
+    inputs::{ConnectionArgs, only_one},
+    pipes::Found,
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Ingest")]
@@ -28,8 +29,6 @@ pub struct Bound {
     ingest: ValidatedIngest,
     secrets: Secrets,
     listeners: Listeners,
-    /// Whether the PATHs hold Pipes too.
-    pub has_pipes: bool,
 }
 
 pub fn listen(flag: &str, address: Option<&str>) -> anyhow::Result<Option<TcpListener>> {
@@ -41,18 +40,13 @@ pub fn listen(flag: &str, address: Option<&str>) -> anyhow::Result<Option<TcpLis
 }
 
 impl IngestArgs {
-    /// `None` unless a flag asks for an Ingest.
-    pub fn bind(
-        &self,
-        paths: &[PathBuf],
-        connections: &ConnectionArgs,
-    ) -> anyhow::Result<Option<Bound>> {
-        if self.ingest_http.is_none() && self.ingest_tcp.is_none() {
-            return Ok(None);
-        }
-        let mut problems = Problems::new();
-        let documents = load(paths, &mut problems);
-        let document = only_one(Kind::Ingest, &documents, &problems)?;
+    pub fn is_wanted(&self) -> bool {
+        self.ingest_http.is_some() || self.ingest_tcp.is_some()
+    }
+
+    pub fn bind(&self, found: &Found, connections: &ConnectionArgs) -> anyhow::Result<Bound> {
+        let (documents, mut problems) = (&found.documents, found.problems.clone());
+        let document = only_one(Kind::Ingest, documents, &problems)?;
         let Some(ingest) = document.read::<Ingest>("", &mut problems) else { bail!(problems) };
         if self.ingest_tcp.is_some() && ingest.spec.tcp.is_none() {
             problems.push(document.problem("spec.tcp", "for --ingest-tcp, write `tcp: {}`"));
@@ -61,7 +55,7 @@ impl IngestArgs {
         let validated = validate_ingest(&ingest, &environment).map_err(|it| document.locate(it));
         let Some(ingest) = problems.absorb(validated) else { bail!(problems) };
         let folder = connections.common.secrets_dir.clone();
-        let secrets = Secrets::from_documents(&documents, &ingest.namespace, folder, &mut problems);
+        let secrets = Secrets::from_documents(documents, &ingest.namespace, folder, &mut problems);
         problems.extend(connections.missing_secrets(document, &ingest.spec, &secrets, "spec."));
         problems.into_result(())?;
         let listeners = Listeners {
@@ -69,8 +63,7 @@ impl IngestArgs {
             tcp: listen("--ingest-tcp", self.ingest_tcp.as_deref())?,
             status: None,
         };
-        let has_pipes = documents.iter().map(Document::kind).any(|kind| kind == Kind::Pipe);
-        Ok(Some(Bound { ingest, secrets, listeners, has_pipes }))
+        Ok(Bound { ingest, secrets, listeners })
     }
 }
 
