@@ -30,6 +30,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    allocator::start();
     let cli = Cli::parse_from(registries::with_flags_after_command(std::env::args_os().collect()));
     logging::start(&cli.logging, matches!(cli.command, commands::Command::Demo(_)));
     // Fails only if one is installed already.
