@@ -66,6 +66,11 @@ pub struct IngestSpec {
 }
 
 impl IngestSpec {
+    /// The block that replaces the connection's, if there is one.
+    pub fn own_registry(&self) -> Option<&RegistryConnection> {
+        self.registry.as_ref().filter(|own| own.has_address())
+    }
+
     pub fn memory_budget(&self) -> usize {
         self.memory_budget.map_or(32 << 20, |size| size.0)
     }

@@ -54,8 +54,8 @@ pub(crate) fn target_of<'a>(pipe: &PipeSpec, sink: &'a Sink) -> Option<&'a Targe
         source.own_registry().is_none()
             && name == source.connection.as_deref().unwrap_or(DEFAULT_CONNECTION)
     };
-    let shares_registry = kafka.registry.as_ref().is_none_or(|own| !own.has_address())
-        && kafka.connection.as_deref().is_none_or(is_the_sources);
+    let shares_registry =
+        kafka.own_registry().is_none() && kafka.connection.as_deref().is_none_or(is_the_sources);
     kafka.schema.as_ref().filter(|_| shares_registry)
 }
 

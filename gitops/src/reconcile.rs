@@ -67,8 +67,9 @@ impl Reason {
 
     fn of(finding: &Finding) -> Self {
         match finding.code {
-            _ if finding.pipe.is_some() || finding.policy.is_some() => Self::WaitingForReaders,
-            _ if finding.ingest.is_some() => Self::WaitingForReaders,
+            _ if finding.pipe.is_some() || finding.policy.is_some() || finding.ingest.is_some() => {
+                Self::WaitingForReaders
+            }
             Code::Invalid | Code::WriteFailed => Self::Invalid,
             Code::OlderSchema => Self::Drifted,
             Code::NoOwner | Code::Undocumented | Code::FieldMissing | Code::NoSuchMessage => {

@@ -62,3 +62,8 @@ def test_a_running_ingest_guards_what_its_apps_send_and_its_own_faults_do_not_co
     declare(checkout, avro(id="string"))
     assert check([], [], [apps])[0] == "SchemaMismatch net"
     assert "Ingests may not be listed" in check([], [], None)[1]
+
+
+def test_an_invalid_ingest_is_named_as_unchecked(check):
+    apps = ingest({"name": "orders", "filter": "value."}, name="apps")
+    assert "Ingest test/apps in the cluster is invalid, so it is not checked" in check([], [], [apps])[1]

@@ -134,11 +134,15 @@ impl PlanArgs {
                 &in_cluster_if_allowed::<SchemaPolicy>("SchemaPolicies", "their `consumes`")
                     .await?,
             );
-            project.add_ingests(&in_cluster_if_allowed::<Ingest>("Ingests", "their apps").await?);
-            for (pipe, problems) in project.add_pipes(&pipes) {
-                tracing::warn!(
-                    "Pipe {pipe} in the cluster is invalid, so it is not checked: {problems}"
-                );
+            let ingests = in_cluster_if_allowed::<Ingest>("Ingests", "their apps").await?;
+            for (kind, invalid) in
+                [("Pipe", project.add_pipes(&pipes)), ("Ingest", project.add_ingests(&ingests))]
+            {
+                for (id, problems) in invalid {
+                    tracing::warn!(
+                        "{kind} {id} in the cluster is invalid, so it is not checked: {problems}"
+                    );
+                }
             }
         }
         let options = Options {

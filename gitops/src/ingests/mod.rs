@@ -48,11 +48,17 @@ impl IngestWriter {
 }
 
 impl Project {
-    /// Adds Ingests from a cluster. One that the paths hold too counts as the paths have it, and an invalid one as absent.
-    pub fn add_ingests(&mut self, ingests: &[Ingest]) {
+    /// Adds Ingests from a cluster, as `add_pipes` adds Pipes.
+    pub fn add_ingests(&mut self, ingests: &[Ingest]) -> Vec<(String, Problems)> {
         let given: Vec<_> = self.ingests.iter().map(|it| it.id.clone()).collect();
-        let valid = ingests.iter().filter_map(|it| IngestWriter::new(it).ok());
-        self.ingests.extend(valid.filter(|it| !given.contains(&it.id)));
+        let mut invalid = Vec::new();
+        for ingest in ingests.iter().filter(|it| !given.contains(&id_of(&it.metadata))) {
+            match IngestWriter::new(ingest) {
+                Ok(writer) => self.ingests.push(writer),
+                Err(problems) => invalid.push((id_of(&ingest.metadata), problems)),
+            }
+        }
+        invalid
     }
 
     pub(crate) fn ingested_topics(&self) -> impl Iterator<Item = Listed<'_>> {

@@ -161,7 +161,9 @@ impl ClusterView<'_> {
             .pipes
             .state_filter(|pipe| pipe.spec.get().is_ok_and(|spec| reads(spec, &pipe.topics)));
         let written = written.iter().filter_map(|pipe| Some(reader(pipe, pipe.spec.get().ok()?)));
-        let mut config_maps = self.config_maps.state();
+        let mut config_maps = self
+            .config_maps
+            .state_filter(|it| it.pipes.iter().any(|file| reads(&file.spec, &file.topics)));
         config_maps.sort_by(|one, other| one.metadata.name.cmp(&other.metadata.name));
         let files =
             config_maps.iter().flat_map(|it| it.pipes.iter().map(|file| (&it.metadata, file)));
@@ -182,10 +184,8 @@ impl ClusterView<'_> {
             spec.topics
                 .retain(|it| it.schema.as_ref().is_some_and(|it| subjects.contains(&it.subject)));
             (spec.replicas, spec.pod) = (None, None);
-            let own = spec.registry.as_ref().filter(|own| own.has_address());
-            let theirs = own.or(self.registry(&spec.connection))?;
-            let ObjectMeta { name, namespace, annotations, .. } = stored.metadata.clone();
-            let metadata = ObjectMeta { name, namespace, annotations, ..Default::default() };
+            let theirs = spec.own_registry().or(self.registry(&spec.connection))?;
+            let metadata = names_and_annotations(&stored.metadata);
             (!spec.topics.is_empty() && same_registry(&theirs.url, &registry.url))
                 .then_some(Ingest { metadata, spec, status: None })
         };
@@ -210,10 +210,9 @@ impl ClusterView<'_> {
 
 /// A Pipe less what has no bearing on a schema, so that scaling it asks the registry nothing.
 fn reader(pipe: &StoredPipe, spec: &PipeSpec) -> Pipe {
-    let ObjectMeta { name, namespace, annotations, .. } = pipe.metadata.clone();
     let requests = Vec::new();
     Pipe {
-        metadata: ObjectMeta { name, namespace, annotations, ..Default::default() },
+        metadata: names_and_annotations(&pipe.metadata),
         spec: PipeSpec {
             replicas: None,
             suspend: false,
@@ -224,6 +223,11 @@ fn reader(pipe: &StoredPipe, spec: &PipeSpec) -> Pipe {
         },
         status: None,
     }
+}
+
+fn names_and_annotations(resource: &ObjectMeta) -> ObjectMeta {
+    let ObjectMeta { name, namespace, annotations, .. } = resource.clone();
+    ObjectMeta { name, namespace, annotations, ..Default::default() }
 }
 
 /// The oldest sorts first, and one that is only being admitted last. Names settle a tie within one second.

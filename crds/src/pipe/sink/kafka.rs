@@ -57,6 +57,16 @@ pub struct TargetSchema {
 }
 
 impl KafkaSink {
+    /// The block that replaces the connection's, if there is one.
+    pub fn own_cluster(&self) -> Option<&KafkaConnection> {
+        self.kafka.as_ref().filter(|own| own.has_address())
+    }
+
+    /// The block that replaces the connection's, if there is one.
+    pub fn own_registry(&self) -> Option<&RegistryConnection> {
+        self.registry.as_ref().filter(|own| own.has_address())
+    }
+
     pub(super) fn describe(&self) -> Description<'_> {
         Description {
             field: "kafka",

@@ -132,13 +132,12 @@ fn sink_connection(
         }
         name => environment.connections.get(name).map_err(|unknown| ("connection", unknown))?,
     };
-    let kafka = sink.kafka.as_ref().filter(|own| own.has_address()).or(named.kafka.as_ref());
+    let kafka = sink.own_cluster().or(named.kafka.as_ref());
     let shares_cluster = match (kafka, source.kafka.as_ref()) {
         (Some(own), Some(source)) => same_cluster(own, source),
         (own, source) => own == source,
     };
-    let registry =
-        sink.registry.as_ref().filter(|own| own.has_address()).or(named.registry.as_ref());
+    let registry = sink.own_registry().or(named.registry.as_ref());
     let shares_registry =
         registry.map(|own| &own.url) == source.registry.as_ref().map(|source| &source.url);
     let mut flags = environment.addresses.clone();

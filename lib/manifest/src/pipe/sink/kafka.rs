@@ -25,15 +25,14 @@ pub(super) fn check(sink: &KafkaSink, spec: &PipeSpec, at: &str, problems: &mut 
     if let Some(schema) = &sink.schema {
         check_schema(schema, spec, &format!("{at}.schema"), problems);
     }
-    let shares_cluster =
-        match (sink.kafka.as_ref().filter(|own| own.has_address()), spec.source.own_cluster()) {
-            (Some(own), Some(source)) => same_cluster(own, source),
-            (Some(_), None) => false,
-            (None, source) => {
-                sink.connection.is_none()
-                    || (source.is_none() && sink.connection == spec.source.connection)
-            }
-        };
+    let shares_cluster = match (sink.own_cluster(), spec.source.own_cluster()) {
+        (Some(own), Some(source)) => same_cluster(own, source),
+        (Some(_), None) => false,
+        (None, source) => {
+            sink.connection.is_none()
+                || (source.is_none() && sink.connection == spec.source.connection)
+        }
+    };
     if shares_cluster {
         check_no_loop(sink, spec, at, problems);
     }
