@@ -7,6 +7,7 @@ from harness import pipe
 URL = "https://api.example/rows"
 CHANGES = {"value": {"unwrap": "Debezium"}}
 MASK = {"remove": ["ssn", "cards.number"]}
+FLATTEN = {"flatten": {"separator": "_"}}
 UPDATE = {"op": "u", "source": {"ts_ms": 1}, "before": {"id": 1, "ssn": "x", "cards": [{"number": "y", "kind": "a"}]}}
 
 
@@ -89,3 +90,29 @@ def test_the_body_of_a_delete_cannot_bring_back_a_masked_field(run):
 
     assert_refused(with_body("value"), "name the fields to copy")
     assert_passes(with_body("[value.id]"))
+
+
+@pytest.mark.parametrize(
+    ("moves", "masked"),
+    [
+        ([{"rename": {"home.address": "home.at"}}], "home.at.street"),
+        ([{"rename": {"home": "house"}}], "house.address.street"),
+        ([{"rename": {"home.address.street": "street"}}], "street"),
+        ([FLATTEN], "home_address_street"),
+        ([{"rename": {"home": "house"}}, FLATTEN, {"rename": {"house_address_street": "road"}}], "road"),
+    ],
+)
+def test_a_mask_is_followed_to_where_its_field_was_moved(run, moves, masked):
+    def copying(path):
+        row = {"home": {"address": {"street": "x", "city": "y"}}}
+        record = {"key": "k", "value": UPDATE | {"before": row, "after": row}}
+        return run(record=record, source=CHANGES, map=[*moves, {"remove": [masked]}, {"set": {"old": path}}])
+
+    assert_refused(copying("change.before.home.address"), f"as it was before spec.map[{len(moves)}]")
+    assert_passes(copying("change.before.home.address.city"))
+
+
+def test_a_mask_is_followed_past_a_rename_under_any_member(run):
+    steps = [{"rename": {"*.address": "*.at"}}, {"remove": ["*.at.street"]}]
+    copy = {"set": {"old": "change.before.home.address"}}
+    assert_refused(run(source=CHANGES, map=[*steps, copy]), "as it was before spec.map[1]")

@@ -42,7 +42,7 @@ fn check_steps(before: &[Step], steps: &Steps, errors: &mut Vec<RuleError>) {
 fn check<'a>(
     expression: &Expression,
     sees_decoded_value: bool,
-    mut earlier: impl Iterator<Item = &'a Step>,
+    earlier: impl Iterator<Item = &'a Step> + Clone,
     errors: &mut Vec<RuleError>,
 ) {
     let copied = copied(&expression.node, sees_decoded_value, &mut Vec::new());
@@ -50,8 +50,7 @@ fn check<'a>(
         Some((first, rest)) => (*first == ROW).then_some(rest),
         None => Some(&path[..]),
     }));
-    if let Some(mask) = earlier.find_map(|step| in_row.iter().find_map(|it| mask_within(step, it)))
-    {
+    if let Some(mask) = in_row.iter().find_map(|object| first_mask(earlier.clone(), object)) {
         let message = format!(
             "copies a whole object as it was before {mask}, which would send what that step masks; \
              name the fields to copy"
@@ -60,27 +59,87 @@ fn check<'a>(
     }
 }
 
-/// Where the step is written, if it may hide a field inside the object.
-fn mask_within<'a>(step: &'a Step, object: &[&str]) -> Option<&'a str> {
-    let written = match step {
-        Step::Remove(targets) | Step::Keep(targets) => {
-            &targets.iter().find(|target| is_inside(&target.path.0, object))?.written
-        }
-        Step::Set(fields) => {
-            // A field that comes from `change` or the position is an addition.
-            let may_mask = |it: &Expression| {
-                it.is_constant() || it.uses(Variable::Value) || it.uses(Variable::Holder)
-            };
-            let mut masks = fields.iter().filter(|(_, expression)| may_mask(expression));
-            &masks.find(|(target, _)| is_inside(&target.path.0, object))?.0.written
-        }
-        Step::Replace(expression) if object.is_empty() => &expression.written,
-        _ => return None,
-    };
-    Some(&written.at)
+/// Where the first step is written that may hide a field of the object, wherever the steps before it have moved that.
+fn first_mask<'a>(mut steps: impl Iterator<Item = &'a Step>, object: &[&str]) -> Option<&'a str> {
+    let mut place =
+        Place { names: object.iter().map(|&name| name.into()).collect(), separator: None };
+    steps.find_map(|step| {
+        place.follow(step);
+        place.mask_within(step)
+    })
 }
 
-fn is_inside(path: &[Segment], object: &[&str]) -> bool {
+/// Where an object's fields are in the mapped value. With no names, they may be anywhere.
+#[derive(Default)]
+struct Place<'a> {
+    names: Vec<String>,
+    /// After a `flatten`, what joins the object's one name to those of its fields.
+    separator: Option<&'a str>,
+}
+
+impl<'a> Place<'a> {
+    fn follow(&mut self, step: &'a Step) {
+        match step {
+            _ if self.names.is_empty() => {}
+            Step::Flatten(separator, _) => {
+                self.names = vec![self.names.join(&separator.text)];
+                self.separator.get_or_insert(&separator.text);
+            }
+            Step::Rename(from, to) => {
+                let (from, to) = (&from.path.0, &to.0);
+                let names = names_of(from);
+                let may_move_it = from.contains(&Segment::Each)
+                    && names.last().is_some_and(|it| self.names.contains(it));
+                if may_move_it || (self.holds(from) && !self.holds(to)) {
+                    *self = Self::default();
+                } else if let Some(below) = self.names.strip_prefix(&names[..]) {
+                    self.names = [&names_of(to), below].concat();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether the path may lead to one of the object's fields.
+    fn holds(&self, path: &[Segment]) -> bool {
+        let is_flattened = match (path.first(), self.names.first(), self.separator) {
+            (Some(Segment::Name(name)), Some(object), Some(separator)) => {
+                name.strip_prefix(object).is_some_and(|rest| rest.starts_with(separator))
+            }
+            _ => false,
+        };
+        is_flattened || is_inside(path, &self.names)
+    }
+
+    /// Where the step is written, if it may hide one of the object's fields.
+    fn mask_within(&self, step: &'a Step) -> Option<&'a str> {
+        let written = match step {
+            Step::Remove(targets) | Step::Keep(targets) => {
+                &targets.iter().find(|target| self.holds(&target.path.0))?.written
+            }
+            Step::Set(fields) => {
+                // A field that comes from `change` or the position is an addition.
+                let may_mask = |it: &Expression| {
+                    it.is_constant() || it.uses(Variable::Value) || it.uses(Variable::Holder)
+                };
+                let mut masks = fields.iter().filter(|(_, expression)| may_mask(expression));
+                &masks.find(|(target, _)| self.holds(&target.path.0))?.0.written
+            }
+            Step::Replace(expression) if self.names.is_empty() => &expression.written,
+            _ => return None,
+        };
+        Some(&written.at)
+    }
+}
+
+/// A list's items have no name.
+fn names_of(path: &[Segment]) -> Vec<String> {
+    path.iter()
+        .filter_map(|it| if let Segment::Name(name) = it { Some(name.clone()) } else { None })
+        .collect()
+}
+
+fn is_inside(path: &[Segment], object: &[String]) -> bool {
     match (path, object) {
         ([], _) => false,
         (_, []) => true,
