@@ -6,7 +6,7 @@ use penstock_kafka::ConsumerSettings;
 use penstock_manifest::{Secrets, ValidatedPipe};
 use tokio::runtime::Handle;
 
-use crate::{budget::Share, metrics::Metrics, reserve::Reserve};
+use crate::{budget::Share, metrics::Metrics, reserve::Reserve, sink::MergeLock};
 
 #[derive(Clone)]
 pub struct PipeContext {
@@ -16,6 +16,8 @@ pub struct PipeContext {
     pub metrics: Arc<Metrics>,
     pub share: Share,
     pub reserve: Reserve,
+    /// Shared by the sinks of the source's engine and those of a redrive's.
+    pub merge_lock: MergeLock,
 }
 
 impl PipeContext {

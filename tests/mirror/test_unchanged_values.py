@@ -1,10 +1,12 @@
 """A column that the database left out of its log matters only where it is read or sent, and `Merge` keeps it."""
 
+import threading
+
 import pytest
 import requests
 from change_events import UNCHANGED, delete, insert, letters, of_changes, update
 
-from harness import Record, Reply, pipe
+from harness import Record, Reply, eventually, pipe
 
 # A row with this column is a dead letter until the rule is taken away.
 FAULTY_RULE = [{"name": "faulty", "expect": "!has(value.late)", "onFailure": "DeadLetter"}]
@@ -101,3 +103,60 @@ def test_a_redrive_sends_just_the_values_that_no_newer_record_carries(
     assert redrive(manifest)[0] == "3 delivered, 0 failed again, 1 left out"
     rows = database.rows("users") if target == "postgres" else [row for _, row in sorted(index.documents().items())]
     assert rows == [{"id": 1, "n": 3, "bio": "new"}, {"id": 2, "n": 2, "bio": "old"}, {"id": 3, "n": 2, "bio": "new"}]
+
+
+@pytest.fixture
+def with_a_partial_letter(penstock, kafka, topic, dead, index, serve):
+    """A Pipe, mended since, whose dead letter alone has the row's `bio`; and the proxy in front of its index."""
+    proxy = serve(lambda it: forward(index.cluster, it))
+    changes = [insert(1, n=1, bio="old"), update(1, n=2, bio="lost", late=True), update(1, n=3, bio=UNCHANGED)]
+    kafka.produce(topic, changes)
+    rules = {"quality": FAULTY_RULE, "map": [{"remove": ["late?"]}], "deadLetter": {"topic": dead}}
+    manifest = of_changes(topic, index.sink(write="Merge", url=proxy.url), **rules)
+    penstock.run_to_end(manifest)
+    del manifest["spec"]["quality"]
+    return manifest, proxy
+
+
+def test_a_letter_yields_to_a_record_that_is_merged_just_before_its_read(
+    penstock, kafka, topic, index, redrive, with_a_partial_letter
+):
+    manifest, proxy = with_a_partial_letter
+
+    def overtake(request):
+        proxy.answer = lambda it: forward(index.cluster, it)
+        kafka.produce(topic, [update(1, n=4, bio="newest")])
+        penstock.run_to_end(manifest)
+        return forward(index.cluster, request)
+
+    proxy.answer = overtake
+    assert redrive(manifest)[0] == "0 delivered, 0 failed again, 1 left out"
+    assert index.documents() == {"1": {"id": 1, "n": 4, "bio": "newest"}}
+
+
+def test_a_redrive_and_the_source_do_not_merge_into_one_document_at_once(
+    penstock, kafka, topic, index, with_a_partial_letter
+):
+    manifest, proxy = with_a_partial_letter
+    source_has_read, letter_is_written = threading.Event(), threading.Event()
+
+    def interleave(request):
+        """Lets the source read before the letter's write, and write after it, unless it waits for its turn."""
+        is_letter = '"lost"' in request.text and '"n":3' in request.text
+        if is_letter:
+            kafka.produce(topic, [update(1, n=4, bio=UNCHANGED)])
+            source_has_read.wait(5)
+        elif "_bulk" in request.path:
+            source_has_read.set()
+            letter_is_written.wait()
+        reply = forward(index.cluster, request)
+        if is_letter:
+            letter_is_written.set()
+        return reply
+
+    proxy.answer = interleave
+    manifest["spec"]["requests"] = [{"id": "mended", "redrive": {}}]
+    sidecar = penstock.run(manifest)
+    eventually(lambda: sidecar.status()["requests"])
+    kafka.wait_until_committed(sidecar.group, topic)
+    assert index.documents() == {"1": {"id": 1, "n": 4, "bio": "lost"}}

@@ -249,6 +249,7 @@ impl Pool {
             metrics: status.metrics.clone(),
             share: share.clone(),
             reserve: self.reserve.clone(),
+            merge_lock: Default::default(),
         };
         let pipe = Pipe {
             context,

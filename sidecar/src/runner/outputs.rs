@@ -41,9 +41,14 @@ impl Outputs {
     ) -> Result<Self, Failure> {
         let (pipe, budget) = (&context.pipe, context.share.now());
         let build = |(index, spec)| {
-            let (pipe, secrets, metrics) =
-                (pipe.clone(), context.secrets.clone(), context.metrics.clone());
-            sink::build(SinkContext { pipe, index, secrets, memory: budget.sink(spec), metrics })
+            sink::build(SinkContext {
+                pipe: pipe.clone(),
+                index,
+                secrets: context.secrets.clone(),
+                memory: budget.sink(spec),
+                metrics: context.metrics.clone(),
+                merge_lock: context.merge_lock.clone(),
+            })
         };
         let sinks: Vec<_> =
             pipe.spec.sinks.iter().enumerate().map(build).collect::<Result<_, _>>()?;

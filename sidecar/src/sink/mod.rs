@@ -70,8 +70,8 @@ pub trait Sink: Batching {
     /// keep failing while the sink accepts others.
     fn send(self: Arc<Self>, request: Request) -> BoxFuture<'static, Reply>;
 
-    /// For a redrive's letters, which a newer record may overtake on their way. A sink that can keep other writers
-    /// out does so, and then calls `recheck`, before it writes.
+    /// For a redrive's letters, which a newer record may overtake on their way. A sink calls `recheck` before it
+    /// writes, once no later write of another can be undone by its own.
     fn send_rechecked(
         self: Arc<Self>,
         request: Request,
@@ -202,7 +202,12 @@ pub struct SinkContext {
     /// The part of the memory budget that this sink may fill with buffers of its own.
     pub memory: usize,
     pub metrics: Arc<Metrics>,
+    pub merge_lock: MergeLock,
 }
+
+/// Held from the read of a stored document until its write. A redrive holds it alone, since its letters are in no order
+/// with the source's records of the same keys.
+pub type MergeLock = Arc<tokio::sync::RwLock<()>>;
 
 impl SinkContext {
     pub fn spec(&self) -> &penstock_crds::Sink {

@@ -8,7 +8,7 @@ mod version;
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, Either};
 use http::{HeaderValue, header::CONTENT_TYPE};
 use penstock_aws::Aws;
 use penstock_crds::{BodyCompression, DocumentWrite, ElasticsearchSink};
@@ -16,7 +16,7 @@ use penstock_net::{Failure, HttpClient, Method, Request, Response, Service, Url}
 use prometheus::IntCounter;
 
 use self::{classify::Outcome, encode::Encoder, merge::Merger, version::Versions};
-use super::{Batching, Limits, Reply, Sink, SinkContext, Verdict, body};
+use super::{Batching, Limits, MergeLock, Recheck, Reply, Sink, SinkContext, Verdict, body};
 use crate::record::Record;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -43,6 +43,7 @@ pub struct Elasticsearch {
     bulk_url: Url,
     /// Under `write: Merge`, where the stored documents are read.
     read_url: Option<Url>,
+    merge_lock: MergeLock,
     /// With the service to sign for.
     aws: Option<(Aws, &'static str)>,
     compression: BodyCompression,
@@ -74,6 +75,7 @@ impl Elasticsearch {
         let max_in_flight = if merges && shares_ids { 1 } else { DEFAULT_LIMITS.max_in_flight };
         Ok(Self {
             read_url: merges.then(|| api_url(client.url(), "_mget")),
+            merge_lock: context.merge_lock.clone(),
             bulk_url: bulk_url(client.url()),
             aws: aws.map(|aws| (Aws::new(&aws.region), aws_service(client.url()))),
             client,
@@ -85,13 +87,36 @@ impl Elasticsearch {
         })
     }
 
-    async fn attempt(&self, records: &[Record<'_>], version: u64) -> Result<Vec<Verdict>, Failure> {
+    fn reply(
+        self: Arc<Self>,
+        request: super::Request,
+        recheck: Option<Recheck>,
+    ) -> BoxFuture<'static, Reply> {
+        // Taken before the task is queued, so that versions rise in the order in which ownership was seen.
+        let version = self.versions.next(request.owned_at);
+        Box::pin(async move {
+            self.attempt(&request.records.to_vec(), version, recheck)
+                .await
+                .map_or_else(Reply::Failed, Reply::Each)
+        })
+    }
+
+    async fn attempt(
+        &self,
+        records: &[Record<'_>],
+        version: u64,
+        recheck: Option<Recheck>,
+    ) -> Result<Vec<Verdict>, Failure> {
         let mut lines = Vec::with_capacity(records.iter().map(|record| self.size(record)).sum());
         let Some(read_url) = &self.read_url else {
             let mut push = |record| self.encoder.push(&mut lines, record, version);
             let unsent =
                 records.iter().map(|record| push(record).err().map(Verdict::Failed)).collect();
             return self.write(records, lines, unsent).await;
+        };
+        let _turn = match records[0].redriven_from {
+            Some(_) => Either::Left(self.merge_lock.write().await),
+            None => Either::Right(self.merge_lock.read().await),
         };
         let stored;
         let mut merger = Merger::new(&self.encoder, records);
@@ -100,6 +125,10 @@ impl Elasticsearch {
             stored = self.exchange(read_url, "application/json", question, limit).await?;
             let body = stored.body().map_err(|it| classify::incomplete(it, records.len()))?;
             merger.read(self.client.service(), body)?;
+        }
+        // A partial letter takes the stored version, which does not yield to a newer record that was just read.
+        if let Some(recheck) = recheck {
+            recheck().await?;
         }
         let unsent = (0..records.len()).map(|at| merger.push(&mut lines, at, version)).collect();
         let mut verdicts = self.write(records, lines, unsent).await?;
@@ -186,13 +215,15 @@ impl Batching for Elasticsearch {
 
 impl Sink for Elasticsearch {
     fn send(self: Arc<Self>, request: super::Request) -> BoxFuture<'static, Reply> {
-        // Taken before the task is queued, so that versions rise in the order in which ownership was seen.
-        let version = self.versions.next(request.owned_at);
-        Box::pin(async move {
-            self.attempt(&request.records.to_vec(), version)
-                .await
-                .map_or_else(Reply::Failed, Reply::Each)
-        })
+        self.reply(request, None)
+    }
+
+    fn send_rechecked(
+        self: Arc<Self>,
+        request: super::Request,
+        recheck: Recheck,
+    ) -> BoxFuture<'static, Reply> {
+        self.reply(request, Some(recheck))
     }
 
     fn reads_key(&self) -> bool {
