@@ -4,7 +4,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex, PoisonError},
     thread,
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use penstock_crds::KafkaConnection;
@@ -22,7 +22,12 @@ use tokio::{
     sync::{OwnedSemaphorePermit, oneshot},
 };
 
-use super::{Message, backlog::Report, partition::PartitionCounts, round::Round};
+use super::{
+    Message,
+    backlog::Report,
+    partition::PartitionCounts,
+    round::{Flush, Round},
+};
 use crate::{admin, classify::classify, config::client_config, context::Context, secret_watch};
 
 const TIMEOUT_NAMES: &[&str] = &[
@@ -178,8 +183,20 @@ impl Client {
                 tally.set(place, Some(error));
             }
         }
+        let flush = round.join(Instant::now());
         drop((tally, round));
-        self.flush().await;
+        match flush {
+            Flush::Now => self.flush().await,
+            // In a task of its own, since this caller may stop waiting.
+            Flush::At(time) => {
+                let client = self.clone();
+                tokio::spawn(async move {
+                    tokio::time::sleep_until(time.into()).await;
+                    client.flush().await;
+                });
+            }
+            Flush::Arranged => {}
+        }
         let errors = reported.await.expect("a tally reports when it is dropped");
         if !errors.is_empty() && errors.iter().all(Option::is_none) {
             self.producer.context().0.clear();
@@ -197,7 +214,7 @@ impl Client {
     /// Sends the round off, unless another caller has. The lock is fair, so callers that were waiting join it first.
     async fn flush(&self) {
         let mut round = self.round.clone().lock_owned().await;
-        if round.end() {
+        if round.end(Instant::now()) {
             let producer = self.producer.clone();
             tokio::task::spawn_blocking(move || {
                 admin::flush(producer.client());
