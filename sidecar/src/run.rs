@@ -70,7 +70,7 @@ fn runtime(is_shared: bool) -> std::io::Result<Runtime> {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         builder.worker_threads((cores / 2).clamp(1, 4));
         // Idle threads are used in turn, so a pool's steady commits would keep all that its start had needed.
-        builder.thread_keep_alive(Duration::from_millis(100));
+        builder.thread_keep_alive(Duration::from_millis(500));
     }
     builder.enable_all().build()
 }

@@ -1,13 +1,14 @@
 """What a Pipe asks of its broker, and what it finds out, when it has nothing to deliver."""
 
 import struct
+import time
 
 import pytest
 
 from harness import eventually, pipe, unique
 from harness.link import KafkaLink
 
-FETCH = 1
+FETCH, OFFSET_COMMIT, HEARTBEAT = 1, 8, 12
 
 
 @pytest.fixture
@@ -38,6 +39,19 @@ def test_a_quiet_pipe_lets_its_fetches_wait_longer_and_still_notices_a_new_topic
     kafka.delete(topic)
     kafka.produce(kafka.topic(name=topic), ["2", "3"])
     assert {1, 2, 3} <= set(eventually(lambda: 2 in receiver.records() and receiver.wait_for(3)))
+
+
+def test_a_quiet_pipe_sends_heartbeats_and_commits_a_trickle_less_often(penstock, kafka, receiver, link):
+    topic, times = kafka.topic(), {OFFSET_COMMIT: [], HEARTBEAT: []}
+    link.allow = lambda api, _: not times.get(api, []).append(time.monotonic())
+    sidecar = penstock.run(pipe(topic, receiver.url), kafka=link.address)
+
+    def are_seconds_apart():
+        kafka.produce(topic, [1])
+        return all(len(sent) > 1 and sent[-1] - sent[-2] > 3.4 for sent in times.values())
+
+    eventually(are_seconds_apart)
+    kafka.wait_until_committed(sidecar.group, topic)
 
 
 def test_readiness_for_a_rollout_waits_for_kafka_once(penstock, kafka, receiver, link):

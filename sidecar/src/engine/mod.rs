@@ -33,7 +33,7 @@ use crate::{
 
 /// How often status is published and the slower timers are looked at.
 const TICK: Duration = Duration::from_millis(500);
-/// While all that was fetched is committed. Waking is most of what a quiet Pipe costs.
+/// While all that was fetched is settled. Waking is most of what a quiet Pipe costs.
 const TICK_AT_REST: Duration = Duration::from_secs(2);
 const PLAN_AGAIN_AFTER: Duration = Duration::from_secs(1);
 
@@ -60,6 +60,7 @@ pub struct Engine<P> {
     poller: MetadataPoller,
     reporter: Reporter,
     next_tick: Instant,
+    published_at: Instant,
     tasks: Tasks,
 }
 
@@ -97,6 +98,7 @@ impl<P: Prepare> Engine<P> {
             poller: MetadataPoller::default(),
             reporter,
             next_tick: now,
+            published_at: now,
             tasks: Tasks::default(),
         }
     }
@@ -134,13 +136,15 @@ impl<P: Prepare> Engine<P> {
         self.tasks.0.drain(..).for_each(start);
 
         let ending = self.membership.ended();
-        let is_at_rest = is_calm && self.poller.is_quiet() && self.is_all_committed();
+        let is_at_rest = is_calm && self.poller.is_quiet() && self.is_all_settled();
         if is_at_rest {
             self.next_tick = at + TICK_AT_REST;
         } else if is_tick || self.next_tick > at + TICK {
             self.next_tick = at + TICK;
         }
-        if is_tick || is_at_rest || ending.is_some() {
+        // At rest each record puts the tick off, so a trickle of them must publish in its place.
+        if is_tick || at >= self.published_at + TICK_AT_REST || ending.is_some() {
+            self.published_at = at;
             self.progress.trim();
             let (connection, commit) = (consumer.failure(), self.committer.failing().cloned());
             self.reporter.publish(
@@ -153,7 +157,9 @@ impl<P: Prepare> Engine<P> {
         }
         let fetch_due = (has_more && self.progress.read_ahead() > 0).then_some(at);
         let send_due = self.progress.next_send(at).filter(|_| may_send);
-        let due = [fetch_due, send_due, drain_due, poll_due].into_iter().flatten();
+        let settled = |id| self.progress.partition(id)?.settled();
+        let commit_due = is_at_rest.then(|| self.committer.next_due(at, settled)).flatten();
+        let due = [fetch_due, send_due, commit_due, drain_due, poll_due].into_iter().flatten();
         ending.map_or_else(|| Next::TurnAt(due.fold(self.next_tick, Instant::min)), Next::End)
     }
 
@@ -165,11 +171,8 @@ impl<P: Prepare> Engine<P> {
             && (!self.poller.is_quiet() || consumer.failure().is_none())
     }
 
-    fn is_all_committed(&self) -> bool {
-        self.progress.partitions().all(|it| {
-            it.settled() == it.fetched.next_offset()
-                && self.committer.is_committed(it.assignment.id, it.settled())
-        })
+    fn is_all_settled(&self) -> bool {
+        self.progress.partitions().all(|it| it.settled() == it.fetched.next_offset())
     }
 
     /// A reply settles its records here, which is what moves a partition's offset.
@@ -276,6 +279,7 @@ impl<P: Prepare> Engine<P> {
         let urgency = Urgency {
             needs_lease: self.progress.is_busy(),
             is_awaited: is_at_end || self.membership.is_draining(),
+            is_quiet: self.poller.is_quiet(),
         };
         let settled = |id| self.progress.partition(id)?.settled();
         let commits = self.committer.next_commit(now.monotonic, now.wall, urgency, settled);

@@ -5,6 +5,7 @@
 
 use std::{
     collections::BTreeMap,
+    ops::Range,
     time::{Duration, Instant, SystemTime},
 };
 
@@ -19,6 +20,9 @@ use crate::record::{AssignmentId, SinkSet, sinks_in};
 
 /// After a kill, what was delivered within this time is sent again.
 const COMMIT_EVERY: Duration = Duration::from_secs(1);
+/// A quiet consumer with no more than this to commit waits until its lease is nearly over, since a commit costs more
+/// than a few records do.
+const FEW_OFFSETS: i64 = 20;
 const RETRY_AFTER: Duration = Duration::from_millis(200);
 
 struct PartitionCommit {
@@ -43,6 +47,8 @@ pub struct Urgency {
     pub needs_lease: bool,
     /// A drain or the end of the run waits for it.
     pub is_awaited: bool,
+    /// The consumer has kept up for a while, and nothing has failed.
+    pub is_quiet: bool,
 }
 
 pub struct Committer {
@@ -134,10 +140,15 @@ impl Committer {
         if self.pending.is_some() || (self.failing.is_some() && !waited(RETRY_AFTER)) {
             return None;
         }
+        let is_lazy = urgency.is_quiet && self.uncommitted_offsets(&settled) <= FEW_OFFSETS;
+        let (every, renew_after) = match is_lazy {
+            true => (self.lazy_interval().start, self.lazy_interval().start),
+            false => (COMMIT_EVERY, self.lease / 2),
+        };
         let needs_lease =
-            urgency.needs_lease && self.lease_age(wall).is_none_or(|age| age > self.lease / 2);
+            urgency.needs_lease && self.lease_age(wall).is_none_or(|age| age > renew_after);
         let has_checkpoint = self.partitions.values().any(|partition| partition.waiting != 0);
-        if !(needs_lease || has_checkpoint || urgency.is_awaited || waited(COMMIT_EVERY)) {
+        if !(needs_lease || has_checkpoint || urgency.is_awaited || waited(every)) {
             return None;
         }
         let known = self.partitions.keys().filter_map(|&id| Some((id, settled(id)?)));
@@ -163,6 +174,32 @@ impl Committer {
         }
         (self.pending, self.last_started) = (Some(pending), Some(now));
         Some(commits)
+    }
+
+    /// When a quiet consumer must next look whether to commit, if it has anything uncommitted.
+    pub fn next_due(
+        &self,
+        now: Instant,
+        settled: impl Fn(AssignmentId) -> Option<i64>,
+    ) -> Option<Instant> {
+        let is_lazy = self.uncommitted_offsets(&settled) <= FEW_OFFSETS;
+        let due =
+            self.last_started? + if is_lazy { self.lazy_interval().end } else { COMMIT_EVERY };
+        let is_all_committed = self.partitions.keys().all(|&id| self.is_committed(id, settled(id)));
+        (!is_all_committed && due > now).then_some(due)
+    }
+
+    /// A turn within this time after the last commit makes the next, so that a trickle of records needs no timer. It
+    /// ends before the lease does, so that no record waits for a renewal.
+    fn lazy_interval(&self) -> Range<Duration> {
+        self.lease * 7 / 10..self.lease * 9 / 10
+    }
+
+    fn uncommitted_offsets(&self, settled: impl Fn(AssignmentId) -> Option<i64>) -> i64 {
+        let ahead = self.partitions.iter().filter_map(|(&id, partition)| {
+            Some((settled(id)? - partition.committed.as_ref().map_or(0, |it| it.offset)).abs())
+        });
+        ahead.fold(0, i64::saturating_add)
     }
 
     /// Returns the partitions and sinks whose checkpoints are now committed.
@@ -203,7 +240,7 @@ mod tests {
     use super::*;
 
     const ID: AssignmentId = AssignmentId(1);
-    const SENDING: Urgency = Urgency { needs_lease: true, is_awaited: false };
+    const SENDING: Urgency = Urgency { needs_lease: true, is_awaited: false, is_quiet: false };
 
     /// A committer, on a clock of milliseconds.
     struct Timed(Committer, Instant);
@@ -249,6 +286,24 @@ mod tests {
         committer.answer(5, &[]);
         assert_eq!(committer.next(900, SENDING, 8), None);
         assert_eq!(committer.next(1000, SENDING, 9).unwrap()[&("t".into(), 0)].offset, 9);
+    }
+
+    #[test]
+    fn a_quiet_consumer_commits_a_few_records_only_as_its_lease_runs_out_and_more_once_a_second() {
+        let (mut committer, quiet) = (Timed::new(1), Urgency { is_quiet: true, ..SENDING });
+        committer.next(0, quiet, 1).unwrap();
+        committer.answer(5, &[]);
+        let due = |it: &Timed, settled| {
+            it.0.next_due(it.1, |_| Some(settled)).map(|at| (at - it.1).as_millis())
+        };
+        assert_eq!(
+            [1, 21, 22].map(|settled| due(&committer, settled)),
+            [None, Some(4500), Some(1000)]
+        );
+        assert_eq!(committer.next(3499, quiet, 21), None);
+        assert!(committer.next(4000, quiet, 21).is_some() && committer.0.holds_lease(wall(4000)));
+        committer.answer(4005, &[]);
+        assert!(committer.next(5000, quiet, 42).is_some());
     }
 
     #[test]

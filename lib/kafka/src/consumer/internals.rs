@@ -38,13 +38,14 @@ pub(super) fn lift_rebalance_pause(client: &Client, partitions: &TopicPartitionL
     }
 }
 
-/// The integer settings that a running client reads anew for each Fetch request.
+/// The integer settings that a running client reads anew for each Fetch request or heartbeat.
 #[derive(Clone, Copy)]
 pub(super) enum Live {
     FetchBytes,
     FetchWaitMs,
     QueuedRecords,
     QueueBackoffMs,
+    HeartbeatMs,
 }
 
 impl Live {
@@ -54,6 +55,7 @@ impl Live {
             Self::FetchWaitMs => c"fetch.wait.max.ms",
             Self::QueuedRecords => c"queued.min.messages",
             Self::QueueBackoffMs => c"fetch.queue.backoff.ms",
+            Self::HeartbeatMs => c"heartbeat.interval.ms",
         }
     }
 }

@@ -165,7 +165,8 @@ impl Consumer {
         self.tuning.resize(prefetch_bytes);
     }
 
-    /// A quiet consumer asks its brokers less often. Records reach it as soon as ever, but seeks and questions may wait.
+    /// A quiet consumer asks its brokers less often. Records reach it as soon as ever, but seeks, questions and
+    /// rebalances may wait.
     pub fn set_quiet(&mut self, is_quiet: bool) {
         self.tuning.set_quiet(is_quiet);
     }

@@ -53,6 +53,14 @@ impl ConsumerSettings<'_> {
         Duration::from_millis(self.number("session.timeout.ms").unwrap_or(SESSION_TIMEOUT_MS))
     }
 
+    /// `None` if the user has chosen it, or the group's protocol leaves it to the broker.
+    pub(super) fn heartbeat_ms(&self) -> Option<usize> {
+        let properties = &self.connection.properties;
+        let is_ours = !properties.contains_key("heartbeat.interval.ms")
+            && properties.get("group.protocol").is_none_or(|protocol| protocol != "consumer");
+        is_ours.then(|| (self.session_timeout().as_millis() as usize / 10).max(1))
+    }
+
     pub(super) fn largest_fetch(&self) -> usize {
         self.number("fetch.max.bytes").unwrap_or(largest_fetch(self.prefetch_bytes))
     }
@@ -80,11 +88,10 @@ impl ConsumerSettings<'_> {
             defaults.push(("fetch.wait.max.ms", "20".into()));
         }
         if config.get("group.protocol") != Some("consumer") {
-            let session_timeout = self.session_timeout().as_millis();
             defaults.push(("partition.assignment.strategy", "cooperative-sticky".into()));
-            defaults.push(("session.timeout.ms", session_timeout.to_string()));
-            defaults.push(("heartbeat.interval.ms", (session_timeout / 10).max(1).to_string()));
+            defaults.push(("session.timeout.ms", self.session_timeout().as_millis().to_string()));
         }
+        defaults.extend(self.heartbeat_ms().map(|ms| ("heartbeat.interval.ms", ms.to_string())));
         for (property, value) in defaults {
             if config.get(property).is_none() {
                 config.set(property, value);

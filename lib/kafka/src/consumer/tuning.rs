@@ -27,13 +27,15 @@ pub(super) struct Tuning {
     own_fetch_bytes: Option<usize>,
     has_own_queue: bool,
     has_own_wait: bool,
+    /// While the consumer is not quiet.
+    heartbeat_ms: Option<usize>,
     /// Of the last poll that had records: the memory of one, and whether they had filled the queue.
     record_bytes: usize,
     was_full: bool,
     queued_bytes: usize,
     has_fetched: bool,
     /// What librdkafka has, by `Live`.
-    applied: [usize; 4],
+    applied: [usize; 5],
 }
 
 impl Tuning {
@@ -41,7 +43,7 @@ impl Tuning {
         let sets = |names: &[&str]| {
             names.iter().any(|name| settings.connection.properties.contains_key(*name))
         };
-        let bytes = settings.prefetch_bytes;
+        let (bytes, heartbeat_ms) = (settings.prefetch_bytes, settings.heartbeat_ms());
         let mut tuning = Self {
             client,
             fetch_size: FetchSize::new(settings.largest_fetch(), most_queued_bytes(bytes)),
@@ -51,11 +53,18 @@ impl Tuning {
             has_own_queue: sets(&["queued.min.messages", "fetch.queue.backoff.ms"]),
             has_own_wait: settings.is_bounded
                 || sets(&["fetch.wait.max.ms", "fetch.min.bytes", "socket.timeout.ms"]),
+            heartbeat_ms,
             record_bytes: RECORD_OVERHEAD,
             was_full: false,
             queued_bytes: 0,
             has_fetched: false,
-            applied: [0, USUAL_WAIT_MS, queued_records(bytes), QUEUE_BACKOFF_MS],
+            applied: [
+                0,
+                USUAL_WAIT_MS,
+                queued_records(bytes),
+                QUEUE_BACKOFF_MS,
+                heartbeat_ms.unwrap_or(0),
+            ],
         };
         tuning.apply(Live::FetchBytes, tuning.fetch_size.bytes());
         tuning
@@ -71,6 +80,9 @@ impl Tuning {
     }
 
     pub fn set_quiet(&mut self, is_quiet: bool) {
+        if let Some(usual) = self.heartbeat_ms {
+            self.apply(Live::HeartbeatMs, if is_quiet { 2 * usual } else { usual });
+        }
         if !self.has_own_wait {
             // A full queue keeps some partitions out of the next fetch, which must not then wait long for the others.
             let waits_long = is_quiet && !self.was_full;
@@ -114,7 +126,9 @@ impl Tuning {
             return;
         }
         let (bytes, is_reduced) = (self.prefetch_bytes, self.prefetch_bytes < self.made_with);
-        let fitting = if is_reduced { bytes / self.record_bytes } else { usize::MAX };
+        // Rounded, or the setting would change with each record's size.
+        let fitting =
+            if is_reduced { bytes / self.record_bytes.next_power_of_two() } else { usize::MAX };
         self.apply(Live::QueuedRecords, fitting.clamp(1, queued_records(bytes)));
         let is_small = is_reduced && bytes < SMALL_QUEUE_BYTES;
         let backoff = if is_small { SMALL_QUEUE_BACKOFF_MS } else { QUEUE_BACKOFF_MS };
