@@ -28,6 +28,10 @@ impl<'a> Input<'a> {
                 self.rest = rest;
                 Ok(u64::from(*byte))
             }
+            [low, high @ ..0x80, rest @ ..] => {
+                self.rest = rest;
+                Ok(u64::from(low & 0x7F) | u64::from(*high) << 7)
+            }
             _ => self.long_varint(),
         }
     }

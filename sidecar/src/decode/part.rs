@@ -43,7 +43,10 @@ pub(super) struct PartDecoder {
     json: Vec<u8>,
     shape: Option<Arc<Shape>>,
     event: Option<Box<Event>>,
-    plan: Option<Arc<Plan>>,
+    /// The plan that was last used, with its id and topic. Most records have the schema of the one before.
+    latest: Option<(SchemaId, String, Arc<Plan>)>,
+    /// Whether the record at hand is read with it.
+    uses_latest: bool,
 }
 
 /// All `None` if the record lacks this part.
@@ -85,7 +88,8 @@ impl PartDecoder {
             json: Vec::new(),
             shape: None,
             event: None,
-            plan: None,
+            latest: None,
+            uses_latest: false,
         }
     }
 
@@ -98,7 +102,7 @@ impl PartDecoder {
         let Some(bytes) = self.bytes(record) else { return self.absent(topic) };
         self.json.clear();
         self.json.shrink_to(KEPT_BUFFER_BYTES);
-        self.plan = None;
+        self.uses_latest = false;
         let frame = self.frame(record, bytes);
         let long = frame
             .iter()
@@ -108,20 +112,22 @@ impl PartDecoder {
         let mut message = None;
         let decoded = match frame {
             Ok(None) => self.codec.decode_plain(bytes, &mut self.json),
-            Ok(Some(frame)) => match self.look_up(topic, &frame.id, record.timestamp) {
+            Ok(Some(frame)) => match self.choose_plan(topic, &frame.id, record.timestamp) {
                 Lookup::Pending => return Ok(None),
-                Lookup::Ready(plan) => match &self.plan.insert(plan).decoder {
-                    Ok(decoder)
-                        if self.leaves_datums
-                            && let Some((datum, decoded)) = decoder.check(&frame) =>
-                    {
-                        self.json.extend_from_slice(datum.bytes);
-                        message = Some(datum.message);
-                        Ok(decoded)
+                Lookup::Ready(()) => {
+                    match &self.latest.as_ref().expect("it was chosen").2.decoder {
+                        Ok(decoder)
+                            if self.leaves_datums
+                                && let Some((datum, decoded)) = decoder.check(&frame) =>
+                        {
+                            self.json.extend_from_slice(datum.bytes);
+                            message = Some(datum.message);
+                            Ok(decoded)
+                        }
+                        Ok(decoder) => decoder.decode(&frame, &mut self.json),
+                        Err(error) => Err(error.clone()),
                     }
-                    Ok(decoder) => decoder.decode(&frame, &mut self.json),
-                    Err(error) => Err(error.clone()),
-                },
+                }
                 Lookup::Failed(failure) => {
                     let recovered = self.without_schema(&frame.id, bytes, failure);
                     Ok(recovered.map_err(|failure| self.explain(record, failure))?)
@@ -137,7 +143,7 @@ impl PartDecoder {
         }
         (self.shape, self.event, self.has_decoded) = (shape, event, true);
         let datum = message.and_then(|message| {
-            let decoder = self.plan.as_ref()?.decoder.as_ref().ok()?;
+            let decoder = self.plan()?.decoder.as_ref().ok()?;
             Some(Datum { decoder, message, bytes: &self.json })
         });
         Ok(Some(Output {
@@ -146,7 +152,7 @@ impl PartDecoder {
             shape: self.shape.as_ref(),
             event: self.event.as_deref(),
             format: Some(format),
-            schema: self.plan.as_ref().map(|plan| &plan.writer),
+            schema: self.plan().map(|plan| &plan.writer),
         }))
     }
 
@@ -172,6 +178,7 @@ impl PartDecoder {
             && let Some(bytes) = self.bytes(record)
             && let Ok(Some(frame)) = self.frame(record, bytes)
         {
+            self.follow_reader();
             self.look_up(topic, &frame.id, record.timestamp);
         }
     }
@@ -191,6 +198,36 @@ impl PartDecoder {
         self.codec.detect(record.headers, bytes)
     }
 
+    fn plan(&self) -> Option<&Plan> {
+        self.latest.as_ref().filter(|_| self.uses_latest).map(|(.., plan)| &**plan)
+    }
+
+    /// Makes the schema's plan the latest.
+    #[inline]
+    fn choose_plan(&mut self, topic: &str, id: &SchemaId, timestamp: Option<i64>) -> Lookup<()> {
+        self.follow_reader();
+        if !self.latest.as_ref().is_some_and(|latest| latest.0 == *id && latest.1 == topic) {
+            let plan = match self.look_up(topic, id, timestamp) {
+                Lookup::Ready(plan) => plan,
+                Lookup::Pending => return Lookup::Pending,
+                Lookup::Failed(failure) => return Lookup::Failed(failure),
+            };
+            self.latest = Some((id.clone(), topic.into(), plan));
+        }
+        self.uses_latest = true;
+        Lookup::Ready(())
+    }
+
+    /// Forgets the plans when the reader's schema has changed.
+    #[inline]
+    fn follow_reader(&mut self) {
+        let changes = self.planner.as_ref().map_or(0, |planner| planner.reader_changes());
+        if std::mem::replace(&mut self.reader_changes, changes) != changes {
+            self.plans.clear();
+            self.latest = None;
+        }
+    }
+
     fn look_up(&mut self, topic: &str, id: &SchemaId, timestamp: Option<i64>) -> Lookup<Arc<Plan>> {
         let name = self.part.name();
         // A small 64-bit number reads as id 0, which registries do not hand out.
@@ -202,10 +239,6 @@ impl PartDecoder {
             let fix = "set registry.url in the Pipe's source or its connection, or pass --registry";
             return Lookup::Failed(Failure::misconfiguration("RegistryMissing", message, fix));
         };
-        let reader_changes = planner.reader_changes();
-        if std::mem::replace(&mut self.reader_changes, reader_changes) != reader_changes {
-            self.plans.clear();
-        }
         let next = self.topic_numbers.len();
         let number = self.topic_numbers.get(topic).copied();
         let number =
@@ -221,7 +254,7 @@ impl PartDecoder {
         id: SchemaId,
         read_as: Format,
     ) -> Result<(), Failure> {
-        let subject = self.plan.as_ref().and_then(|plan| plan.writer.subject.as_deref());
+        let subject = self.plan().and_then(|plan| plan.writer.subject.as_deref());
         let is_own = subject.and_then(|subject| subject.strip_suffix("-key")) == Some(topic);
         let keys = match self.long_keys.get_mut(topic) {
             Some(keys) => keys,
@@ -251,7 +284,7 @@ impl PartDecoder {
     }
 
     fn undecodable(&self, error: &DecodeError) -> Failure {
-        let id = self.plan.as_ref().and_then(|plan| plan.writer.id);
+        let id = self.plan().and_then(|plan| plan.writer.id);
         let with = id.map(|id| format!(" with schema {id}")).unwrap_or_default();
         Failure::bad_record(
             "Undecodable",

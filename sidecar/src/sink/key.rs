@@ -13,7 +13,21 @@ pub const ALL_BUT_UNRESERVED: &AsciiSet =
 
 /// A string without its quotes, and anything else as its JSON.
 pub fn text<'a>(record: &Record<'a>, sink: usize) -> Option<Cow<'a, str>> {
-    unquoted(str::from_utf8(record.key_for(sink)?).ok()?)
+    text_of(record.key_for(sink)?)
+}
+
+/// The same, from the key's JSON.
+pub fn text_of(key: &[u8]) -> Option<Cow<'_, str>> {
+    unquoted(str::from_utf8(key).ok()?)
+}
+
+/// The same as bytes, which saves checking again that a plain string is UTF-8.
+#[inline]
+pub fn text_bytes(key: &[u8]) -> Option<Cow<'_, [u8]>> {
+    match key {
+        [b'"', plain @ .., b'"'] if memchr::memchr(b'\\', plain).is_none() => Some(plain.into()),
+        _ => text_of(key).map(|text| text.into_owned().into_bytes().into()),
+    }
 }
 
 /// The value of `Kafka-Key`.
@@ -64,6 +78,14 @@ mod tests {
             (r#"{"id":null}"#, None),
         ] {
             assert_eq!(identifier(&keyed(key, Some("1")), 0).as_deref(), expected, "{key}");
+        }
+    }
+
+    #[test]
+    fn a_key_has_the_same_text_as_bytes() {
+        for key in [r#""é""#, r#""a\"b""#, "\"\"", r#" "a" "#, "12", r#"{"id":"7"}"#, "null"] {
+            let (text, bytes) = (text_of(key.as_bytes()), text_bytes(key.as_bytes()));
+            assert_eq!(bytes.as_deref(), text.as_deref().map(str::as_bytes), "{key}");
         }
     }
 

@@ -57,6 +57,7 @@ impl<'a> Frame<'a> {
     }
 
     /// Whether these are eight bytes with the id in front, which a 64-bit number could be too.
+    #[inline]
     pub fn may_be_a_long(&self) -> bool {
         self.framing == Framing::Prefix && PREFIX_BYTES + self.payload.len() == size_of::<i64>()
     }
@@ -76,6 +77,7 @@ pub fn names_schema(header: &str, part: Part) -> bool {
     header == part.header_name() || apicurio::field_of(part, header).is_some()
 }
 
+#[inline]
 pub(crate) fn detect<'a>(
     part: Part,
     options: &Options,
@@ -89,20 +91,10 @@ pub(crate) fn detect<'a>(
     if registry == RegistryKind::Glue {
         return Ok(glue::detect(bytes));
     }
-    let (mut header, mut of_apicurio) = (None, apicurio::Headers::default());
-    for (name, value) in headers {
-        if name == part.header_name() {
-            header = value;
-        } else if registry != RegistryKind::Confluent {
-            of_apicurio.note(part, name, value);
-        }
-    }
-    if let Some(header) = header {
-        let (id, rest) = split_id(header)
-            .ok_or_else(|| DecodeError::new("the schema id header is malformed"))?;
-        return Ok(Some(Frame::new(id, bytes, Framing::Header { rest })));
-    }
-    if let Some(frame) = of_apicurio.frame(bytes)? {
+    let mut headers = headers.peekable();
+    if headers.peek().is_some()
+        && let Some(frame) = in_headers(part, registry, headers, bytes)?
+    {
         return Ok(Some(frame));
     }
     // No common producer puts a GUID in front, and under `Auto` any binary data starting with 1 would look like one.
@@ -116,6 +108,28 @@ pub(crate) fn detect<'a>(
     }))
 }
 
+#[inline(never)]
+fn in_headers<'a>(
+    part: Part,
+    registry: RegistryKind,
+    headers: impl Iterator<Item = Header<'a>>,
+    bytes: &'a [u8],
+) -> Result<Option<Frame<'a>>> {
+    let (mut header, mut of_apicurio) = (None, apicurio::Headers::default());
+    for (name, value) in headers {
+        if name == part.header_name() {
+            header = value;
+        } else if registry != RegistryKind::Confluent {
+            of_apicurio.note(part, name, value);
+        }
+    }
+    let Some(header) = header else { return of_apicurio.frame(bytes) };
+    let (id, rest) =
+        split_id(header).ok_or_else(|| DecodeError::new("the schema id header is malformed"))?;
+    Ok(Some(Frame::new(id, bytes, Framing::Header { rest })))
+}
+
+#[inline]
 fn split_id(bytes: &[u8]) -> Option<(SchemaId, &[u8])> {
     match bytes.split_first()? {
         (&ID_MAGIC, rest) => {

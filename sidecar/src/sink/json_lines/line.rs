@@ -5,6 +5,8 @@ use std::collections::BTreeSet;
 use penstock_crds::LakeSettings;
 use penstock_json::{Json, JsonType, Writer, write_text};
 
+use crate::sink::key;
+
 pub(super) struct Lines {
     /// The names of partition folders, in lower case. Engines would give the folder's value for a member so named.
     reserved: Vec<String>,
@@ -25,13 +27,13 @@ impl Lines {
     }
 
     /// `json` is `None` for a tombstone.
-    pub fn write(&self, json: Option<&[u8]>, key: Option<&str>, out: &mut Vec<u8>) {
+    pub fn write(&self, json: Option<&[u8]>, key: Option<&[u8]>, out: &mut Vec<u8>) {
         let start = out.len();
         match json.map(|json| Json::new(json.trim_ascii())) {
             None => {
                 out.extend(br#"{"_key":"#);
-                match key {
-                    Some(key) => write_text(key, out),
+                match key.and_then(key::text_of) {
+                    Some(key) => write_text(&key, out),
                     None => out.extend(b"null"),
                 }
                 out.extend(br#","_deleted":true}"#);
@@ -53,7 +55,7 @@ impl Lines {
     }
 
     /// A tombstone's line, after the `fields` that `map` computed from the delete event.
-    pub fn write_delete(&self, fields: &[u8], key: Option<&str>, out: &mut Vec<u8>) {
+    pub fn write_delete(&self, fields: &[u8], key: Option<&[u8]>, out: &mut Vec<u8>) {
         let (mut tombstone, mut joined) = (Vec::new(), Vec::new());
         self.write(None, key, &mut tombstone);
         let mut object = Writer::object(&mut joined);
@@ -117,7 +119,11 @@ mod tests {
         let partition_by = vec![field("country", "value.country"), field("shop", "value.shop.id")];
         let (settings, mut out) =
             (JsonLinesSink { partition_by, ..Default::default() }, b"\n".to_vec());
-        Lines::new(settings.lake()).write(json.map(str::as_bytes), key, &mut out);
+        Lines::new(settings.lake()).write(
+            json.map(str::as_bytes),
+            key.map(str::as_bytes),
+            &mut out,
+        );
         String::from_utf8(out).unwrap()[1..].strip_suffix('\n').unwrap().to_owned()
     }
 
@@ -131,7 +137,7 @@ mod tests {
         ] {
             assert_eq!(line(Some(json), None), expected);
         }
-        assert_eq!(line(None, Some("a\"\n")), r#"{"_key":"a\"\n","_deleted":true}"#);
+        assert_eq!(line(None, Some(r#""a\"\n""#)), r#"{"_key":"a\"\n","_deleted":true}"#);
         assert_eq!(line(None, None), r#"{"_key":null,"_deleted":true}"#);
     }
 

@@ -66,7 +66,8 @@ pub struct Row<'a> {
     /// What a `map` computes for a tombstone from its `change`, as a JSON object of the row's shape.
     pub delete_fields: Option<&'a [u8]>,
     pub shape: Option<&'a Arc<Shape>>,
-    pub key: Option<&'a str>,
+    /// As JSON.
+    pub key: Option<&'a [u8]>,
     pub position: Position<&'a str>,
     pub timestamp: Option<i64>,
 }

@@ -8,12 +8,17 @@ const RECENT: usize = 2048;
 /// By the table's root.
 #[derive(Default)]
 pub(super) struct Tables<T> {
+    /// The only one, without `pathExpression`. glibc takes a hundred nanoseconds to compare empty strings on some processors.
+    at_root: T,
     recent: HashMap<String, T>,
     older: HashMap<String, T>,
 }
 
 impl<T: Default> Tables<T> {
     pub fn of(&mut self, root: &str) -> &mut T {
+        if root.is_empty() {
+            return &mut self.at_root;
+        }
         if !self.recent.contains_key(root) {
             let table = self.older.remove(root).unwrap_or_default();
             if self.recent.len() == RECENT {

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     record::{AssignmentId, Record, Records},
-    sink::{Reply, Verdict, key},
+    sink::{Reply, Verdict},
 };
 
 /// How long a batch waits for uploads to free memory, before its records go back to their queue.
@@ -119,8 +119,7 @@ impl<F: Format> Writer<F> {
     }
 
     fn append(&mut self, record: &Record, now: Instant) -> Result<(), Failure> {
-        let (timestamp, key) = (record.raw.timestamp, key::text(record, self.sink));
-        let placement = record.placement(self.sink);
+        let (timestamp, placement) = (record.raw.timestamp, record.placement(self.sink));
         let entry = Entry {
             assignment: record.assignment.id,
             offset: record.raw.offset,
@@ -128,9 +127,9 @@ impl<F: Format> Writer<F> {
             row: Row {
                 json: record.json,
                 datum: record.datum,
-                delete_fields: record.placement(self.sink).delete_fields.as_deref(),
+                delete_fields: placement.delete_fields.as_deref(),
                 shape: record.shape,
-                key: key.as_deref().filter(|_| self.sends_key),
+                key: record.key_for(self.sink).filter(|_| self.sends_key),
                 position: record.position(),
                 timestamp,
             },

@@ -8,7 +8,7 @@ use super::{
     layout::beside,
     pages::{Levels, RowGroup},
 };
-use crate::sink::lake::format::Row;
+use crate::sink::{key, lake::format::Row};
 
 const REPLACEMENT: &[u8] = br"\ufffd";
 
@@ -85,8 +85,8 @@ impl Rows {
         }
 
         let [key, topic, partition, offset, timestamp, deleted, extras] = &mut self.beside;
-        match row.key {
-            Some(text) => key.push(text.as_bytes()),
+        match row.key.and_then(key::text_bytes) {
+            Some(text) => key.push(&text),
             None => key.push_null(),
         }
         topic.push(row.position.topic.as_bytes());
@@ -107,7 +107,7 @@ impl Rows {
             extra.push(b'}');
             extras.push(&extra);
         }
-        Ok(added.map(|bytes| bytes + row.key.map_or(0, str::len) + row.position.topic.len()))
+        Ok(added.map(|bytes| bytes + row.key.map_or(0, <[u8]>::len) + row.position.topic.len()))
     }
 
     pub fn write(&self, table: &Table, to: &mut RowGroup) {

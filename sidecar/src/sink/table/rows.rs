@@ -1,8 +1,10 @@
 //! One transaction's rows as text: the last change of each key, sorted into the statements that apply them.
 
-use foldhash::HashMap;
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use indexmap::IndexMap;
-use smallvec::SmallVec;
 
 /// What a row does to a column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,8 +33,9 @@ pub(super) struct Rows {
     width: usize,
     cells: Vec<Cell>,
     changes: Vec<Change>,
-    /// By the text of its columns, each key's last row.
-    latest: HashMap<SmallVec<[u8; 24]>, usize>,
+    /// Each key's last row, by the hash of the key's columns.
+    latest: HashTable<u32>,
+    hasher: RandomState,
 }
 
 /// What a row does to its key. One that a later row has replaced does nothing.
@@ -74,10 +77,11 @@ impl Rows {
         Self { width, ..Self::default() }
     }
 
+    /// Before the first row.
     pub fn reserve(&mut self, rows: usize, bytes: usize, is_keyed: bool) {
         self.text.reserve(bytes);
         self.cells.reserve(rows * self.width);
-        self.latest.reserve(if is_keyed { rows } else { 0 });
+        self.latest = HashTable::with_capacity(if is_keyed { rows } else { 0 });
     }
 
     pub fn len(&self) -> usize {
@@ -101,22 +105,30 @@ impl Rows {
 
     /// Takes the place of the key's earlier change, with the same result as applying one after the other.
     pub fn upsert(&mut self, row: &mut [Cell], is_delete: bool) -> Result<(), NothingToKeep> {
-        let mut key = SmallVec::new();
-        for &column in &self.key {
-            key.extend_from_slice(self.text_of(row[column]).unwrap_or_default());
-            // No value holds a NUL.
-            key.push(0);
-        }
-        let (new, mut change) = (self.len(), Change { deletes: is_delete, writes: !is_delete });
-        let latest = self.latest.entry(key).or_insert(new);
+        let Self { text, key, width, cells, changes, latest, hasher } = self;
+        let text_of =
+            |cell: Cell| cell.span.map(|(start, end)| &text[start as usize..end as usize]);
+        let stored = |row: u32| &cells[row as usize * *width..][..*width];
+        let hash = |row: &[Cell]| {
+            let mut hash = hasher.build_hasher();
+            key.iter().for_each(|&column| text_of(row[column]).unwrap_or_default().hash(&mut hash));
+            hash.finish()
+        };
+        let has_key =
+            |&other: &u32| key.iter().all(|&it| text_of(stored(other)[it]) == text_of(row[it]));
+        let (new, mut change) =
+            (changes.len() as u32, Change { deletes: is_delete, writes: !is_delete });
+        let latest = latest
+            .entry(hash(row), has_key, |&other| hash(stored(other)))
+            .or_insert(new)
+            .into_mut();
         if *latest != new {
-            let earlier = self.changes[*latest];
+            let earlier = changes[*latest as usize];
             if !is_delete {
-                let cells = &self.cells[*latest * self.width..][..self.width];
-                fold(row, Some(cells).filter(|_| earlier.writes))?;
+                fold(row, Some(stored(*latest)).filter(|_| earlier.writes))?;
             }
             change.deletes |= earlier.deletes;
-            self.changes[std::mem::replace(latest, new)] = Change::default();
+            changes[std::mem::replace(latest, new) as usize] = Change::default();
         }
         self.cells.extend_from_slice(row);
         self.changes.push(change);
@@ -126,7 +138,7 @@ impl Rows {
     /// Deletes come first, which also frees their values in the table's other unique constraints.
     pub fn steps(&self) -> Vec<Step> {
         let (mut deleted, mut effects) = (Vec::new(), Vec::new());
-        let mut alike = IndexMap::<Vec<Effect>, Vec<usize>, foldhash::fast::RandomState>::default();
+        let mut alike = IndexMap::<Vec<Effect>, Vec<usize>, RandomState>::default();
         let mut last = 0;
         for (row, (change, cells)) in
             self.changes.iter().zip(self.cells.chunks(self.width)).enumerate()
