@@ -26,3 +26,15 @@ def test_a_pasted_line_is_the_record_that_the_pipe_would_see(penstock, kafka, re
     result = run_lines(topic)
     assert result.stdout.endswith("3 passed, 0 failed\n"), result.stdout + result.stderr
     assert "without `--pipe`" in run_lines("--pipe", manifest).stderr
+
+
+def test_a_null_that_is_no_tombstone_and_a_huge_number_stay_what_they_were(penstock, kafka, tmp_path):
+    topic = kafka.topic()
+    kafka.produce(topic, [Record(b"null"), Record(b"[1e400]")])
+    lines = penstock.call("peek", topic, "--kafka", kafka.address).stdout.splitlines()
+    (tmp_path / "cases.yaml").write_text(
+        HEAD + "".join(f"    - {{name: a, record: {it}, expect: {{sinks: [out]}}}}\n" for it in lines)
+    )
+    manifest = penstock.write(pipe(topic, "https://sink.example", name="orders"))
+    shown = penstock.call("test", manifest, tmp_path / "cases.yaml", "--show-requests").stdout
+    assert "2 passed" in shown and "[1e400]" in shown and "kafka-tombstone" not in shown, shown

@@ -116,3 +116,27 @@ def test_a_mask_is_followed_past_a_rename_under_any_member(run):
     steps = [{"rename": {"*.address": "*.at"}}, {"remove": ["*.at.street"]}]
     copy = {"set": {"old": "change.before.home.address"}}
     assert_refused(run(source=CHANGES, map=[*steps, copy]), "as it was before spec.map[1]")
+
+
+@pytest.mark.parametrize("path", ["customer.email", "customer"])
+def test_a_constant_cannot_pass_for_a_mask_of_what_was_flattened(run, path):
+    record, steps = {"value": {"customer": {"email": "a@b"}}}, [FLATTEN, {"set": {path: "'hidden'"}}]
+    assert_passes(run(record=record, expect={"bad": "put it before `flatten`"}, map=steps))
+
+
+@pytest.mark.parametrize(
+    ("row", "expect"),
+    [
+        (None, {"bad": "would name no row"}),
+        ("", {"bad": "would name no row"}),
+        (0, {"request": {"body": {"ids": [0], "why": None}}}),
+    ],
+)
+def test_a_delete_does_not_go_with_a_body_that_names_no_row(run, row, expect):
+    http = {"onDelete": {"method": "POST", "bodyExpression": '{"ids": [key.id], "why": null}'}}
+    assert_passes(run(http, None, {"key": {"id": row}, "value": None}, expect))
+
+
+def test_a_case_shows_a_soft_delete_as_the_delete_that_it_is(run):
+    record, expect = {"key": "k", "value": {"gone": True}}, {"request": {"method": "DELETE", "url": URL + "/k"}}
+    assert_passes(run({"onDelete": {"pathExpression": "[key]"}}, None, record, expect, deleteWhen="value.gone"))

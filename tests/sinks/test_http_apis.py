@@ -204,3 +204,20 @@ def test_a_mistake_is_refused_with_its_place(penstock, http, sink, message):
     manifest = pipe("orders", {"name": "out", "http": {"url": "https://api.example", **http}, **sink})
     result = penstock.call("test", penstock.write(manifest))
     assert result.returncode == 2 and message in result.stderr, result.stderr
+
+
+def test_a_dead_letter_quotes_no_credential_that_the_reply_repeats(penstock, kafka, topic, receiver):
+    dead, words = kafka.topic(), {name: f"{name}Secret0123" for name in ("path", "query", "header", "token")}
+    receiver.answer = lambda it: Reply(400, {"cannot": it.path, "with": dict(it.headers)})
+    kafka.produce(topic, [{"n": 1}])
+    http = {
+        "urlFrom": secret_ref("api", "url"),
+        "query": [{"name": "key", "valueFrom": secret_ref("api", "query")}],
+        "headers": [{"name": "X-Key", "valueFrom": secret_ref("api", "header")}],
+        "auth": {"bearer": {"token": secret_ref("api", "token")}},
+    }
+    manifest = pipe(topic, {"name": "out", "http": http}, deadLetter={"topic": dead})
+    penstock.run_to_end(manifest, secret("api", url=f"{receiver.url}/hooks/{words['path']}", **words))
+    [letter] = kafka.read(dead)
+    error = letter.header("penstock.error")
+    assert '"cannot"' in error and "key=***" in error and "Secret0123" not in error

@@ -11,7 +11,7 @@ use penstock_manifest::Secrets;
 use url::Url;
 
 use crate::{
-    Failure, Request, Response, Rotating, Service, Symptom, Token, TokenSource, auth,
+    Failure, Redaction, Request, Response, Rotating, Service, Symptom, Token, TokenSource, auth,
     transport::{SystemRoots, Transport},
 };
 
@@ -146,7 +146,25 @@ impl HttpClient {
 
     /// Classes a reply that is not a success, with its `Retry-After`, and the start of its body as the detail.
     pub fn refusal(&self, response: &Response) -> Failure {
-        response.refusal(self.service())
+        let mut failure = response.refusal(self.service());
+        self.redaction().apply(&mut failure);
+        failure
+    }
+
+    /// Of the credentials that its requests now carry.
+    pub fn redaction(&self) -> Redaction {
+        let mut redaction = Redaction::default();
+        for value in self.secret_headers.iter().filter_map(|(_, value)| value.get().ok()) {
+            redaction.add(&String::from_utf8_lossy(value.as_bytes()));
+        }
+        if let Some(token) = self.tokens.as_ref().and_then(|tokens| tokens.current().clone()) {
+            redaction.add(token.expose());
+        }
+        if self.service().is_concealed() {
+            redaction.add(self.url.host_str().unwrap_or_default());
+            redaction.add(&self.url[url::Position::BeforePath..]);
+        }
+        redaction
     }
 }
 

@@ -152,7 +152,7 @@ impl TokenSource {
         stale
     }
 
-    fn current(&self) -> MutexGuard<'_, Option<Arc<Token>>> {
+    pub(crate) fn current(&self) -> MutexGuard<'_, Option<Arc<Token>>> {
         self.current.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

@@ -102,6 +102,10 @@ impl Service {
         Self { is_concealed: true, ..self }
     }
 
+    pub(crate) fn is_concealed(&self) -> bool {
+        self.is_concealed
+    }
+
     pub(crate) fn settings(&self) -> &str {
         &self.settings
     }

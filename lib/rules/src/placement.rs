@@ -48,6 +48,8 @@ pub(crate) struct Placer {
     naming_headers: Vec<usize>,
     /// Only in an `on_delete`.
     pub body: Option<Expression>,
+    /// Whether nothing but the body says which row to delete.
+    body_names_row: bool,
     /// Places the tombstones instead.
     pub on_delete: Option<Box<Placer>>,
 }
@@ -63,6 +65,7 @@ impl Placer {
             headers: sink.headers.iter().filter_map(compile).collect(),
             naming_headers: Vec::new(),
             body: None,
+            body_names_row: false,
             on_delete: sink.on_delete.as_ref().map(|it| Self::of_deletes(it, sink, errors).into()),
         }
     }
@@ -78,6 +81,7 @@ impl Placer {
             headers: delete.headers.iter().filter_map(&mut compile).collect(),
             naming_headers: Vec::new(),
             body: delete.body.as_ref().and_then(compile),
+            body_names_row: false,
             on_delete: None,
         };
         // What `onDelete` takes over from the sink may be there for another purpose, as a trace id is.
@@ -93,6 +97,7 @@ impl Placer {
         };
         placer.naming_headers =
             (0..placer.headers.len()).filter(|&place| is_needed(&placer.headers[place])).collect();
+        placer.body_names_row = naming == 1 && placer.body.as_ref().is_some_and(names_row);
         // Otherwise every tombstone would ask the receiver to delete a whole collection.
         if errors.len() == errors_before && naming == 0 {
             errors.push(RuleError {
@@ -149,7 +154,11 @@ impl Placer {
         }
         if let Some(body) = &self.body {
             let mut json = Vec::new();
-            body.evaluate(scope, |body| body.write_json(&mut json, scope.budget))?;
+            let names_no_row = self.body_names_row && body.takes_nothing(scope);
+            body.evaluate(scope, |body| match names_no_row {
+                true => Err(fault("all that it takes from the record is null or empty, so the delete would name no row")),
+                false => body.write_json(&mut json, scope.budget),
+            })?;
             placement.value = Some(SinkValue { json, shape: None });
         }
         Ok(placement)

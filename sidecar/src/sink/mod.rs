@@ -31,7 +31,7 @@ use futures_util::future::BoxFuture;
 pub use key::identifier_of;
 use penstock_crds::Destination;
 use penstock_manifest::{Secrets, ValidatedPipe};
-use penstock_net::Failure;
+use penstock_net::{Failure, Redaction};
 
 pub use self::lake::prune_checkpoints;
 pub use self::refusal::send_unless_refused;
@@ -166,6 +166,20 @@ impl Reply {
                 if let Verdict::Failed(failure) = it { Some(failure) } else { None }
             }),
         )
+    }
+
+    pub fn redact(&mut self, redaction: &Redaction) {
+        match self {
+            Self::Accepted => {}
+            Self::Failed(failure) => redaction.apply(failure),
+            Self::Each(verdicts) => {
+                for verdict in verdicts {
+                    if let Verdict::Failed(failure) = verdict {
+                        redaction.apply(failure);
+                    }
+                }
+            }
+        }
     }
 
     /// The reply for a larger request, of which only the records without a verdict were sent and got this one.

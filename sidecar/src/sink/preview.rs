@@ -42,7 +42,7 @@ impl Preview {
     ) -> Result<Self, Failure> {
         let mapped = delivery.mapped.as_ref();
         let content = Content {
-            json: mapped.map_or(input.value, |it| Some(it.json)),
+            json: mapped.map_or(input.value, |it| Some(it.json)).filter(|_| !delivery.is_delete),
             shape: mapped.map_or(input.shape, |it| it.shape),
             key_json: input.key,
             placements: delivery.placements.clone(),

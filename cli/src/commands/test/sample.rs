@@ -103,7 +103,9 @@ impl Sample {
         }
         let key = document.json_text(&path("key")).filter(|json| json != "null");
         let key = key.map(|json| plain(Part::Key, source, &json));
-        let value = value.filter(|json| json != "null").and_then(|json| match writer {
+        // `peek` tells a value that is JSON's null from a tombstone by its format.
+        let is_json = fields.format.as_deref() == Some("json");
+        let value = value.filter(|json| json != "null" || is_json).and_then(|json| match writer {
             Some(schema) => {
                 found.check(path("value"), through_schema(source, schema, reader, &json))
             }

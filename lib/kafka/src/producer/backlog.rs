@@ -117,7 +117,7 @@ mod tests {
             for &index in backlog.next().iter().filter(|&&it| round.admits(partitions[it], 1)) {
                 batches.entry(partitions[index]).or_default().push(index);
             }
-            assert!(round.end());
+            assert!(round.end(std::time::Instant::now()));
             let mut reports = Vec::new();
             for batch in batches.into_values() {
                 assert!(batch.len() <= capacity);

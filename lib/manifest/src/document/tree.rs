@@ -150,6 +150,14 @@ pub(crate) fn write_json(node: &Node, source: &str, out: &mut String) {
             }
             _ => out.push_str(&number.to_string()),
         },
+        // The parser gives a number that is beyond a double's range as this text.
+        Tree::Text(text)
+            if text.ends_with(".inf")
+                && let Some(digits) =
+                    typed(node, source).filter(|it| it.parse::<f64>().is_ok()) =>
+        {
+            out.push_str(digits)
+        }
         Tree::Text(text) => out.push_str(&quoted(text)),
         Tree::List(items) => {
             out.push('[');

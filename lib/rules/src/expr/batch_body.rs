@@ -3,7 +3,7 @@
 
 use penstock_schema::Shape;
 
-use super::{Budget, Expression, Node, Scope, Value, fault};
+use super::{Budget, Expression, Node, Returns, Scope, Value, fault};
 use crate::{BadRecord, Input, RuleError, Written, json::Json};
 
 pub struct BatchBody {
@@ -14,8 +14,12 @@ pub struct BatchBody {
 impl BatchBody {
     pub(crate) fn compile(written: &Written, errors: &mut Vec<RuleError>) -> Option<Self> {
         let expression = Expression::compile_over(written, &["records"], errors)?;
-        if !reads_records(&expression.node, 0) {
+        if !reads_records(&expression.node, 0, Use::Any) {
             written.refuse("does not use `records`, so none of them would be sent", errors);
+        } else if !reads_records(&expression.node, 0, Use::Whole) {
+            let message = "only counts `records` or picks from them, so the others would not be sent; for a request that \
+                holds one record, leave out `batch` and wrap it with `replace` in the sink's `map`";
+            written.refuse(message, errors);
         }
         let body = Self { expression, wrapper: None };
         let wrapper = only_wraps(&body.expression.node).then(|| body.find_wrapper()).flatten();
@@ -53,15 +57,30 @@ impl BatchBody {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    Any,
+    /// Neither `records[0]` nor `size(records)`.
+    Whole,
+}
+
 /// `loops` is how many loops' variables are nearer than `records`.
-fn reads_records(node: &Node, loops: usize) -> bool {
+fn reads_records(node: &Node, loops: usize, wanted: Use) -> bool {
+    let is_part = match node {
+        Node::Index { from, .. } => matches!(**from, Node::Local(_)),
+        Node::Call { function, .. } => function.returns == Returns::Int,
+        _ => false,
+    };
     match node {
+        _ if is_part && wanted == Use::Whole => false,
         Node::Local(depth) => *depth == loops,
         Node::Loop(parts) => {
-            reads_records(&parts.range, loops)
-                || [&parts.test, &parts.result].iter().any(|it| reads_records(it, loops + 1))
+            reads_records(&parts.range, loops, wanted)
+                || [&parts.test, &parts.result]
+                    .iter()
+                    .any(|it| reads_records(it, loops + 1, wanted))
         }
-        _ => node.children().into_iter().any(|child| reads_records(child, loops)),
+        _ => node.children().into_iter().any(|child| reads_records(child, loops, wanted)),
     }
 }
 
@@ -69,7 +88,8 @@ fn only_wraps(node: &Node) -> bool {
     match node {
         Node::Local(_) => true,
         Node::List(_) | Node::Map(_) => {
-            let mut holders = node.children().into_iter().filter(|it| reads_records(it, 0));
+            let mut holders =
+                node.children().into_iter().filter(|it| reads_records(it, 0, Use::Any));
             holders.next().is_some_and(only_wraps) && holders.next().is_none()
         }
         _ => false,
@@ -114,6 +134,7 @@ mod tests {
         let records = [(&br#"{"country":"ES"}"#[..], Some(&*shape))];
         for (text, expected) in [
             ("{'n': size(records), 'r': records}", r#"{"n":1,"r":[{"country":"ES"}]}"#),
+            ("[records[0].country, records]", r#"["ES",[{"country":"ES"}]]"#),
             ("records.map(r, [r.country, r.customer.id])", r#"[["ES",null]]"#),
         ] {
             let body = compile(text).unwrap();
@@ -129,6 +150,7 @@ mod tests {
         for (text, expected) in [
             ("[records, value]", "sees only `records`"),
             ("records.map(r, key)", "sees only `records`"),
+            ("{'event': records[0], 'of': size(records)}", "the others would not be sent"),
             ("[1].map(n, n)", "does not use `records`"),
             ("records.map(r, hmac(r, 'k'))", "use it in the sink's `map`"),
         ] {

@@ -135,6 +135,24 @@ impl Expression {
         self.blame(scope.budget.releasing(|| scope.eval(&self.node, None).and_then(then)))
     }
 
+    /// Whether all that it takes from the record is null or empty text, whatever constants it puts around that.
+    pub fn takes_nothing(&self, scope: &Scope<'_>) -> bool {
+        let mut parts = vec![&self.node];
+        while let Some(part) = parts.pop() {
+            let is_empty = |value: Value<'_>| {
+                value.is_null() || value.to_text().is_ok_and(|text| text.is_empty())
+            };
+            if let Node::List(_) | Node::Map(_) = part {
+                parts.extend(part.children());
+            } else if part.any(&|node| matches!(node, Node::Variable(_)))
+                && !scope.budget.releasing(|| scope.eval(part, None).map(is_empty)).unwrap_or(false)
+            {
+                return false;
+            }
+        }
+        true
+    }
+
     pub fn path_segments(&self, scope: &Scope<'_>) -> std::result::Result<Vec<String>, BadRecord> {
         self.blame(scope.budget.releasing(|| url_path::segments(&self.node, scope)))
     }

@@ -63,18 +63,20 @@ impl Steps {
         Self(steps)
     }
 
-    /// Tells each `flatten` of the masks with `?` that follow it, here and among the `later` ones. Returns those of all.
+    /// Tells each `flatten` of the masks that follow it and do not fail for a missing field, here and among the `later`
+    /// ones. Returns those of all.
     pub fn link_masks(&mut self, mut later: Vec<Target>) -> Vec<Target> {
         for step in self.0.iter_mut().rev() {
             match step {
                 Step::Flatten(_, masks) => masks.clone_from(&later),
-                Step::Remove(targets) => later.extend(targets.iter().cloned()),
+                Step::Remove(targets) => {
+                    later.extend(targets.iter().filter(|it| it.optional).cloned())
+                }
                 Step::Set(fields) => later.extend(fields.iter().map(|(target, _)| target.clone())),
-                Step::Rename(from, _) => later.push(from.clone()),
+                Step::Rename(from, _) => later.extend(from.optional.then(|| from.clone())),
                 Step::Replace(_) => later.clear(),
                 Step::Keep(_) => {}
             }
-            later.retain(|target| target.optional);
         }
         later
     }

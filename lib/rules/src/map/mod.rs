@@ -43,7 +43,7 @@ pub(crate) enum Step {
     Rename(Target, FieldPath),
     Keep(Vec<Target>),
     Replace(Expression),
-    /// With its separator, and the paths with `?` that later steps name.
+    /// With its separator, and the paths of later steps that may find nothing.
     Flatten(Written, Vec<Target>),
 }
 

@@ -108,6 +108,10 @@ impl Encoder {
         Sent { records: records.len(), is_delete: deletes && records[0].json.is_none() }
     }
 
+    pub fn query_secrets(&self) -> impl Iterator<Item = Arc<String>> {
+        self.on_delete.iter().chain([&self.usual]).flat_map(Operation::secrets)
+    }
+
     pub fn reads_key(&self) -> bool {
         self.sends_key && self.batch_format.is_none()
     }

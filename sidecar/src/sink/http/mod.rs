@@ -79,7 +79,12 @@ impl Http {
         let Attempt { client, request, sent } = attempt?;
         let bytes = request.body().and_then(Body::as_bytes).map_or(0, <[u8]>::len);
         let judge = |response: Response| {
-            let reply = self.classifier.reply(client.service(), &response, sent);
+            let mut reply = self.classifier.reply(client.service(), &response, sent);
+            if reply.failures().next().is_some() {
+                let mut redaction = client.redaction();
+                self.encoder.query_secrets().for_each(|secret| redaction.add(&secret));
+                reply.redact(&redaction);
+            }
             let token = classify::token_verdict(&response, &reply);
             (reply, token)
         };

@@ -1,5 +1,7 @@
 //! The method and the URL of one kind of request: the sink's usual one, or its `onDelete`.
 
+use std::sync::Arc;
+
 use penstock_crds::{HttpMethod, HttpParameter};
 use penstock_manifest::Secrets;
 use penstock_net::{Failure, Method, Request, Rotating, Url, read_secret};
@@ -37,6 +39,13 @@ impl Operation {
             },
             query: query.iter().map(|it| (it.name.clone(), source(it))).collect(),
         }
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = Arc<String>> {
+        self.query.iter().filter_map(|(_, source)| match source {
+            Source::Secret(secret) => secret.get().ok(),
+            _ => None,
+        })
     }
 
     /// `computed` has the result of each of the query's expressions, in order.
