@@ -160,3 +160,24 @@ def test_a_redrive_and_the_source_do_not_merge_into_one_document_at_once(
     eventually(lambda: sidecar.status()["requests"])
     kafka.wait_until_committed(sidecar.group, topic)
     assert index.documents() == {"1": {"id": 1, "n": 4, "bio": "lost"}}
+
+
+@pytest.mark.parametrize("max_records", [1, 1000])
+@pytest.mark.parametrize("target", ["index", "postgres", "redshift"])
+def test_a_value_whose_column_was_renamed_is_not_erased(penstock, kafka, topic, dead, request, target, max_records):
+    if target == "index":
+        index = request.getfixturevalue("index")
+        sink = index.sink(write="Merge")
+    else:
+        database = request.getfixturevalue("postgres")
+        database.execute("CREATE TABLE users (id int PRIMARY KEY, n int, bio text, about text)")
+        sink = {"name": "db", target: {"url": database.url, "tls": {"enabled": False}, "table": "public.users"}}
+    renamed = [insert(1, n=1, bio="long"), update(1, n=2, about=UNCHANGED)]
+    written_since = [insert(2, n=1, bio="long"), update(2, n=2, about="new"), update(2, n=3, about=UNCHANGED)]
+    kafka.produce(topic, renamed + written_since)
+    penstock.run_to_end(of_changes(topic, sink | {"batch": {"maxRecords": max_records}}, deadLetter={"topic": dead}))
+    first, second = (
+        [row for _, row in sorted(index.documents().items())] if target == "index" else database.rows("users")
+    )
+    assert (first["n"], first["bio"], second["n"], second["about"]) == (1, "long", 3, "new")
+    assert [letter[0] for letter in letters(kafka, dead)] == [1]

@@ -48,16 +48,22 @@ impl SqlTable {
             let mut fields = record.fields.iter();
             columns.retain(|_| fields.next().is_some_and(|field| field.shape.kind != Kind::Null));
         }
-        let mut uses = HashMap::<String, usize>::default();
+        // By name, how many fields have it, and whether the table has told any of them apart yet.
+        let mut uses = HashMap::<String, (usize, bool)>::default();
         for column in &mut columns {
             column.name = naming.column(&column.field);
-            *uses.entry(column.name.clone()).or_default() += 1;
+            let (count, is_told_apart) = uses.entry(column.name.clone()).or_default();
+            *count += 1;
+            *is_told_apart |= exists(&naming.with_digest(&column.field));
         }
         let columns = columns.into_iter().map(|column| {
-            // Of fields that differ only in case, the one that is in lower case keeps the plain name.
-            let apart = (naming.folded(&column.field) != column.field)
-                .then(|| naming.with_digest(&column.field))
-                .filter(|apart| uses[&column.name] > 1 || exists(apart));
+            // Of fields that differ only in case, the one in lower case keeps the plain name, unless that column may
+            // already hold another's values.
+            let (count, is_told_apart) = uses[&column.name];
+            let may_be_plain = naming.folded(&column.field) == column.field
+                && (is_told_apart || !exists(&column.name));
+            let apart = Some(naming.with_digest(&column.field))
+                .filter(|apart| exists(apart) || (count > 1 && !may_be_plain));
             SqlColumn {
                 name: apart.unwrap_or(column.name),
                 field: column.field,

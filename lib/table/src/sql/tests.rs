@@ -52,6 +52,11 @@ fn a_value_is_written_exactly_or_not_at_all() {
         ("time without time zone", r#""25:00:00""#, None),
         ("interval", "86400000000", None),
         ("money", "1.005", None),
+        ("integer", r#""007""#, None),
+        ("numeric", r#""+49""#, None),
+        ("bigint", r#""0""#, Some("0")),
+        ("time with time zone", r#""10:00:00""#, None),
+        ("time with time zone", r#""10:00:00Z""#, Some("10:00:00Z")),
     ] {
         assert_eq!(written(Postgres, ty, json).as_deref(), expected, "{json} as {ty}");
     }
@@ -118,6 +123,26 @@ fn different_fields_get_different_names_that_the_database_keeps() {
         assert!(!names.contains("xmin") && !names.contains("_key"));
         assert!(names.iter().all(|name| naming.identifier(name) == *name));
     }
+}
+
+#[test]
+fn a_field_that_differs_only_in_case_never_takes_over_a_column() {
+    let names = |fields: &[&str], table: &[String]| {
+        let shape = Shape::record(
+            fields.iter().map(|&it| Field::new(it, Shape::of(Kind::Int32))).collect(),
+        );
+        let exists = |name: &str| table.iter().any(|it| it == name);
+        let columns = SqlTable::of(&shape, Naming::new(Redshift, false), exists).unwrap().columns;
+        Vec::from_iter(columns.into_iter().map(|column| column.name))
+    };
+    let (both, first) = (["userId", "userid"], names(&["userId"], &[]));
+    let later = names(&both, &first);
+    assert!(first == ["userid"] && !later.contains(&first[0]));
+    assert_eq!(names(&both, &[first, later.clone()].concat()), later);
+
+    let together = names(&both, &[]);
+    assert_eq!(together[1], "userid");
+    assert_eq!(names(&both, &together), together);
 }
 
 #[test]

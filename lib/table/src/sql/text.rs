@@ -127,6 +127,22 @@ fn scalar(
     dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result {
+    let is_number = matches!(
+        base,
+        Base::SmallInt
+            | Base::Integer
+            | Base::BigInt
+            | Base::Real
+            | Base::Double
+            | Base::Numeric(_)
+    );
+    // A postcode or a phone number, which as a number would lose its start.
+    if is_number
+        && json.peek()? == Token::String
+        && matches!(json.clone().string()?.as_bytes(), [b'0' | b'+', b'0'..=b'9', ..])
+    {
+        return Err(Problem::Malformed("a number without a leading 0 or +").into());
+    }
     let mut integer = itoa::Buffer::new();
     let text: Cow<'_, str> = match *base {
         Base::Boolean => if json.boolean()? { "true" } else { "false" }.into(),
@@ -288,7 +304,10 @@ fn other<'j>(json: &mut Reader<'j>, name: &str, dialect: Dialect) -> Result<Cow<
         }
         // A bare number would count seconds, and Debezium's counts microseconds.
         "interval" if !is_string => {
-            return Err(Problem::Malformed("a duration such as P1DT2H").into());
+            return Err(Problem::Malformed("a duration such as P1DT2H, which Debezium sends with `interval.handling.mode: string`").into());
+        }
+        "time" if !text.contains(['+', '-']) && !text.ends_with(['Z', 'z']) => {
+            return Err(Problem::Malformed("a time with its offset from UTC").into());
         }
         "interval" | "time" => fraction_fits(&text, digits.unwrap_or(6))?,
         "money" => fraction_fits(&text, 2)?,

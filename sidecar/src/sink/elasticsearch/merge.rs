@@ -118,9 +118,12 @@ impl<'a> Merger<'a> {
         };
         let (unchanged, version) =
             (record.unchanged(encoder.sink), encoder.version(record, send_time));
+        let has_all = |stored: Option<Json<'_>>| {
+            unchanged.iter().all(|name| value.get(name).or_else(|| stored?.get(name)).is_some())
+        };
         let document = match &self.documents[place] {
             Err(failure) => return Some(Verdict::Failed(failure.clone())),
-            Ok(Some(stored)) => Document {
+            Ok(Some(stored)) if has_all(Some(Json::new(&stored.json))) => Document {
                 json: merged(Json::new(&stored.json), value, unchanged).into(),
                 // Newer records have been written, so it must yield to any that lands between the read and the write.
                 version: if is_partial_letter(record, encoder.sink) {
@@ -129,12 +132,10 @@ impl<'a> Merger<'a> {
                     version
                 },
             },
-            Ok(None) if unchanged.iter().all(|name| value.get(name).is_some()) => {
-                Document { json: value.bytes().into(), version }
-            }
+            Ok(None) if has_all(None) => Document { json: value.bytes().into(), version },
             // As when records are read again after a crash, and the document was deleted before it.
             Ok(None) if self.is_replaced_later(at) => return Some(Verdict::Accepted),
-            Ok(None) => return Some(Verdict::Failed(nothing_to_keep(unchanged))),
+            Ok(_) => return Some(Verdict::Failed(nothing_to_keep(unchanged))),
         };
         let whole = Record { json: Some(&document.json), ..*record };
         let failure = encoder.push_with_version(out, &whole, document.version).err();

@@ -140,6 +140,13 @@ impl<'a> Encoder<'a> {
         self.row.extend(
             self.given.iter().zip(&binding.absent).map(|(it, absent)| it.unwrap_or(*absent)),
         );
+        if !unchanged.is_empty() && self.row.iter().any(|cell| cell.effect == Effect::Keep) {
+            for (cell, given) in self.row.iter_mut().zip(&self.given) {
+                if given.is_none() && cell.effect == Effect::Write {
+                    cell.effect = Effect::Clear;
+                }
+            }
+        }
         if !is_append {
             let upsert = self.rows.upsert(&mut self.row, record.json.is_none());
             upsert.map_err(|NothingToKeep| sink::nothing_to_keep(unchanged))?;

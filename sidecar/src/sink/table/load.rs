@@ -46,7 +46,7 @@ impl Load<'_> {
 
     /// One statement, with an array of text for each column.
     async fn with_arrays(&self, client: &Client) -> Result<u64, tokio_postgres::Error> {
-        let Step { action, columns, updated, rows } = self.step;
+        let Step { action, columns, updated, rows, .. } = self.step;
         let stage = format!(
             "(SELECT {} FROM unnest({}) AS arrays ({})) AS {STAGE}",
             list(columns, |it| format!("CAST(c{it} AS {}) AS c{it}", self.table.columns[it].cast)),
@@ -142,7 +142,23 @@ impl Load<'_> {
         let columns =
             if self.step.updated.is_empty() { &self.rows.key } else { &self.step.updated };
         let set = list(columns, |it| format!("{} = {STAGE}.c{it}", self.column(it)));
-        format!("UPDATE {} SET {set} FROM {stage} WHERE {}", self.name.quoted, self.joined())
+        let (table, joined) = (&self.name.quoted, self.joined());
+        format!("UPDATE {table} SET {set} FROM {stage} WHERE {joined}{}", self.unless_renamed())
+    }
+
+    /// Leaves out a row whose unchanged value may be stored under its old name: see `Effect::Clear`.
+    fn unless_renamed(&self) -> String {
+        let Step { kept, cleared, .. } = self.step;
+        if kept.is_empty() || cleared.is_empty() {
+            return String::new();
+        }
+        let any = |columns: &[usize], test| {
+            let each = columns
+                .iter()
+                .map(|&it| format!("{}.{} IS {test}", self.name.quoted, self.column(it)));
+            Vec::from_iter(each).join(" OR ")
+        };
+        format!(" AND NOT (({}) AND ({}))", any(kept, "NULL"), any(cleared, "NOT NULL"))
     }
 
     fn delete(&self, stage: &str) -> String {

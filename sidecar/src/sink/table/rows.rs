@@ -10,6 +10,9 @@ use indexmap::IndexMap;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Effect {
     Write,
+    /// It writes null because the record lacks it, in a row that has a `Keep`. Were the kept column null and this one
+    /// not, the value would have been renamed, and this would erase it.
+    Clear,
     /// The record lacks it. A stored row keeps its value, and a new row gets the column's default.
     Default,
     /// It is unchanged. A stored row keeps its value, and a new row gets this one.
@@ -46,7 +49,7 @@ struct Change {
     writes: bool,
 }
 
-/// The row has an unchanged column, and its key was deleted just before.
+/// The row has an unchanged column, and its key was deleted just before, or has the value under another name.
 pub(super) struct NothingToKeep;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +68,9 @@ pub(super) struct Step {
     pub columns: Vec<usize>,
     /// Those of them that it sets in a stored row.
     pub updated: Vec<usize>,
+    /// Those with `Effect::Keep`, and those with `Effect::Clear`.
+    pub kept: Vec<usize>,
+    pub cleared: Vec<usize>,
     pub rows: Vec<usize>,
 }
 
@@ -156,8 +162,9 @@ impl Rows {
             }
             alike[last].push(row);
         }
-        let (columns, updated) = (self.key.clone(), Vec::new());
-        let deletes = Step { action: Action::Delete, columns, updated, rows: deleted };
+        let (columns, [updated, kept, cleared]) = (self.key.clone(), Default::default());
+        let deletes =
+            Step { action: Action::Delete, columns, updated, kept, cleared, rows: deleted };
         let writes = alike.into_iter().map(|(effects, rows)| self.step(&effects, rows));
         [deletes].into_iter().chain(writes).filter(|step| !step.rows.is_empty()).collect()
     }
@@ -171,17 +178,35 @@ impl Rows {
         let with = |wanted: &[Effect]| {
             Vec::from_iter((0..self.width).filter(|&column| wanted.contains(&effects[column])))
         };
-        let mut updated = with(&[Effect::Write]);
+        let mut updated = with(&[Effect::Write, Effect::Clear]);
         updated.retain(|column| !self.key.contains(column));
-        Step { action, columns: with(&[Effect::Write, Effect::Insert]), updated, rows }
+        let columns = with(&[Effect::Write, Effect::Clear, Effect::Insert]);
+        Step {
+            action,
+            columns,
+            updated,
+            kept: with(&[Effect::Keep]),
+            cleared: with(&[Effect::Clear]),
+            rows,
+        }
     }
 }
 
 /// Fills in what a row leaves alone from its key's `earlier` row, which is `None` for a delete.
 fn fold(row: &mut [Cell], earlier: Option<&[Cell]>) -> Result<(), NothingToKeep> {
+    let is_null =
+        |cell: &Cell| cell.span.is_none() && matches!(cell.effect, Effect::Write | Effect::Clear);
+    let meets = |effect, stored: &dyn Fn(&Cell) -> bool| {
+        row.iter()
+            .zip(earlier.unwrap_or_default())
+            .any(|(cell, earlier)| cell.effect == effect && stored(earlier))
+    };
+    if meets(Effect::Keep, &is_null) && meets(Effect::Clear, &|earlier| !is_null(earlier)) {
+        return Err(NothingToKeep);
+    }
     for (column, cell) in row.iter_mut().enumerate() {
         match (cell.effect, earlier) {
-            (Effect::Write, _) | (Effect::Default | Effect::Insert, None) => {}
+            (Effect::Write | Effect::Clear, _) | (Effect::Default | Effect::Insert, None) => {}
             (Effect::Keep, None) => return Err(NothingToKeep),
             (_, Some(earlier)) => *cell = earlier[column],
         }
