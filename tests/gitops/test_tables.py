@@ -45,6 +45,11 @@ def test_redshift_must_not_put_a_new_field_into_anothers_column(checkout):
     assert verdict(found) == "SchemaMismatch id"
 
 
+def test_nor_move_a_field_out_of_its_column(checkout):
+    found = change(checkout, avro(id="long"), avro(id="long", Id="long"), table("redshift"))
+    assert verdict(found) == "SchemaMismatch Id"
+
+
 def test_the_plan_says_what_the_sink_will_do(checkout):
     change(checkout, avro(n="int", old="int"), avro(n="long", new="int"), table())
     findings = json.loads(checkout.run("check", ".", "--against", "HEAD", "--output", "json").stdout)["findings"]

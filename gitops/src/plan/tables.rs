@@ -81,8 +81,8 @@ impl<'a> Table<'a> {
     }
 
     fn findings(&self, before: &[SqlColumn], after: &[SqlColumn]) -> Vec<Finding> {
-        let mut findings = Vec::from_iter(after.iter().filter_map(|column| self.finding(column)));
         let kept: HashSet<_> = after.iter().map(|column| &column.name).collect();
+        let mut findings = Vec::from_iter(after.iter().filter_map(|it| self.finding(it, &kept)));
         for column in before.iter().filter(|column| !kept.contains(&column.name)) {
             let message = format!(
                 "column {} stays in {}, and is null in rows that are written from now on",
@@ -106,17 +106,23 @@ impl<'a> Table<'a> {
         findings
     }
 
-    fn finding(&self, column: &SqlColumn) -> Option<Finding> {
+    /// `kept` are the names of all the columns that are written from now on.
+    fn finding(&self, column: &SqlColumn, kept: &HashSet<&String>) -> Option<Finding> {
         let (name, field, table) = (quoted(&column.name), &column.field, &self.name);
         let statements = Statements(&self.quoted);
-        let (change, statement) = match self.columns.get(&column.name) {
+        // The sink moves a field out of its plain column when another comes that differs from it only in case.
+        let vacated = self.columns.get(&field.to_ascii_lowercase()).filter(|it| {
+            self.dialect == Dialect::Redshift && it.field != *field && !kept.contains(&it.name)
+        });
+        let (change, statement) = match self.columns.get(&column.name).or(vacated) {
             None => (
                 format!("adds column {name} ({}) to {table}", column.ty),
                 statements.add_column(column),
             ),
             Some(stored) if stored.field != *field => {
                 let message = format!(
-                    "this puts `{field}` into column {name} of {table}, which holds `{}`",
+                    "this gives `{field}` the name of column {} of {table}, which holds `{}`",
+                    quoted(&stored.name),
                     stored.field
                 );
                 return Some(self.error(
