@@ -99,6 +99,8 @@ class Cluster:
             self.namespace(OPERATOR_NAMESPACE)
         image = {"repository": "localhost/penstock", "tag": tag}
         self.helm("upgrade", "--install", "penstock", chart, "--wait", values={**values, "image": image})
+        # Helm does not wait for the old pods to end, and until then they may answer a webhook by the old values.
+        eventually(lambda: not any("deletionTimestamp" in pod["metadata"] for pod in self.system.all("pods")))
         self.leader()
         wrong = pipe("orders", "http://receiver", filter="offset >")
         served = values.get("namespaces", ["default"])[0]
