@@ -50,20 +50,20 @@ impl SqlTable {
         }
         // By name, how many fields have it, and whether the table has told any of them apart yet.
         let mut uses = HashMap::<String, (usize, bool)>::default();
-        for column in &mut columns {
+        let digests = Vec::from_iter(columns.iter().map(|it| naming.with_digest(&it.field)));
+        for (column, digest) in columns.iter_mut().zip(&digests) {
             column.name = naming.column(&column.field);
             let (count, is_told_apart) = uses.entry(column.name.clone()).or_default();
             *count += 1;
-            *is_told_apart |= exists(&naming.with_digest(&column.field));
+            *is_told_apart |= exists(digest);
         }
-        let columns = columns.into_iter().map(|column| {
+        let columns = columns.into_iter().zip(digests).map(|(column, digest)| {
             // Of fields that differ only in case, the one in lower case keeps the plain name, unless that column may
             // already hold another's values.
             let (count, is_told_apart) = uses[&column.name];
             let may_be_plain = naming.folded(&column.field) == column.field
                 && (is_told_apart || !exists(&column.name));
-            let apart = Some(naming.with_digest(&column.field))
-                .filter(|apart| exists(apart) || (count > 1 && !may_be_plain));
+            let apart = Some(digest).filter(|apart| exists(apart) || (count > 1 && !may_be_plain));
             SqlColumn {
                 name: apart.unwrap_or(column.name),
                 field: column.field,

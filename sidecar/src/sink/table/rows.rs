@@ -76,6 +76,11 @@ pub(super) struct Step {
 
 impl Cell {
     pub const NULL: Self = Self { effect: Effect::Write, span: None };
+
+    #[inline]
+    fn text(self, all: &[u8]) -> Option<&[u8]> {
+        self.span.map(|(start, end)| &all[start as usize..end as usize])
+    }
 }
 
 impl Rows {
@@ -96,7 +101,7 @@ impl Rows {
 
     #[inline]
     pub fn text_of(&self, cell: Cell) -> Option<&[u8]> {
-        cell.span.map(|(start, end)| &self.text[start as usize..end as usize])
+        cell.text(&self.text)
     }
 
     #[inline]
@@ -112,16 +117,16 @@ impl Rows {
     /// Takes the place of the key's earlier change, with the same result as applying one after the other.
     pub fn upsert(&mut self, row: &mut [Cell], is_delete: bool) -> Result<(), NothingToKeep> {
         let Self { text, key, width, cells, changes, latest, hasher } = self;
-        let text_of =
-            |cell: Cell| cell.span.map(|(start, end)| &text[start as usize..end as usize]);
+
         let stored = |row: u32| &cells[row as usize * *width..][..*width];
         let hash = |row: &[Cell]| {
             let mut hash = hasher.build_hasher();
-            key.iter().for_each(|&column| text_of(row[column]).unwrap_or_default().hash(&mut hash));
+            key.iter()
+                .for_each(|&column| row[column].text(text).unwrap_or_default().hash(&mut hash));
             hash.finish()
         };
         let has_key =
-            |&other: &u32| key.iter().all(|&it| text_of(stored(other)[it]) == text_of(row[it]));
+            |&other: &u32| key.iter().all(|&it| stored(other)[it].text(text) == row[it].text(text));
         let (new, mut change) =
             (changes.len() as u32, Change { deletes: is_delete, writes: !is_delete });
         let latest = latest
