@@ -4,6 +4,7 @@ import base64
 import json
 import random
 import re
+import time
 from decimal import Decimal
 from pathlib import Path
 
@@ -101,8 +102,8 @@ def as_in_json(value):
         return [as_in_json(item) for item in value]
     if isinstance(value, str) and value.startswith("\\x"):
         return base64.b64encode(bytes.fromhex(value[2:])).decode()
-    if isinstance(value, str) and (time := re.fullmatch(r"(.*\d\d:\d\d:\d\d)(\.\d+)?(Z|\+00:00)?", value)):
-        return time[1] + (time[2] or "").rstrip("0").rstrip(".")
+    if isinstance(value, str) and (moment := re.fullmatch(r"(.*\d\d:\d\d:\d\d)(\.\d+)?(Z|\+00:00)?", value)):
+        return moment[1] + (moment[2] or "").rstrip("0").rstrip(".")
     return as_in_a_table(value)
 
 
@@ -180,6 +181,8 @@ def test_tables_and_indexes_equal_the_source_after_kills_a_freeze_and_a_restart(
 
     frozen = at_work(penstock.run(manifest, kafka=""))
     frozen.freeze()
+    # An eviction stands in for the session timeout, which always outlasts the 5 s in which a sidecar may still send.
+    lease_ends = time.monotonic() + 5.5
     kafka.evict(frozen.group)
     successor = at_work(penstock.run(manifest, kafka=""))
     server.stop(crash=True)
@@ -188,6 +191,7 @@ def test_tables_and_indexes_equal_the_source_after_kills_a_freeze_and_a_restart(
     server.start()
     eventually(all_are_equal)
 
+    time.sleep(max(0, lease_ends - time.monotonic()))
     frozen.thaw()
     eventually(lambda: len(kafka.members(frozen.group)) == 2)
     source.execute("UPDATE archives SET revision = 3")
